@@ -1,0 +1,97 @@
+"""Run SoFiA 2, found on PATH as `sofia`, and sweep its settings."""
+
+import hashlib
+import itertools
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from astropy.table import Table
+from mocks import Case
+
+from radiosift.evaluate.matching import depth, match
+
+# Threshold in sigma, spatial kernels in beams, and spectral kernels in channels.
+PUBLISHED = (4.2, (0, 1, 2), "0,3,7,15,31")
+SWEEP = (
+    PUBLISHED,
+    (3.8, (0, 1, 2), "0,3,7,15,31"),
+    (4.6, (0, 1, 2), "0,3,7,15,31"),
+    (4.2, (0, 0.7, 1.4), "0,5,11,21,41"),
+    (4.2, (0, 1), "3,7,15,31,63"),
+    (3.9, (0, 1), "7,15,31"),
+)
+# Applied to each catalogue afterwards: the least reliability, and the column to rank by.
+CUTS = tuple(itertools.product((0.05, 0.3, 0.5, 0.7, 0.9), ("snr", "rel")))
+
+
+def available() -> bool:
+    return shutil.which("sofia") is not None
+
+
+def version() -> str:
+    banner = subprocess.run(["sofia"], capture_output=True, text=True, check=False)
+    words = (banner.stdout + banner.stderr).split()
+    return next((word for word in words if word[:2] == "2."), "of unknown version")
+
+
+def command(case: Case, setting: tuple, extra: dict | None = None) -> tuple[list[str], Path]:
+    """The command line for one setting, and the catalogue that it writes."""
+    threshold, beams, channels = setting
+    parameters = {
+        "input.data": case.path,
+        "scaleNoise.enable": "true",
+        "scaleNoise.mode": "spectral",
+        "scfind.threshold": threshold,
+        "scfind.kernelsXY": ",".join(f"{n * case.truth.meta['beam_pix']:.3g}" for n in beams),
+        "scfind.kernelsZ": channels,
+        "linker.minSizeXY": max(2, round(0.8 * case.truth.meta["beam_pix"])),
+        "linker.minSizeZ": 3,
+        "reliability.enable": "true",
+        "reliability.scaleKernel": 0.3,
+        "reliability.minSNR": 1.5,
+        "reliability.threshold": CUTS[0][0],
+        "reliability.plot": "false",
+        "parameter.physical": "true",
+        "output.writeCatASCII": "false",
+    }
+    if case.kind in ("artefacts", "survey"):
+        parameters |= {"flag.auto": "true", "rippleFilter.enable": "true"}
+        parameters |= {"rippleFilter.windowXY": 1, "rippleFilter.windowZ": 101}
+    parameters |= extra or {}
+    name = f"{case.path.stem}_{hashlib.sha256(repr(parameters).encode()).hexdigest()[:8]}"
+    parameters["output.filename"] = name
+    file = case.path.with_name(f"{name}.par")
+    file.write_text("".join(f"{key} = {value}\n" for key, value in parameters.items()))
+    return ["sofia", str(file)], case.path.with_name(f"{name}_cat.xml")
+
+
+def catalogue(case: Case, setting: tuple, extra: dict | None = None) -> Table:
+    """SoFiA's rows for one setting. A finished run is not repeated."""
+    line, output = command(case, setting, extra)
+    if not output.exists():
+        subprocess.run(line, check=True, capture_output=True)
+    table = Table.read(output, format="votable", unit_format="fits")
+    table["snr"] = np.asarray(table["f_sum"] / table["err_f_sum"])
+    return table
+
+
+def ranked(table: Table, cut: tuple[float, str]) -> Table:
+    least, key = cut
+    kept = table[table["rel"] >= least]
+    return kept[np.lexsort((-kept["snr"], -kept[key]))]
+
+
+def depth_of(case: Case, setting: tuple, cut: tuple[float, str]) -> int:
+    rows = ranked(catalogue(case, setting), cut)
+    return depth(match(np.column_stack([rows[axis] for axis in "xyz"]), case.truth) >= 0)
+
+
+def tune(cases: list[Case]) -> tuple[tuple, tuple[float, str]]:
+    """The deepest setting and cut: sweep the first cube, then try the best two on them all."""
+    swept = sorted(SWEEP, key=lambda each: -max(depth_of(cases[0], each, cut) for cut in CUTS))
+    return max(
+        itertools.product(swept[:2], CUTS),
+        key=lambda choice: sum(depth_of(case, *choice) for case in cases),
+    )

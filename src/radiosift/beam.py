@@ -1,0 +1,58 @@
+"""The restoring beam, and the ellipse arithmetic that it shares with sources."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+
+def ellipse_matrix(major: float, minor: float, angle_rad: float) -> np.ndarray:
+    """The 2x2 matrix with eigenvalues major^2 and minor^2; the angle runs from axis 0 to 1."""
+    cos, sin = np.cos(angle_rad), np.sin(angle_rad)
+    turn = np.array([[cos, -sin], [sin, cos]])
+    return turn @ np.diag([major**2, minor**2]) @ turn.T
+
+
+def ellipse_axes(matrix: np.ndarray) -> tuple[float, float, float]:
+    """Invert `ellipse_matrix`; the angle is in [0, pi), and an imaginary axis is zero."""
+    (a, b), (_, c) = matrix
+    mean, half_gap = (a + c) / 2, np.hypot((a - c) / 2, b)
+    return (
+        float(np.sqrt(max(mean + half_gap, 0))),
+        float(np.sqrt(max(mean - half_gap, 0))),
+        float(np.arctan2(2 * b, a - c) / 2 % np.pi),
+    )
+
+
+def gaussian_area(matrix: np.ndarray) -> float:
+    """The integral of a unit-peak Gaussian whose FWHM ellipse is `matrix`."""
+    return float(np.pi / (4 * np.log(2)) * np.sqrt(np.linalg.det(matrix)))
+
+
+@dataclass(frozen=True)
+class Beam:
+    """A Gaussian beam: full widths at half maximum, and the angle from north through east."""
+
+    major_deg: float
+    minor_deg: float
+    pa_deg: float = 0.0
+
+    @classmethod
+    def from_matrix(cls, north_east: np.ndarray) -> Self:
+        major, minor, angle = ellipse_axes(north_east)
+        return cls(major, minor, float(np.degrees(angle)))
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The ellipse in (north, east) degrees."""
+        return ellipse_matrix(self.major_deg, self.minor_deg, np.radians(self.pa_deg))
+
+    @property
+    def area_deg2(self) -> float:
+        return gaussian_area(self.matrix)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.major_deg * 3600:.4g} x {self.minor_deg * 3600:.4g} arcsec"
+            f" at {self.pa_deg % 180:.0f} deg"
+        )

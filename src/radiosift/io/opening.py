@@ -1,0 +1,74 @@
+"""Turn whatever the user gives into a Cube."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from astropy import units as u
+from astropy.io import fits
+
+from radiosift.beam import Beam
+from radiosift.cube import Cube
+from radiosift.errors import InputError
+from radiosift.io.fits import cube_from_hdu, open_fits
+from radiosift.io.spectral_axis import with_rest_frequency
+
+CubeLike = str | os.PathLike[str] | fits.PrimaryHDU | fits.ImageHDU | Cube
+
+
+def open_cube(
+    source: CubeLike,
+    *,
+    beam: str | u.Quantity | Beam | None = None,
+    rest_frequency: str | u.Quantity | None = None,
+) -> Cube:
+    """Open a cube without reading its pixels.
+
+    Parameters
+    ----------
+    source : path, HDU or Cube
+    beam : str, Quantity or Beam, optional
+        Replaces the file's beam: ``"30arcsec"`` or ``"30arcsec,20arcsec,45deg"``.
+    rest_frequency : str or Quantity, optional
+        Replaces the file's rest frequency: ``"1420.405752MHz"``.
+    """
+    if isinstance(source, Cube):
+        cube = source
+    elif isinstance(source, fits.PrimaryHDU | fits.ImageHDU):
+        cube = cube_from_hdu(source)
+    elif isinstance(source, str | os.PathLike):
+        cube = open_fits(Path(source))
+    else:
+        raise InputError(f"Cannot read a {type(source).__name__}: give a path, an HDU or a Cube.")
+    if beam is not None:
+        cube = replace(cube, beam=_parse_beam(beam), channel_beam_area_deg2=None)
+    if rest_frequency is not None:
+        hertz = _positive(rest_frequency, u.Hz, "--rest-frequency 1420.405752MHz")
+        cube = replace(cube, spectral=with_rest_frequency(cube.spectral, hertz))
+    return cube
+
+
+def _parse_beam(beam: str | u.Quantity | Beam) -> Beam:
+    if isinstance(beam, Beam):
+        return beam
+    example = "--beam 30arcsec or --beam 30arcsec,20arcsec,45deg"
+    parts = beam.split(",") if isinstance(beam, str) else [beam]
+    if len(parts) > 3:
+        raise InputError(f"Cannot read the beam {beam!r}. Write it like {example}.")
+    widths = [_positive(part, u.deg, example) for part in parts[:2]]
+    angle = _value(parts[2], u.deg, example) if len(parts) == 3 else 0.0
+    return Beam(max(widths), min(widths), angle)
+
+
+def _value(text: str | u.Quantity, unit: u.UnitBase, example: str) -> float:
+    try:
+        return float(u.Quantity(text).to_value(unit))
+    except (TypeError, ValueError):
+        raise InputError(f"Cannot read {str(text)!r}. Give its unit, like {example}.") from None
+
+
+def _positive(text: str | u.Quantity, unit: u.UnitBase, example: str) -> float:
+    value = _value(text, unit, example)
+    if not 0 < value < float("inf"):
+        raise InputError(f"{str(text)!r} must be positive, like {example}.")
+    return value

@@ -1,0 +1,9 @@
+"""Mock cubes with their truth."""
+
+from radiosift.simulate.artefacts import Artefacts
+from radiosift.simulate.mock import Mock
+from radiosift.simulate.population import Population
+from radiosift.simulate.presets import PRESETS, preset
+from radiosift.simulate.telescope import Telescope
+
+__all__ = ["PRESETS", "Artefacts", "Mock", "Population", "Telescope", "preset"]

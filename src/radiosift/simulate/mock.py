@@ -1,0 +1,194 @@
+"""A mock cube: galaxies, noise and artefacts, made a few channels at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from astropy import units as u
+from astropy.io import fits
+from astropy.table import QTable
+from astropy.wcs import WCS
+from scipy import fft
+
+from radiosift.cube import Cube
+from radiosift.io import open_cube
+from radiosift.simulate.artefacts import Artefacts, Faults
+from radiosift.simulate.population import Galaxy, Population
+from radiosift.simulate.stamps import Stamp, render, true_ellipse_pix, true_widths_kms, undo_deposit
+from radiosift.simulate.telescope import Response, Telescope
+from radiosift.spectral import C_KMS, HI_HZ
+
+TRUTH_FORMAT = 1
+
+_SLAB_VOXELS = 2**22
+# Imaging cleans down to a few times the noise; what is fainter keeps the dirty beam.
+_CLEAN_DEPTH = 3.0
+_HANNING_RMS = np.sqrt(0.375)
+_TRUTH_UNITS = {
+    "x": None,
+    "y": None,
+    "z": None,
+    "snr": None,
+    "flux_hz": u.Jy * u.Hz,
+    "w20": u.km / u.s,
+    "w50": u.km / u.s,
+    "diameter": u.arcsec,
+    "major": u.arcsec,
+    "minor": u.arcsec,
+    "pa": u.deg,
+    "pa_kin": u.deg,
+    "inclination": u.deg,
+}
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A rendered galaxy, its flux in Jy times channels, and its row of the truth table."""
+
+    stamp: Stamp
+    flux: float
+    truth: tuple[float, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mock:
+    """A recipe for a cube. The same recipe always gives the same pixels.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        (channel, y, x).
+    extra : tuple of Galaxy
+        Galaxies placed by hand, beside those drawn from `population`.
+    """
+
+    shape: tuple[int, int, int]
+    telescope: Telescope = field(default_factory=Telescope)
+    population: Population = field(default_factory=Population)
+    artefacts: Artefacts = field(default_factory=Artefacts)
+    extra: tuple[Galaxy, ...] = ()
+    seed: int = 0
+
+    @cached_property
+    def truth(self) -> QTable:
+        """One row per galaxy, in the catalogue's conventions; `snr` is the ideal one."""
+        rows = np.array([placed.truth for placed in self._galaxies]).reshape(-1, len(_TRUTH_UNITS))
+        table = QTable(rows, names=list(_TRUTH_UNITS), units=list(_TRUTH_UNITS.values()))
+        table.add_column(np.arange(1, len(table) + 1), name="id", index=0)
+        world = WCS(self.telescope.header(self.shape)).wcs_pix2world(rows[:, :3], 0)
+        table["ra"], table["dec"] = world.T[:2] * u.deg
+        table["frequency"] = world[:, 2] * u.Hz
+        table["velocity"] = C_KMS * (HI_HZ / world[:, 2] - 1) * u.km / u.s
+        table["flux"] = table["flux_hz"] / table["frequency"] * C_KMS * u.km / u.s
+        table.meta = {
+            "format_version": TRUTH_FORMAT,
+            "beam_pix": float(self.telescope.beam_pix),
+            "pixel_arcsec": float(self.telescope.pixel_arcsec),
+            "channel_hz": float(self.telescope.channel_hz),
+        }
+        return table
+
+    def hdu(self) -> fits.PrimaryHDU:
+        """The whole cube, in memory."""
+        return fits.PrimaryHDU(np.concatenate(list(self.slabs())), self.telescope.header(self.shape))
+
+    def cube(self) -> Cube:
+        return open_cube(self.hdu())
+
+    def write(self, path: Path) -> None:
+        """Write a FITS file, holding only a few channels at a time."""
+        path.write_bytes(b"")
+        with fits.StreamingHDU(str(path), self.telescope.header(self.shape)) as stream:
+            for slab in self.slabs():
+                stream.write(slab)
+
+    def slabs(self) -> Iterator[np.ndarray]:
+        """The cube in Jy/beam, as consecutive runs of channels."""
+        channels, rows, columns = self.shape
+        pad = int(self.telescope.hanning)
+        step = max(_SLAB_VOXELS // (rows * columns), 8)
+        for start in range(0, channels, step):
+            stop = min(start + step, channels)
+            slab = self._observe(start - pad, stop + pad)
+            if pad:
+                slab = 0.5 * slab[1:-1] + 0.25 * (slab[:-2] + slab[2:])
+            slab[np.isnan(self._faults.channel_noise[start:stop])] = np.nan
+            yield slab
+
+    @property
+    def _channel_kms(self) -> float:
+        return C_KMS * abs(self.telescope.channel_hz) / self.telescope.frequency_hz
+
+    @property
+    def _raw_rms(self) -> float:
+        """The noise before any Hanning smoothing, which an ideal filter can undo."""
+        return float(self.telescope.rms_jy / (_HANNING_RMS if self.telescope.hanning else 1))
+
+    @cached_property
+    def _faults(self) -> Faults:
+        rng = np.random.default_rng([self.seed, 1])
+        return Faults(self.artefacts, rng, self.telescope, self.shape, self._channel_kms)
+
+    @cached_property
+    def _response(self) -> Response:
+        return Response(self.telescope, self.shape[1:])
+
+    @cached_property
+    def _galaxies(self) -> list[Placed]:
+        telescope, rng = self.telescope, np.random.default_rng([self.seed, 2])
+        drawn = self.population.draw(rng, self.shape, telescope.beam_pix, self._channel_kms)
+        placed = (self._place(galaxy) for group in (self.extra, drawn) for galaxy in group)
+        return [each for each in placed if np.isfinite(each.flux * each.truth[3])]
+
+    def _place(self, galaxy: Galaxy) -> Placed:
+        telescope = self.telescope
+        z, y, x = galaxy.centre
+        frequency = telescope.frequency_hz + (z - self.shape[0] // 2) * telescope.channel_hz
+        stamp = render(galaxy, telescope, -C_KMS * telescope.channel_hz / frequency)
+        flux_per_snr = self._raw_rms * self._faults.sky_noise[round(y), round(x)] / stamp.snr
+        if galaxy.snr is not None:
+            flux = galaxy.snr * flux_per_snr
+        else:
+            flux = (galaxy.flux_hz or 0) / abs(telescope.channel_hz)
+        major, minor, angle = true_ellipse_pix(galaxy)
+        truth = (
+            *(x, y, z, flux / flux_per_snr, flux * abs(telescope.channel_hz)),
+            *true_widths_kms(galaxy.cloud),
+            *np.multiply([galaxy.diameter_pix, major, minor], telescope.pixel_arcsec),
+            (np.degrees(angle) - 90) % 180,
+            (np.degrees(galaxy.angle_rad) - 90) % 360,
+            galaxy.cloud.inclination_deg,
+        )
+        return Placed(stamp, flux, truth)
+
+    def _observe(self, start: int, stop: int) -> np.ndarray:
+        """Channels before Hanning smoothing; the range may overhang the band by one."""
+        channels, rows, columns = self.shape
+        faults, response, rms = self._faults, self._response, self.telescope.rms_jy
+        window = (slice(start, stop), slice(0, rows), slice(0, columns))
+        dirty, clean = np.zeros((2, stop - start, rows, columns), np.float32)
+        for placed in self._galaxies:
+            peak = placed.flux * placed.stamp.peak / rms
+            cleaned = 0 if self.artefacts.uncleaned else max(1 - _CLEAN_DEPTH / peak, 0)
+            placed.stamp.add_to(dirty, window, placed.flux * (1 - cleaned))
+            if cleaned:
+                placed.stamp.add_to(clean, window, placed.flux * cleaned)
+        sharpen = undo_deposit(response)
+        dirty_beam, clean_beam = response.dirty * sharpen, response.clean * sharpen
+        for index, number in enumerate(range(start, stop)):
+            channel = min(max(number, 0), channels - 1)
+            rng = np.random.default_rng([self.seed, 3, number + 1])
+            white = rng.standard_normal((rows, columns), np.float32)
+            plane = fft.irfft2(fft.rfft2(white) * response.noise, (rows, columns))
+            plane *= self._raw_rms * np.nan_to_num(faults.channel_noise[channel], nan=1)
+            faults.add_interference(channel, plane, rms)
+            plane *= faults.sky_noise
+            sky = fft.rfft2(dirty[index]) * dirty_beam
+            if faults.has_continuum:
+                sky += fft.rfft2(rms * faults.continuum(channel)) * response.dirty
+            if clean[index].any():
+                sky += fft.rfft2(clean[index]) * clean_beam
+            dirty[index] = plane + fft.irfft2(sky, (rows, columns))
+        return dirty

@@ -1,0 +1,91 @@
+"""The spectral axis of a cube."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from astropy.wcs import WCS
+
+C_KMS = 299792.458
+HI_HZ = 1420405751.768
+
+
+@dataclass(frozen=True)
+class SpectralAxis:
+    """Where each channel lies.
+
+    A frequency axis with no rest frequency has no redshifts, and a velocity axis with none has
+    no frequencies. Both have rest-frame channel widths, which need only frequency ratios.
+
+    Attributes
+    ----------
+    frequency_hz, redshift : ndarray, shape (channel,), or None
+    frame : str
+        The FITS SPECSYS, or empty.
+    wcs : WCS
+        The axis as the file gives it, for writing products.
+    """
+
+    frequency_hz: np.ndarray | None
+    redshift: np.ndarray | None
+    rest_frequency_hz: float | None
+    frame: str
+    wcs: WCS
+
+    @cached_property
+    def _log_frequency(self) -> np.ndarray:
+        if self.frequency_hz is not None:
+            return np.log(self.frequency_hz)
+        assert self.redshift is not None
+        return -np.log1p(self.redshift)
+
+    @cached_property
+    def width_kms(self) -> np.ndarray:
+        """The rest-frame width of each channel; always positive."""
+        return C_KMS * np.abs(np.gradient(self._log_frequency))
+
+    @property
+    def recedes(self) -> bool:
+        """Whether later channels have higher redshift."""
+        return bool(self._log_frequency[-1] < self._log_frequency[0])
+
+    @property
+    def is_hi(self) -> bool:
+        return self.rest_frequency_hz is not None and abs(self.rest_frequency_hz / HI_HZ - 1) < 1e-4
+
+    def frequency_at(self, channel: np.ndarray) -> np.ndarray:
+        """Hz at fractional channels; NaN if unknown."""
+        return _interpolate(self.frequency_hz, channel)
+
+    def redshift_at(self, channel: np.ndarray) -> np.ndarray:
+        """Redshift at fractional channels; NaN if unknown."""
+        return _interpolate(self.redshift, channel)
+
+    def width_at(self, channel: np.ndarray) -> np.ndarray:
+        """Rest-frame km/s per channel at fractional channels."""
+        return _interpolate(self.width_kms, channel)
+
+    def cut(self, channels: slice) -> Self:
+        return replace(
+            self,
+            frequency_hz=None if self.frequency_hz is None else self.frequency_hz[channels],
+            redshift=None if self.redshift is None else self.redshift[channels],
+            wcs=self.wcs[channels],
+        )
+
+
+def _interpolate(values: np.ndarray | None, channel: np.ndarray) -> np.ndarray:
+    if values is None:
+        return np.full(np.shape(channel), np.nan)
+    return np.interp(channel, np.arange(len(values)), values)
+
+
+def line_width(spectrum: np.ndarray, fraction: float) -> float:
+    """Channels between the outermost crossings of `fraction` of the peak, which is positive."""
+    padded = np.concatenate([[0], spectrum, [0]])
+    level = fraction * padded.max()
+    first, last = np.flatnonzero(padded >= level)[[0, -1]]
+    before = (padded[first] - level) / (padded[first] - padded[first - 1])
+    after = (padded[last] - level) / (padded[last] - padded[last + 1])
+    return float(last - first + before + after)
