@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from astropy.table import Table
 
+from radiosift.errors import InputError
 from radiosift.simulate.galaxies import Cloud, Template, disc
 
 # What turbulence adds to the W20 of a rotating disc.
@@ -46,6 +48,8 @@ class Population:
         Further galaxies, 6 to 40 beams across and from barely visible to dazzling.
     pair_fraction : float
         The share of galaxies that are placed next to another.
+    whole : bool
+        Keep galaxies clear of the cube's edges.
     catalogue : Table or None
         Rows in the SKA Challenge 2 format, from which to draw `hi_size` (for its 7 arcsec beam),
         `i` and `w20` instead.
@@ -63,6 +67,7 @@ class Population:
     rotation_scatter: float = 0.45
     giants: int = 0
     pair_fraction: float = 0.0
+    whole: bool = True
     templates: tuple[Template, ...] = ()
     template_fraction: float = 0.0
     catalogue: Table | None = field(default=None, repr=False)
@@ -90,7 +95,8 @@ class Population:
             half_line = np.abs(cloud.velocity_kms).max() / channel_kms + 2
             half_disc = np.hypot(1.5, beams / 2) * beam_pix
             margin = np.minimum([half_line, half_disc, half_disc], (np.array(shape) - 1) / 2)
-            low, high = margin, np.array(shape) - 1 - margin
+            low = margin * self.whole
+            high = np.array(shape) - 1 - low
             centre = rng.uniform(low, high)
             if previous is not None and rng.random() < self.pair_fraction:
                 gap = (previous.diameter_pix + beams * beam_pix) / 2 + rng.uniform(1, 3) * beam_pix
@@ -120,3 +126,14 @@ class Population:
         rotation = min(projected / max(np.sin(np.radians(row["i"])), 0.05), 450)
         flux = float(row["line_flux_integral"]) if self.catalogue_fluxes else None
         return row["hi_size"] / 7, rotation, row["i"], flux
+
+
+def read_catalogue(path: Path) -> Table:
+    """A galaxy catalogue in the SKA Challenge 2 format, for `Population.catalogue`."""
+    try:
+        return Table.read(path, format="ascii.basic")["hi_size", "line_flux_integral", "i", "w20"]
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(
+            f"{path} is not a catalogue in the SKA Challenge 2 format ({error}). It needs "
+            "space-separated columns hi_size, line_flux_integral, i and w20."
+        ) from None

@@ -1,0 +1,1 @@
+"""From flattened data to candidates, and how likely each is to be real."""

@@ -1,0 +1,139 @@
+"""The standard grid on which every cube is searched: 2.5 pixels per beam, 15 km/s per channel."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from radiosift.beam import ellipse_axes
+from radiosift.cube import Cube, Window
+from radiosift.sampling import Sampler, lanczos
+
+BEAM_PIX = 2.5
+CHANNEL_KMS = 15.0
+
+_FEWEST_CHANNELS = 16
+_CHUNK_VOXELS = 2**20
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A cube seen on coarser voxels. Grid pixel i is centred on cube pixel i * step.
+
+    Attributes
+    ----------
+    step : ndarray
+        Cube pixels per grid pixel, as (x, y).
+    binning : int
+        Cube channels per grid channel.
+    beam : ndarray, shape (2, 2)
+        The beam's FWHM ellipse in grid pixels.
+    """
+
+    cube: Cube
+    step: np.ndarray
+    binning: int
+    beam: np.ndarray
+
+    @classmethod
+    def standard(cls, cube: Cube, beam_pix: np.ndarray) -> Self:
+        """`beam_pix` is the beam's ellipse in the cube's pixels. Nothing is ever upsampled."""
+        pixel_deg = np.linalg.norm(cube.pixel_matrix, axis=0)
+        major, minor, _ = ellipse_axes(beam_pix * np.outer(pixel_deg, pixel_deg))
+        step = min(np.sqrt(major * minor) / BEAM_PIX, minor / 2) / pixel_deg
+        # The network copes with a beam a little too wide, which saves resampling.
+        step = np.where(step < 1.16, 1.0, np.round(step, 3))
+        binning = round(CHANNEL_KMS / np.median(cube.spectral.width_kms) + 0.05)
+        binning = max(min(binning, cube.shape[0] // _FEWEST_CHANNELS), 1)
+        return cls(cube, step, binning, beam_pix / np.outer(step, step))
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        channels, rows, columns = self.cube.shape
+        return (
+            -(-channels // self.binning),
+            int((rows - 1) / self.step[1]) + 1,
+            int((columns - 1) / self.step[0]) + 1,
+        )
+
+    @property
+    def voxel(self) -> np.ndarray:
+        """The size of a grid voxel in the cube's, as (x, y, z)."""
+        return np.array([*self.step, self.binning])
+
+    def to_cube(self, xyz: np.ndarray) -> np.ndarray:
+        return xyz * self.voxel + [0, 0, (self.binning - 1) / 2]
+
+    def from_cube(self, xyz: np.ndarray) -> np.ndarray:
+        return (xyz - [0, 0, (self.binning - 1) / 2]) / self.voxel
+
+    def cube_channels(self, channels: slice) -> slice:
+        return slice(
+            channels.start * self.binning, min(channels.stop * self.binning, self.cube.shape[0])
+        )
+
+    def channel_kms(self, z: np.ndarray) -> np.ndarray:
+        """The rest-frame width of grid channels `z`."""
+        return self.binning * self.cube.spectral.width_at(z * self.binning)
+
+    def bin(self, values: np.ndarray) -> np.ndarray:
+        """Average over the cube channels of each grid channel; missing ones count as zero."""
+        starts = np.arange(0, len(values), self.binning)
+        return np.add.reduceat(values, starts) / self.binning
+
+    def read(self, window: Window, weights: np.ndarray | None = None) -> np.ndarray:
+        """Read a window of the grid, with zero for missing data.
+
+        With `weights`, one for each of the window's cube channels, the result is their weighted
+        sum over each grid channel. Without, channels stay as they are in the cube.
+        """
+        channels = self.cube_channels(window[0])
+        rows, columns = (_Resampling(window[axis], self, axis) for axis in (1, 2))
+        binning = 1 if weights is None else self.binning
+        count = -(-(channels.stop - channels.start) // binning)
+        out = np.empty((count, len(rows.nearest), len(columns.nearest)), np.float32)
+        plane = (rows.span.stop - rows.span.start) * (columns.span.stop - columns.span.start)
+        chunk = max(_CHUNK_VOXELS // (plane * binning), 1)
+        for first in range(0, count, chunk):
+            start = channels.start + first * binning
+            taken = slice(start, min(start + chunk * binning, channels.stop))
+            raw = self.cube.read((taken, rows.span, columns.span))
+            target = out[first : first + chunk]
+            resampled = rows.sampler is not None or columns.sampler is not None
+            binned = np.empty((len(target), *raw.shape[1:]), np.float32) if resampled else target
+            shares = np.ones(len(raw), np.float32) if weights is None else weights[first * binning :]
+            _combine(raw, shares, binning, binned)
+            if resampled:
+                target[:] = columns.apply(rows.apply(binned))
+                if not binned.all():
+                    # The filter rings into blank areas, which would pass for very low noise.
+                    target *= binned[:, rows.nearest][:, :, columns.nearest] != 0
+        return out
+
+
+class _Resampling:
+    """From the cube's pixels to part of the grid's, along one sky axis."""
+
+    def __init__(self, part: slice, grid: Grid, axis: int) -> None:
+        step = grid.step[2 - axis]
+        positions = np.arange(part.start, part.stop) * step
+        whole = slice(0, grid.cube.shape[axis])
+        self.axis = axis
+        self.sampler = Sampler(positions, lanczos(step), whole) if step > 1 else None
+        self.span = self.sampler.span if self.sampler else part
+        self.nearest = np.rint(positions).astype(int) - self.span.start
+
+    def apply(self, data: np.ndarray) -> np.ndarray:
+        return self.sampler.apply(data, self.axis) if self.sampler else data
+
+
+def _combine(raw: np.ndarray, weights: np.ndarray, binning: int, out: np.ndarray) -> None:
+    """Weighted sums of each `binning` planes, with values that are not finite taken as zero."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        for index, target in enumerate(out.reshape(len(out), -1)):
+            planes = raw[index * binning : (index + 1) * binning].reshape(-1, target.size)
+            shares = weights[index * binning :][: len(planes)]
+            np.dot(shares, planes, out=target)
+            if not np.isfinite(np.dot(target, target)):
+                planes[~np.isfinite(planes)] = 0
+                np.dot(shares, planes, out=target)

@@ -1,0 +1,1 @@
+"""Network definitions. Importing any of them imports PyTorch, which only training needs."""

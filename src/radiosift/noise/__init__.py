@@ -1,0 +1,1 @@
+"""Noise and baseline models."""

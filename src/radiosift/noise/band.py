@@ -1,0 +1,164 @@
+"""The noise model of one run of channels, and the flattening of data by it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from radiosift.grid import Grid
+from radiosift.noise import baseline, sky
+from radiosift.noise.baseline import Baseline, Segments, fit_baseline
+from radiosift.noise.channels import ChannelNoise, channel_noise
+from radiosift.noise.filters import filter_noise
+from radiosift.noise.sample import sample_patches
+from radiosift.noise.statistics import evenly, median_present, quieter_side_rms, robust_rms
+from radiosift.pyramid import WIDTHS
+
+REACH = 2 * (sky.RADIUS + baseline.GROWTH)
+"""How many pixels away data can affect a flattened value."""
+
+_LONGEST_BAND = 320
+_MARGIN = 32
+# Flattened data have unit noise per channel when summed over this boxcar, whatever the
+# correlation between channels.
+_UNIT_BOXCAR = 3
+
+
+def split_channels(count: int) -> list[tuple[slice, slice]]:
+    """The (core, span) grid channels of each band. They depend on the cube alone."""
+    edges = np.linspace(0, count, -(-count // _LONGEST_BAND) + 1).astype(int).tolist()
+    return [
+        (slice(start, stop), slice(max(start - _MARGIN, 0), min(stop + _MARGIN, count)))
+        for start, stop in pairwise(edges)
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Band:
+    """Arrays run over the channels of `span`: those of `core`, and a margin.
+
+    Attributes
+    ----------
+    weights : ndarray, per cube channel
+        Inverse-variance weights for `Grid.read`.
+    gain : ndarray, per grid channel
+        The signal that survives the weights: 1 normally, 0 for a flagged channel. The noise
+        variance is in proportion.
+    response : ndarray, per grid channel
+        The weighted value of data that are 1 in the cube's unit.
+    typical_step, typical_rms, wide_rms : float
+        In weighted data at a typical place: the step between channels, the noise of a voxel, and
+        the noise per channel in a wide sum.
+    unit : float
+        The weighted value that flattens to 1 at a typical place.
+    filter_rms : ndarray, shape (level, boxcar)
+        Of flattened data.
+    """
+
+    core: slice
+    span: slice
+    channels: ChannelNoise
+    weights: np.ndarray
+    gain: np.ndarray
+    response: np.ndarray
+    segments: Segments | None
+    typical_step: float
+    typical_rms: float = 1.0
+    wide_rms: float = 1.0
+    unit: float = 1.0
+    filter_rms: np.ndarray
+
+    @property
+    def usable(self) -> np.ndarray:
+        return self.gain >= 0.8 * self.gain.max()
+
+    def flatten(self, block: np.ndarray) -> tuple[np.ndarray, Baseline]:
+        """Give a weighted block of `span` zero baseline and unit noise, in place.
+
+        Returns the map of noise relative to the typical, and the baseline that was removed.
+        """
+        noise = self.relative_noise(block)
+        removed = Baseline.none()
+        roughness = np.zeros(0)
+        if self.segments is not None:
+            removed, roughness = fit_baseline(block, self.segments, noise * self.wide_rms)
+            self.subtract(block, removed, slice(None))
+        noise = sky.discount_emission(block, noise, self.typical_rms)
+        noise[removed.y, removed.x] *= roughness
+        block *= 1 / (noise * np.float32(self.unit))
+        return noise, removed
+
+    def relative_noise(self, block: np.ndarray) -> np.ndarray:
+        differences = sky.difference_map(block, self.usable)
+        return sky.relative_noise(differences, self.typical_step, self.usable)
+
+    def subtract(self, block: np.ndarray, removed: Baseline, channels: slice) -> None:
+        """Take a baseline from a weighted block that covers `channels` of the span."""
+        if self.segments is not None and len(removed.y):
+            spectra = block[:, removed.y, removed.x]
+            model = self.response[channels, None] * (self.segments.spreading[channels] @ removed.levels)
+            block[:, removed.y, removed.x] = np.where(spectra != 0, spectra - model, 0)
+
+
+def measure_band(
+    grid: Grid, core: slice, span: slice, mapper: Callable[..., Iterable] = map
+) -> Band | None:
+    """Model the noise from a fixed sample; None if the sample holds no data."""
+    patches = list(mapper(lambda sky: grid.read((span, *sky)), sample_patches(grid, core)))
+    channels = channel_noise(patches)
+    present = ~np.isnan(channels.rms)
+    if not present.any():
+        return None
+    # A channel that is blank in the sample may not be elsewhere, so it keeps a weight.
+    effective = np.where(present, channels.effective, channels.usual)
+    reference = np.minimum(channels.usual, effective)
+    weights = (reference / effective**2 / grid.binning).astype(np.float32)
+    gain = grid.bin(present * (reference / effective) ** 2).astype(np.float32)
+    response = (grid.bin(present * weights) * grid.binning).astype(np.float32)
+    blocks = [_weighted(patch, weights, grid.binning) for patch in patches]
+    band_kms = float(grid.cube.spectral.width_kms[grid.cube_channels(span)].sum())
+    band = Band(
+        core=core,
+        span=span,
+        channels=channels,
+        weights=weights,
+        gain=gain,
+        response=response,
+        segments=Segments.split(response, gain, band_kms),
+        typical_step=1.0,
+        filter_rms=np.zeros(0),
+    )
+    steps = np.concatenate([sky.difference_map(block, band.usable).ravel() for block in blocks])
+    band = _with_typical_noise(replace(band, typical_step=float(median_present(steps))), blocks)
+    list(mapper(band.flatten, blocks))
+    filter_rms = filter_noise(blocks, band.usable)
+    unit = float(filter_rms[0, _UNIT_BOXCAR] / np.sqrt(WIDTHS[_UNIT_BOXCAR]))
+    return replace(band, unit=unit, filter_rms=filter_rms / unit) if unit > 0 else None
+
+
+def _weighted(patch: np.ndarray, weights: np.ndarray, binning: int) -> np.ndarray:
+    patch *= weights[:, None, None]
+    block = patch[::binning].copy()
+    for offset in range(1, binning):
+        part = patch[offset::binning]
+        block[: len(part)] += part
+    return block
+
+
+def _with_typical_noise(band: Band, blocks: list[np.ndarray]) -> Band:
+    """Measure the noise of voxels and wide sums from differences, which hold no continuum."""
+    pixels = np.concatenate(
+        [(block / band.relative_noise(block))[:, ::2, ::2].reshape(len(block), -1) for block in blocks],
+        axis=1,
+    )
+    good = pixels[band.usable]
+    gap = max(min(3, len(good) - 1), 1)
+    steps = (good[gap:] - good[:-gap])[evenly(len(good), 32)].ravel()
+    typical_rms = float(np.fmin(robust_rms(steps) / np.sqrt(2), 2 * band.typical_step))
+    if band.segments is None:
+        return replace(band, typical_rms=typical_rms)
+    noise = band.segments.noise[:, None]
+    jumps = np.diff(band.segments.means(pixels), axis=0) / np.hypot(noise[1:], noise[:-1])
+    wide_rms = float(quieter_side_rms(jumps.ravel(), jumps.size))
+    return replace(band, typical_rms=typical_rms, wide_rms=float(np.fmax(wide_rms, typical_rms)))

@@ -1,0 +1,90 @@
+"""How noisy each of the cube's channels is."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from radiosift.noise.statistics import (
+    RMS_PER_MEDIAN,
+    evenly,
+    median_present,
+    quieter_side_rms,
+    robust_rms,
+    shrink,
+)
+from radiosift.pyramid import levels
+
+_TREND_CHANNELS = 101
+# A cube with no noise at all is treated as having this much, relative to its brightest value.
+_LEAST_NOISE = 1e-6
+
+
+@dataclass(frozen=True)
+class ChannelNoise:
+    """Per cube channel, in the cube's unit, at a typical place on the sky.
+
+    Attributes
+    ----------
+    rms : ndarray
+        NaN for a channel with no data.
+    usual : ndarray
+        The smooth trend of `rms`, which bad channels do not raise.
+    effective : ndarray
+        `rms`, or more where stripes make large scales noisier than it suggests.
+    """
+
+    rms: np.ndarray
+    usual: np.ndarray
+    effective: np.ndarray
+
+
+def channel_noise(patches: list[np.ndarray]) -> ChannelNoise:
+    """Measure from (cube channel, y, x) patches."""
+    channels = len(patches[0])
+    least = _LEAST_NOISE * max(float(np.abs(patch[:, ::2, ::2]).max()) for patch in patches)
+    fine, coarse, scales = [], [], []
+    for patch in patches:
+        smooth = next(islice(levels(patch), 2, None)).data.reshape(channels, -1)
+        pixels = patch[:, ::2, ::2].reshape(channels, -1)
+        fine.append(_flatten(pixels, least, scales))
+        coarse.append(_flatten(smooth, least / 10, []))
+    pixels, smooth = np.concatenate(fine, axis=1), np.concatenate(coarse, axis=1)
+    typical = median_present(np.concatenate(scales))
+    measured = np.maximum(robust_rms(pixels) * typical, least)
+    if np.isnan(measured).all():
+        return ChannelNoise(measured, np.ones(channels), measured)
+    independent = np.count_nonzero(pixels.any(axis=0)) / 1.5
+    usual, excess = _against_trend(measured, independent)
+    _, stripes = _against_trend(quieter_side_rms(smooth, independent / 12), independent / 24)
+    rms = usual * excess
+    return ChannelNoise(rms, usual, np.where(stripes > 1.25 * excess, usual * stripes, rms))
+
+
+def _flatten(pixels: np.ndarray, least: float, scales: list[np.ndarray]) -> np.ndarray:
+    """Remove any continuum, and the noise's variation on the sky, from (channel, pixel) values."""
+    few = pixels[evenly(len(pixels), 64)].T
+    level = np.nan_to_num(median_present(np.where(few != 0, few, np.nan)))[:, None]
+    scale = np.maximum(robust_rms(np.where(few != 0, few - level, 0)), least)
+    typical = median_present(scale)
+    scales.append(scale)
+    error = 1 / np.sqrt(few.shape[1])
+    level = np.where(np.abs(level[:, 0]) > 4 * error * scale, level[:, 0], 0)
+    scale = typical * np.exp(shrink(np.log(scale / typical), 1.5 * error))
+    return np.nan_to_num(np.where(pixels != 0, (pixels - level) / scale, 0))
+
+
+def _against_trend(measured: np.ndarray, independent: float) -> tuple[np.ndarray, np.ndarray]:
+    """The smooth trend of a noise spectrum, and the ratio to it where that is significant."""
+    present = np.flatnonzero(~np.isnan(measured))
+    if not len(present):
+        return measured, measured
+    length = min(_TREND_CHANNELS, len(present))
+    running = np.median(sliding_window_view(measured[present], length), axis=1)
+    centres = present[length // 2 :][: len(running)]
+    trend = np.interp(np.arange(len(measured)), centres, running)
+    deviation = np.log(measured / trend)
+    scatter = RMS_PER_MEDIAN * np.median(np.abs(deviation[present]))
+    error = max(scatter, 0.8 / np.sqrt(max(independent, 1)))
+    return trend, np.exp(shrink(deviation, 1.2 * error))

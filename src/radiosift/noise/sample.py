@@ -1,0 +1,68 @@
+"""The fixed sample of a cube from which its noise is measured."""
+
+import numpy as np
+
+from radiosift.beam import ellipse_matrix
+from radiosift.cube import Cube
+from radiosift.grid import Grid
+from radiosift.noise.statistics import robust_rms
+
+_PATCH_PIX = 64
+_PATCHES = 4
+_PROBED_CHANNELS = 3
+_MOST_PLACES_PER_SIDE = 12
+
+
+def sample_patches(grid: Grid, channels: slice) -> list[tuple[slice, slice]]:
+    """A few (y, x) windows on the grid that are far apart and hold data in `channels`."""
+    _, rows, columns = grid.shape
+    if rows * columns <= 1.5 * _PATCHES * _PATCH_PIX**2:
+        return [(slice(0, rows), slice(0, columns))]
+    places = [(y, x) for y in _spread(rows) for x in _spread(columns)]
+    taken = grid.cube_channels(channels)
+    stored_channels = np.linspace(taken.start, taken.stop, _PROBED_CHANNELS + 2)[1:-1].astype(int)
+    # One row through each patch is enough to tell the field from its padding.
+    coverage = np.zeros(len(places))
+    for channel in stored_channels:
+        lines: dict[int, np.ndarray] = {}
+        for number, (y, x) in enumerate(places):
+            row = int((y.start + y.stop) // 2 * grid.step[1])
+            if row not in lines:
+                window = (slice(channel, channel + 1), slice(row, row + 1), slice(None))
+                lines[row] = np.abs(grid.cube.read(window)[0, 0]) > 0
+            coverage[number] += lines[row][int(x.start * grid.step[0]) : int(x.stop * grid.step[0])].mean()
+    scattered = np.random.default_rng(0).permutation(len(places))
+    best = sorted(scattered, key=lambda number: -round(2 * coverage[number]))
+    return [places[number] for number in best[:_PATCHES]]
+
+
+def _spread(length: int) -> list[slice]:
+    side = min(_PATCH_PIX, length)
+    count = min(length // side, _MOST_PLACES_PER_SIDE)
+    starts = ((np.arange(count) + 0.5) * length / count - side / 2).astype(int)
+    return [slice(int(start), int(start) + side) for start in starts]
+
+
+def correlation_fwhm_pix(planes: np.ndarray, axis: int) -> float:
+    """The width of the Gaussian that has the noise's correlation between neighbouring pixels."""
+    moved = np.moveaxis(planes, axis, 0)
+    both = (moved[1:] != 0) & (moved[:-1] != 0)
+    if not both.any():
+        return 1.0
+    difference, total = (moved[1:] - moved[:-1])[both], (moved[1:] + moved[:-1])[both]
+    ratio = (robust_rms(difference) / robust_rms(total)) ** 2
+    correlation = np.clip(np.nan_to_num((1 - ratio) / (1 + ratio)), 0.05, 0.995)
+    return float(np.sqrt(-4 * np.log(2) / np.log(correlation)))
+
+
+def beam_from_noise(cube: Cube) -> np.ndarray:
+    """A stand-in for a missing beam, in pixels: real noise is correlated as the beam is wide."""
+    channels, rows, columns = cube.shape
+    middle = (slice(max(n // 2 - 128, 0), n // 2 + 128) for n in (rows, columns))
+    y, x = middle
+    starts = np.unique(np.linspace(0, channels - 2, 12).astype(int))
+    pairs = np.stack([cube.read((slice(z, z + 2), y, x)) for z in starts])
+    # Differences between channels hold the noise, and little of any source.
+    pairs[~np.isfinite(pairs)] = np.nan
+    planes = np.nan_to_num(pairs[:, 1] - pairs[:, 0])
+    return ellipse_matrix(correlation_fwhm_pix(planes, 2), correlation_fwhm_pix(planes, 1), 0)

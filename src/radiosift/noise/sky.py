@@ -1,0 +1,59 @@
+"""How the noise varies across the sky."""
+
+import numpy as np
+
+from radiosift.noise.statistics import box_sum, evenly, median_present, shrink
+
+RADIUS = 4
+
+_GROUPS = 8
+_INDEPENDENT_PIXELS = 20
+
+
+def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """The typical step between neighbouring channels around each pixel; NaN where blank.
+
+    Steps hold no continuum. A galaxy raises them in a few groups of channels, which a median
+    then ignores.
+    """
+    firsts = _pairs(usable)
+    means = []
+    for group in np.array_split(firsts, min(_GROUPS, len(firsts))):
+        total, count = np.zeros((2, *block.shape[1:]), np.float32)
+        for z in group:
+            step = block[z + 1] - block[z]
+            total += np.abs(step, out=step)
+            count += step != 0
+        with np.errstate(invalid="ignore"):
+            means.append(box_sum(total, RADIUS) / box_sum(count, RADIUS))
+    return median_present(np.stack(means, axis=-1))
+
+
+def _pairs(usable: np.ndarray) -> np.ndarray:
+    firsts = np.arange(0, len(usable) - 1, 2)
+    good = usable[firsts] & usable[firsts + 1]
+    return firsts[good] if good.any() else firsts
+
+
+def relative_noise(differences: np.ndarray, typical: float, usable: np.ndarray) -> np.ndarray:
+    """Turn a `difference_map` into a factor on the typical noise, exactly 1 where it may be 1."""
+    error = 0.95 / np.sqrt(len(_pairs(usable)) * _INDEPENDENT_PIXELS)
+    deviation = np.log(np.maximum(differences / typical, 1e-3))
+    return np.exp(shrink(np.nan_to_num(deviation), error)).astype(np.float32)
+
+
+def discount_emission(block: np.ndarray, noise: np.ndarray, typical_rms: float) -> np.ndarray:
+    """Lower `noise` where a galaxy fills so many channels that it raised the steps.
+
+    Real noise is as large below zero as above, and a galaxy is not.
+    """
+    if noise.max() < 1.2:
+        return noise
+    planes = block[evenly(len(block), 24)] / np.float32(typical_rms)
+    sides = []
+    for side in (np.maximum(planes, 0), np.maximum(-planes, 0)):
+        total, count = side.sum(axis=0), np.count_nonzero(side, axis=0).astype(np.float32)
+        # A little weight at the typical level decides where one sign has no values at all.
+        mean = (box_sum(total, RADIUS) + 8) / (box_sum(count, RADIUS) + 10)
+        sides.append(mean * np.float32(np.sqrt(np.pi / 2)))
+    return np.minimum(noise, np.maximum(1.25 * np.minimum(*sides), 1))

@@ -1,0 +1,1 @@
+"""Training. Only `loop` and `export` import PyTorch."""

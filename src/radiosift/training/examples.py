@@ -1,0 +1,154 @@
+"""Training examples: the candidates that the search itself finds in a cube, with their truth."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from astropy.table import QTable
+
+from radiosift.cube import Cube
+from radiosift.detect.viewing import view_centres
+from radiosift.grid import BEAM_PIX, Grid
+from radiosift.models import views
+from radiosift.noise.band import measure_band, split_channels
+from radiosift.pipeline.tiles import split_sky
+from radiosift.pyramid import KERNEL_FWHM, WIDTHS
+from radiosift.spectral import C_KMS
+
+BYTE_STEP = views.LIMIT / 127
+
+# Training looks a little deeper than the search does, so that the search's limit is no edge case.
+_LEAST_MARGIN = -0.3
+_MOST_PEAKS_PER_GALAXY = 8
+_MOST_FALSE_PER_TILE = 600
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Attributes
+    ----------
+    view : ndarray of int8, shape (n, CHANNELS, FEATURES)
+        In steps of BYTE_STEP.
+    target : ndarray, shape (n, OUTPUTS)
+        Laid out as an answer: 1 or 0 for the logit, true values for the medians, and unit vectors
+        for the angles.
+    weight : ndarray, shape (n,)
+        How many candidates each example stands for.
+    """
+
+    view: np.ndarray
+    context: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        return cls(
+            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls))
+        )
+
+    def save(self, path: Path) -> None:
+        partial = path.with_suffix(".partial.npz")
+        np.savez(partial, **vars(self))
+        partial.replace(path)
+
+    @classmethod
+    def load(cls, paths: list[Path]) -> Self:
+        """Join saved sets without holding two copies of their views."""
+        small: dict[str, list[np.ndarray]] = {"context": [], "target": [], "weight": []}
+        for path in paths:
+            with np.load(path) as saved:
+                for name, parts in small.items():
+                    parts.append(saved[name])
+        ends = np.cumsum([len(part) for part in small["weight"]])
+        view = np.empty((ends[-1], views.CHANNELS, views.FEATURES), np.int8)
+        for path, part in zip(paths, np.split(view, ends[:-1]), strict=True):
+            with np.load(path) as saved:
+                part[:] = saved["view"]
+        return cls(view, **{name: np.concatenate(parts) for name, parts in small.items()})
+
+
+def gather_examples(cube: Cube, truth: QTable, rng: np.random.Generator) -> Examples:
+    """Search a cube as `find` does, and label the peaks from a simulator's truth table."""
+    assert cube.beam_pix is not None
+    grid = Grid.standard(cube, cube.beam_pix)
+    galaxies = _on_grid(truth, grid)
+    parts = []
+    for core, span in split_channels(grid.shape[0]):
+        band = measure_band(grid, core, span)
+        for tile in split_sky(grid, band, 1) if band else []:
+            flattened, noise, _ = tile.read()
+            peaks = tile.own_peaks(flattened, _LEAST_MARGIN)
+            owner = _owners(peaks, galaxies)
+            chosen, weight = _thin(peaks, owner, rng)
+            peaks, real = peaks[chosen], owner[chosen] >= 0
+            target = np.zeros((len(peaks), views.OUTPUTS), np.float32)
+            target[real] = galaxies[owner[chosen][real]]
+            medians = target[:, views.MEDIANS]
+            medians[real, :3] -= view_centres(peaks[real])
+            medians[real, 3] -= np.log(flattened.units(peaks[real], noise))
+            view = np.rint(flattened.views(peaks) / BYTE_STEP).astype(np.int8)
+            parts.append(Examples(view, flattened.context(peaks), target, weight))
+    return Examples.join(parts)
+
+
+def _on_grid(truth: QTable, grid: Grid) -> np.ndarray:
+    """Targets for a view that is centred on the grid's origin and is in Jy/beam."""
+    xyz = grid.from_cube(np.column_stack([truth[name] for name in "xyz"]))
+    channel_kms = grid.channel_kms(xyz[:, 2])
+    channel_hz = channel_kms / C_KMS * truth["frequency"].value
+    pixel_arcsec = truth.meta["pixel_arcsec"] * grid.step[0]
+    logarithms = np.log(
+        [
+            truth["flux_hz"].value / channel_hz,
+            *(truth[name].value / channel_kms for name in ("w20", "w50")),
+            *(np.hypot(truth[name].value / pixel_arcsec, views.SIZE_FLOOR) for name in ("major", "minor")),
+        ]
+    )
+    receding, major = (np.radians(truth[name].value + 90) for name in ("pa_kin", "pa"))
+    later = receding if grid.cube.spectral.recedes else receding + np.pi
+    target = np.zeros((len(truth), views.OUTPUTS))
+    target[:, views.LOGIT] = 1
+    target[:, views.MEDIANS] = np.column_stack(
+        [xyz, *logarithms, np.radians(truth["inclination"].value)]
+    )
+    target[:, views.KINEMATIC] = np.column_stack([np.cos(later), np.sin(later)])
+    target[:, views.ELONGATION] = np.column_stack([np.cos(2 * major), np.sin(2 * major)])
+    return target
+
+
+def _owners(peaks: np.ndarray, galaxies: np.ndarray) -> np.ndarray:
+    """The galaxy in which each peak lies, or -1."""
+    if not len(galaxies):
+        return np.full(len(peaks), -1)
+    true = dict(zip(views.ESTIMATES, galaxies[:, views.MEDIANS].T, strict=True))
+    dx, dy, dz = (peaks["xyz"][:, axis, None] - true[name] for axis, name in enumerate("xyz"))
+    cos, sin = galaxies[:, views.ELONGATION].T
+    turned = (dx + 1j * dy) * np.exp(-0.5j * np.arctan2(sin, cos))
+    blur = BEAM_PIX + 0.25 * KERNEL_FWHM[peaks["level"], None]
+    along, across = (np.hypot(blur, 1.2 * np.exp(true[name])) for name in ("log_major", "log_minor"))
+    sky = np.hypot(turned.real / along, turned.imag / across)
+    spectral = np.abs(dz) / (np.exp(true["log_w20"]) / 2 + 1 + WIDTHS[peaks["boxcar"], None] / 6)
+    inside = (sky <= 1) & (spectral <= 1) & (peaks["sign"][:, None] > 0)
+    # Where galaxies overlap, prefer the one that is brighter at the peak.
+    brightness = true["log_flux"] - true["log_w20"] - np.log(along * across) - 3 * sky**2 - spectral**2
+    return np.where(inside.any(axis=1), np.argmax(np.where(inside, brightness, -np.inf), axis=1), -1)
+
+
+def _thin(peaks: np.ndarray, owner: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Which peaks to keep, and their weights. Weak noise peaks are many and teach little."""
+    false = owner < 0
+    chance = np.minimum(0.15 * np.exp(3 * np.minimum(peaks["margin"] - _LEAST_MARGIN, 1)), 1)
+    # Both signs supply false examples, though only one is searched.
+    weight = np.where(false, 0.5 / chance, 1).astype(np.float32)
+    chance *= min(_MOST_FALSE_PER_TILE / max(chance[false].sum(), 1), 1)
+    chance[~false] = _MOST_PEAKS_PER_GALAXY / np.bincount(owner[~false])[owner[~false]]
+    chosen = np.flatnonzero(rng.random(len(peaks)) < chance)
+    return chosen, weight[chosen]

@@ -1,0 +1,38 @@
+"""What the finder network is trained to do."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from radiosift.models import views
+from radiosift.training.examples import BYTE_STEP, Examples
+
+_DETECTION_WEIGHT = 12.0
+_ESTIMATE_WEIGHTS = torch.tensor(
+    [{"log_flux": 3.0, "log_w20": 2.0, "x": 0.7, "y": 0.7}.get(name, 1.0) for name in views.ESTIMATES]
+)
+
+
+def answer(network: nn.Module, examples: Examples, symmetry: views.Symmetry) -> Tensor:
+    """The network's answers when shown transformed examples, turned back to the original frame."""
+    device = next(network.parameters()).device
+    view = torch.from_numpy(symmetry.views(examples.view)).to(device).float().mul_(BYTE_STEP)
+    context = torch.from_numpy(symmetry.context(examples.context)).to(device)
+    return network(view, context) @ torch.from_numpy(symmetry.answers.T).to(device)
+
+
+def finder_loss(network: nn.Module, examples: Examples, rng: np.random.Generator) -> Tensor:
+    """Negative log-likelihood of the labels and, for real galaxies, of their true parameters."""
+    answers = answer(network, examples, views.SYMMETRIES[rng.integers(len(views.SYMMETRIES))])
+    target, weight = (torch.from_numpy(a).to(answers.device) for a in (examples.target, examples.weight))
+    real = target[:, views.LOGIT]
+    detection = functional.binary_cross_entropy_with_logits(answers[:, views.LOGIT], real, weight)
+    log_scale = answers[:, views.SCALES].clamp(min=-5)
+    miss = (answers[:, views.MEDIANS] - target[:, views.MEDIANS]).abs()
+    measurement = (miss * torch.exp(-log_scale) + log_scale) @ _ESTIMATE_WEIGHTS.to(answers.device)
+    for part in (views.KINEMATIC, views.ELONGATION):
+        kappa = torch.sqrt(answers[:, part].square().sum(dim=1) + 1e-6)
+        agreement = (answers[:, part] * target[:, part]).sum(dim=1)
+        measurement = measurement + torch.log(torch.special.i0e(kappa)) + kappa - agreement
+    return _DETECTION_WEIGHT * detection + (measurement * real).mean()
