@@ -5,25 +5,57 @@ import itertools
 import shutil
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from astropy.table import Table
-from mocks import Case
+from mocks import CLEAN_KINDS, Case
 
 from radiosift.evaluate.matching import depth, match
 
-# Threshold in sigma, spatial kernels in beams, and spectral kernels in channels.
-PUBLISHED = (4.2, (0, 1, 2), "0,3,7,15,31")
+
+class Setting(NamedTuple):
+    threshold: float
+    kernels_beams: tuple[float, ...]
+    kernels_channels: str
+    cleaning: str = "none"
+
+
+def _ripple(channels: int) -> dict:
+    return {
+        "rippleFilter.enable": "true",
+        "rippleFilter.windowXY": 1,
+        "rippleFilter.windowZ": channels,
+    }
+
+
+_STRIPES = {"scaleNoise.scfind": "true", "linker.maxSizeXY": 40}
+CLEANING = {
+    "none": {},
+    "flags, ripple 101": {"flag.auto": "true", **_ripple(101)},
+    "rescaling, ripple 101": {**_STRIPES, **_ripple(101)},
+    "rescaling, ripple 255": {**_STRIPES, **_ripple(255)},
+    "rescaling, polynomial": {**_STRIPES, "contsub.enable": "true", "contsub.order": 1},
+    "rescaling, flags, ripple 255": {**_STRIPES, "flag.auto": "true", **_ripple(255)},
+}
+# The three spatial and five spectral kernels that SoFiA's users commonly choose.
+USUAL = Setting(4.2, (0, 1, 2), "0,3,7,15,31")
+_FEWER = Setting(4.2, (0, 1), "3,7,15,31,63")
 SWEEP = (
-    PUBLISHED,
-    (3.8, (0, 1, 2), "0,3,7,15,31"),
-    (4.6, (0, 1, 2), "0,3,7,15,31"),
-    (4.2, (0, 0.7, 1.4), "0,5,11,21,41"),
-    (4.2, (0, 1), "3,7,15,31,63"),
-    (3.9, (0, 1), "7,15,31"),
+    USUAL,
+    USUAL._replace(threshold=3.8),
+    USUAL._replace(threshold=4.6),
+    Setting(4.2, (0, 0.7, 1.4), "0,5,11,21,41"),
+    _FEWER,
+    Setting(3.9, (0, 1), "7,15,31"),
+)
+ARTEFACT_SWEEP = (
+    USUAL._replace(cleaning="flags, ripple 101"),
+    *(_FEWER._replace(cleaning=name) for name in CLEANING if name.startswith("rescaling")),
+    Setting(4.5, (0, 1), "3,7,15,31", "rescaling, ripple 255"),
 )
 # Applied to each catalogue afterwards: the least reliability, and the column to rank by.
-CUTS = tuple(itertools.product((0.05, 0.3, 0.5, 0.7, 0.9), ("snr", "rel")))
+CUTS = tuple(itertools.product((0.05, 0.3, 0.5, 0.7, 0.8, 0.9, 0.97), ("snr", "rel")))
 
 
 def available() -> bool:
@@ -36,9 +68,9 @@ def version() -> str:
     return next((word for word in words if word[:2] == "2."), "of unknown version")
 
 
-def command(case: Case, setting: tuple, extra: dict | None = None) -> tuple[list[str], Path]:
+def command(case: Case, setting: Setting, extra: dict | None = None) -> tuple[list[str], Path]:
     """The command line for one setting, and the catalogue that it writes."""
-    threshold, beams, channels = setting
+    threshold, beams, channels, cleaning = setting
     parameters = {
         "input.data": case.path,
         "scaleNoise.enable": "true",
@@ -56,10 +88,7 @@ def command(case: Case, setting: tuple, extra: dict | None = None) -> tuple[list
         "parameter.physical": "true",
         "output.writeCatASCII": "false",
     }
-    if case.kind in ("artefacts", "survey"):
-        parameters |= {"flag.auto": "true", "rippleFilter.enable": "true"}
-        parameters |= {"rippleFilter.windowXY": 1, "rippleFilter.windowZ": 101}
-    parameters |= extra or {}
+    parameters |= CLEANING[cleaning] | (extra or {})
     name = f"{case.path.stem}_{hashlib.sha256(repr(parameters).encode()).hexdigest()[:8]}"
     parameters["output.filename"] = name
     file = case.path.with_name(f"{name}.par")
@@ -67,7 +96,7 @@ def command(case: Case, setting: tuple, extra: dict | None = None) -> tuple[list
     return ["sofia", str(file)], case.path.with_name(f"{name}_cat.xml")
 
 
-def catalogue(case: Case, setting: tuple, extra: dict | None = None) -> Table:
+def catalogue(case: Case, setting: Setting, extra: dict | None = None) -> Table:
     """SoFiA's rows for one setting. A finished run is not repeated."""
     line, output = command(case, setting, extra)
     if not output.exists():
@@ -83,14 +112,15 @@ def ranked(table: Table, cut: tuple[float, str]) -> Table:
     return kept[np.lexsort((-kept["snr"], -kept[key]))]
 
 
-def depth_of(case: Case, setting: tuple, cut: tuple[float, str]) -> int:
+def depth_of(case: Case, setting: Setting, cut: tuple[float, str]) -> int:
     rows = ranked(catalogue(case, setting), cut)
     return depth(match(np.column_stack([rows[axis] for axis in "xyz"]), case.truth) >= 0)
 
 
-def tune(cases: list[Case]) -> tuple[tuple, tuple[float, str]]:
+def tune(cases: list[Case]) -> tuple[Setting, tuple[float, str]]:
     """The deepest setting and cut: sweep the first cube, then try the best two on them all."""
-    swept = sorted(SWEEP, key=lambda each: -max(depth_of(cases[0], each, cut) for cut in CUTS))
+    sweep = SWEEP if cases[0].kind in CLEAN_KINDS else ARTEFACT_SWEEP
+    swept = sorted(sweep, key=lambda each: -max(depth_of(cases[0], each, cut) for cut in CUTS))
     return max(
         itertools.product(swept[:2], CUTS),
         key=lambda choice: sum(depth_of(case, *choice) for case in cases),

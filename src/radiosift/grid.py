@@ -101,7 +101,9 @@ class Grid:
             target = out[first : first + chunk]
             resampled = rows.sampler is not None or columns.sampler is not None
             binned = np.empty((len(target), *raw.shape[1:]), np.float32) if resampled else target
-            shares = np.ones(len(raw), np.float32) if weights is None else weights[first * binning :]
+            shares = (
+                np.ones(len(raw), np.float32) if weights is None else weights[first * binning :]
+            )
             _combine(raw, shares, binning, binned)
             if resampled:
                 target[:] = columns.apply(rows.apply(binned))

@@ -55,7 +55,10 @@ def boxcars(data: np.ndarray) -> Iterator[np.ndarray]:
     """Sums along axis 0 for each of WIDTHS that fits. Sum i starts at channel i * stride."""
     yield data
     for number in range(1, len(WIDTHS)):
-        gap, skip = WIDTHS[number - 1] // STRIDES[number - 1], STRIDES[number] // STRIDES[number - 1]
+        gap, skip = (
+            WIDTHS[number - 1] // STRIDES[number - 1],
+            STRIDES[number] // STRIDES[number - 1],
+        )
         if len(data) <= gap:
             return
         data = data[:-gap:skip] + data[gap::skip]

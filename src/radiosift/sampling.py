@@ -32,7 +32,9 @@ def gaussian(fwhm: float) -> Kernel:
 def lanczos(step: float) -> Kernel:
     """The filter that removes what samples `step` pixels apart cannot hold."""
     step = max(step, 1.0)
-    return Kernel(lambda distance: np.sinc(distance / step) * np.sinc(distance / step / 3), 3 * step)
+    return Kernel(
+        lambda distance: np.sinc(distance / step) * np.sinc(distance / step / 3), 3 * step
+    )
 
 
 class Sampler:

@@ -33,7 +33,9 @@ THRESHOLDS = np.array(
 )
 
 _STRIP_VOXELS = 2**18
-_NEIGHBOURS = sorted(itertools.product((-1, 0, 1), repeat=3), key=lambda step: np.abs(step).sum())[1:]
+_NEIGHBOURS = sorted(itertools.product((-1, 0, 1), repeat=3), key=lambda step: np.abs(step).sum())[
+    1:
+]
 
 
 def find_peaks(
@@ -105,7 +107,9 @@ def _best_filters(peaks: np.ndarray) -> np.ndarray:
     return np.delete(peaks, np.where(peaks["margin"][a] < peaks["margin"][b], a, b)[same])
 
 
-def close_pairs(xyz: np.ndarray, sky_reach: float, spectral_reach: float) -> tuple[np.ndarray, np.ndarray]:
+def close_pairs(
+    xyz: np.ndarray, sky_reach: float, spectral_reach: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Indices of the pairs that are within reach along all three axes; each pair appears once."""
     from scipy.spatial import KDTree
 

@@ -98,7 +98,9 @@ class Symmetry:
 
     @property
     def _double_angle(self) -> np.ndarray:
-        return np.array([-1 if self.swap else 1, -1 if self.flip_x != self.flip_y else 1], np.float32)
+        return np.array(
+            [-1 if self.swap else 1, -1 if self.flip_x != self.flip_y else 1], np.float32
+        )
 
     @cached_property
     def _order(self) -> np.ndarray:

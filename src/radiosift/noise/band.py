@@ -97,7 +97,9 @@ class Band:
         """Take a baseline from a weighted block that covers `channels` of the span."""
         if self.segments is not None and len(removed.y):
             spectra = block[:, removed.y, removed.x]
-            model = self.response[channels, None] * (self.segments.spreading[channels] @ removed.levels)
+            model = self.response[channels, None] * (
+                self.segments.spreading[channels] @ removed.levels
+            )
             block[:, removed.y, removed.x] = np.where(spectra != 0, spectra - model, 0)
 
 
@@ -149,7 +151,10 @@ def _weighted(patch: np.ndarray, weights: np.ndarray, binning: int) -> np.ndarra
 def _with_typical_noise(band: Band, blocks: list[np.ndarray]) -> Band:
     """Measure the noise of voxels and wide sums from differences, which hold no continuum."""
     pixels = np.concatenate(
-        [(block / band.relative_noise(block))[:, ::2, ::2].reshape(len(block), -1) for block in blocks],
+        [
+            (block / band.relative_noise(block))[:, ::2, ::2].reshape(len(block), -1)
+            for block in blocks
+        ],
         axis=1,
     )
     good = pixels[band.usable]

@@ -77,6 +77,22 @@ class Baseline:
     def none(cls) -> Self:
         return cls(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros((0, 0), np.float32))
 
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        parts = [part for part in parts if len(part.y)] or [cls.none()]
+        return cls(
+            np.concatenate([part.y for part in parts]),
+            np.concatenate([part.x for part in parts]),
+            np.concatenate([part.levels for part in parts], axis=1),
+        )
+
+    def within(self, y: slice, x: slice) -> Self:
+        kept = (self.y >= y.start) & (self.y < y.stop) & (self.x >= x.start) & (self.x < x.stop)
+        return type(self)(self.y[kept], self.x[kept], self.levels[:, kept])
+
+    def moved(self, dy: int, dx: int) -> Self:
+        return type(self)(self.y + dy, self.x + dx, self.levels)
+
 
 def fit_baseline(
     block: np.ndarray, segments: Segments, noise: np.ndarray
@@ -134,7 +150,9 @@ def _robust_polynomial(scaled: np.ndarray, segments: Segments) -> np.ndarray:
     where = (segments.centres - segments.centres.mean()) / np.ptp(segments.centres)
     unit = segments.noise[:, None] / segments.noise.mean()
     ends = len(where) // 3 if segments.wide else 1
-    low, high = (np.median((scaled * unit)[part], axis=0) for part in (slice(ends), slice(-ends, None)))
+    low, high = (
+        np.median((scaled * unit)[part], axis=0) for part in (slice(ends), slice(-ends, None))
+    )
     start, stop = np.median(where[:ends]), np.median(where[-ends:])
     fit = (low + (high - low) * (where[:, None] - start) / (stop - start)) / unit
     basis = np.vander(where, 3 if segments.wide else 2) / unit

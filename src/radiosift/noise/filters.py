@@ -27,7 +27,9 @@ def filter_noise(patches: list[np.ndarray], usable: np.ndarray) -> np.ndarray:
     spectral = measured[0].copy()
     for number in range(1, len(WIDTHS)):
         expected = spectral[number - 1] * np.sqrt(2)
-        spectral[number] = _blend(spectral[number], error[0, number], expected, 0.6 / WIDTHS[number])
+        spectral[number] = _blend(
+            spectral[number], error[0, number], expected, 0.6 / WIDTHS[number]
+        )
     # Spectral ripple is often stronger on large scales, which the product would miss.
     product = np.outer(spatial, spectral)
     return np.fmax(product, np.minimum(measured * (1 - 2 * error), 3 * product))

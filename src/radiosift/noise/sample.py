@@ -30,7 +30,9 @@ def sample_patches(grid: Grid, channels: slice) -> list[tuple[slice, slice]]:
             if row not in lines:
                 window = (slice(channel, channel + 1), slice(row, row + 1), slice(None))
                 lines[row] = np.abs(grid.cube.read(window)[0, 0]) > 0
-            coverage[number] += lines[row][int(x.start * grid.step[0]) : int(x.stop * grid.step[0])].mean()
+            coverage[number] += lines[row][
+                int(x.start * grid.step[0]) : int(x.stop * grid.step[0])
+            ].mean()
     scattered = np.random.default_rng(0).permutation(len(places))
     best = sorted(scattered, key=lambda number: -round(2 * coverage[number]))
     return [places[number] for number in best[:_PATCHES]]

@@ -1,5 +1,6 @@
 """How the sky is divided, and the reading of one part."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise, product
 
@@ -27,6 +28,10 @@ class Tile:
     band: Band
     y: slice
     x: slice
+
+    @property
+    def voxels(self) -> int:
+        return math.prod(part.stop - part.start for part in (self.band.core, self.y, self.x))
 
     def read(self) -> tuple[Flattened, np.ndarray, Baseline]:
         """The flattened tile with its halo, and that area's relative noise and baseline."""

@@ -82,7 +82,9 @@ class Faults:
         faint, count = amounts.continuum, amounts.continuum + amounts.bright_continuum
         self._places = rng.integers(rows, size=count), rng.integers(columns, size=count)
         level = 3 * 100 ** rng.random(count) ** 2
-        level[:faint] = rng.uniform(*amounts.continuum_amplitude, faint) * rng.choice([-1, 1], faint)
+        level[:faint] = rng.uniform(*amounts.continuum_amplitude, faint) * rng.choice(
+            [-1, 1], faint
+        )
         band = np.linspace(-0.5, 0.5, channels)[:, None] * channels * channel_kms / 3000
         wobble = np.sin(2 * np.pi * (band * rng.uniform(0.3, 2, count) + rng.random(count)))
         drifts = rng.normal(0, 0.4, count) * band + rng.uniform(0, 0.5, count) * wobble

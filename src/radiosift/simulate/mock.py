@@ -1,5 +1,6 @@
 """A mock cube: galaxies, noise and artefacts, made a few channels at a time."""
 
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -92,17 +93,21 @@ class Mock:
 
     def hdu(self) -> fits.PrimaryHDU:
         """The whole cube, in memory."""
-        return fits.PrimaryHDU(np.concatenate(list(self.slabs())), self.telescope.header(self.shape))
+        return fits.PrimaryHDU(
+            np.concatenate(list(self.slabs())), self.telescope.header(self.shape)
+        )
 
     def cube(self) -> Cube:
         return open_cube(self.hdu())
 
     def write(self, path: Path) -> None:
-        """Write a FITS file, holding only a few channels at a time."""
-        path.write_bytes(b"")
-        with fits.StreamingHDU(str(path), self.telescope.header(self.shape)) as stream:
-            for slab in self.slabs():
-                stream.write(slab)
+        """Write a FITS file whole or not at all, holding only a few channels at a time."""
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as staging:
+            partial = Path(staging, "cube.fits")
+            with fits.StreamingHDU(str(partial), self.telescope.header(self.shape)) as stream:
+                for slab in self.slabs():
+                    stream.write(slab)
+            partial.replace(path)
 
     def slabs(self) -> Iterator[np.ndarray]:
         """The cube in Jy/beam, as consecutive runs of channels."""

@@ -113,7 +113,9 @@ class Population:
             )
             yield previous
 
-    def _disc_parameters(self, rng: np.random.Generator) -> tuple[float, float, float, float | None]:
+    def _disc_parameters(
+        self, rng: np.random.Generator
+    ) -> tuple[float, float, float, float | None]:
         """Diameter in beams, rotation speed, inclination, and flux if the catalogue sets it."""
         if self.catalogue is None:
             beams = min(

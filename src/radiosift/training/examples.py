@@ -33,14 +33,15 @@ class Examples:
     target : ndarray, shape (n, OUTPUTS)
         Laid out as an answer: 1 or 0 for the logit, true values for the medians, and unit vectors
         for the angles.
-    weight : ndarray, shape (n,)
-        How many candidates each example stands for.
+    weight, voxels : ndarray, shape (n,)
+        How many candidates, and how much of the search grid, each example stands for.
     """
 
     view: np.ndarray
     context: np.ndarray
     target: np.ndarray
     weight: np.ndarray
+    voxels: np.ndarray
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -51,7 +52,10 @@ class Examples:
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         return cls(
-            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls))
+            *(
+                np.concatenate([getattr(part, field.name) for part in parts])
+                for field in fields(cls)
+            )
         )
 
     def save(self, path: Path) -> None:
@@ -62,7 +66,7 @@ class Examples:
     @classmethod
     def load(cls, paths: list[Path]) -> Self:
         """Join saved sets without holding two copies of their views."""
-        small: dict[str, list[np.ndarray]] = {"context": [], "target": [], "weight": []}
+        small: dict[str, list[np.ndarray]] = {field.name: [] for field in fields(cls)[1:]}
         for path in paths:
             with np.load(path) as saved:
                 for name, parts in small.items():
@@ -95,7 +99,8 @@ def gather_examples(cube: Cube, truth: QTable, rng: np.random.Generator) -> Exam
             medians[real, :3] -= view_centres(peaks[real])
             medians[real, 3] -= np.log(flattened.units(peaks[real], noise))
             view = np.rint(flattened.views(peaks) / BYTE_STEP).astype(np.int8)
-            parts.append(Examples(view, flattened.context(peaks), target, weight))
+            voxels = np.full(len(peaks), tile.voxels / max(len(peaks), 1), np.float32)
+            parts.append(Examples(view, flattened.context(peaks), target, weight, voxels))
     return Examples.join(parts)
 
 
@@ -109,7 +114,10 @@ def _on_grid(truth: QTable, grid: Grid) -> np.ndarray:
         [
             truth["flux_hz"].value / channel_hz,
             *(truth[name].value / channel_kms for name in ("w20", "w50")),
-            *(np.hypot(truth[name].value / pixel_arcsec, views.SIZE_FLOOR) for name in ("major", "minor")),
+            *(
+                np.hypot(truth[name].value / pixel_arcsec, views.SIZE_FLOOR)
+                for name in ("major", "minor")
+            ),
         ]
     )
     receding, major = (np.radians(truth[name].value + 90) for name in ("pa_kin", "pa"))
@@ -133,16 +141,24 @@ def _owners(peaks: np.ndarray, galaxies: np.ndarray) -> np.ndarray:
     cos, sin = galaxies[:, views.ELONGATION].T
     turned = (dx + 1j * dy) * np.exp(-0.5j * np.arctan2(sin, cos))
     blur = BEAM_PIX + 0.25 * KERNEL_FWHM[peaks["level"], None]
-    along, across = (np.hypot(blur, 1.2 * np.exp(true[name])) for name in ("log_major", "log_minor"))
+    along, across = (
+        np.hypot(blur, 1.2 * np.exp(true[name])) for name in ("log_major", "log_minor")
+    )
     sky = np.hypot(turned.real / along, turned.imag / across)
     spectral = np.abs(dz) / (np.exp(true["log_w20"]) / 2 + 1 + WIDTHS[peaks["boxcar"], None] / 6)
     inside = (sky <= 1) & (spectral <= 1) & (peaks["sign"][:, None] > 0)
     # Where galaxies overlap, prefer the one that is brighter at the peak.
-    brightness = true["log_flux"] - true["log_w20"] - np.log(along * across) - 3 * sky**2 - spectral**2
-    return np.where(inside.any(axis=1), np.argmax(np.where(inside, brightness, -np.inf), axis=1), -1)
+    brightness = (
+        true["log_flux"] - true["log_w20"] - np.log(along * across) - 3 * sky**2 - spectral**2
+    )
+    return np.where(
+        inside.any(axis=1), np.argmax(np.where(inside, brightness, -np.inf), axis=1), -1
+    )
 
 
-def _thin(peaks: np.ndarray, owner: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _thin(
+    peaks: np.ndarray, owner: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Which peaks to keep, and their weights. Weak noise peaks are many and teach little."""
     false = owner < 0
     chance = np.minimum(0.15 * np.exp(3 * np.minimum(peaks["margin"] - _LEAST_MARGIN, 1)), 1)

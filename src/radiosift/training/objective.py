@@ -10,7 +10,10 @@ from radiosift.training.examples import BYTE_STEP, Examples
 
 _DETECTION_WEIGHT = 12.0
 _ESTIMATE_WEIGHTS = torch.tensor(
-    [{"log_flux": 3.0, "log_w20": 2.0, "x": 0.7, "y": 0.7}.get(name, 1.0) for name in views.ESTIMATES]
+    [
+        {"log_flux": 3.0, "log_w20": 2.0, "x": 0.7, "y": 0.7}.get(name, 1.0)
+        for name in views.ESTIMATES
+    ]
 )
 
 
@@ -25,7 +28,9 @@ def answer(network: nn.Module, examples: Examples, symmetry: views.Symmetry) -> 
 def finder_loss(network: nn.Module, examples: Examples, rng: np.random.Generator) -> Tensor:
     """Negative log-likelihood of the labels and, for real galaxies, of their true parameters."""
     answers = answer(network, examples, views.SYMMETRIES[rng.integers(len(views.SYMMETRIES))])
-    target, weight = (torch.from_numpy(a).to(answers.device) for a in (examples.target, examples.weight))
+    target, weight = (
+        torch.from_numpy(a).to(answers.device) for a in (examples.target, examples.weight)
+    )
     real = target[:, views.LOGIT]
     detection = functional.binary_cross_entropy_with_logits(answers[:, views.LOGIT], real, weight)
     log_scale = answers[:, views.SCALES].clamp(min=-5)

@@ -20,7 +20,10 @@ def random_mock(number: int, templates: tuple[Template, ...], catalogue: Table |
     rng = np.random.default_rng(FIRST_SEED + number)
     telescope = _telescope(rng)
     channel_kms = C_KMS * abs(telescope.channel_hz) / telescope.frequency_hz
-    pixels, channels = max(telescope.beam_pix / BEAM_PIX, 1), max(round(CHANNEL_KMS / channel_kms), 1)
+    pixels, channels = (
+        max(telescope.beam_pix / BEAM_PIX, 1),
+        max(round(CHANNEL_KMS / channel_kms), 1),
+    )
     cubelet = rng.random() < 0.12
     length = int(rng.integers(20, 60) if cubelet else rng.choice([96, 160, 224]))
     # Oversampled cubes cost more to make, so they are smaller.
@@ -60,7 +63,9 @@ def _one_of(rng: np.random.Generator, *ranges: tuple[float, float, float]) -> fl
 
 
 def _telescope(rng: np.random.Generator) -> Telescope:
-    power = _one_of(rng, (0.78, 0.9, 1.3), (0.06, 1.3, 2), (0.06, 2, 2), (0.05, 0, 0.9), (0.05, 0, 0))
+    power = _one_of(
+        rng, (0.78, 0.9, 1.3), (0.06, 1.3, 2), (0.06, 2, 2), (0.05, 0, 0.9), (0.05, 0, 0)
+    )
     channel_kms = _one_of(rng, (0.5, 10.5, 19), (0.32, 6, 10), (0.08, 3.5, 6), (0.1, 19, 45))
     return Telescope(
         beam_pix=_one_of(rng, (0.66, 2.2, 2.9), (0.22, 2.9, 4), (0.06, 4, 5.2), (0.06, 1.4, 2.2)),

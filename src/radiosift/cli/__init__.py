@@ -1,0 +1,29 @@
+"""The command line. It parses arguments and prints; each command imports what it needs."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, Parameter
+
+from radiosift.cli import find, info, mocks, score, train
+from radiosift.errors import InputError
+from radiosift.version import __version__
+
+app = App(
+    name="radiosift",
+    help="Find and measure sources in radio-telescope cubes.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for command in (find.find, mocks.demo, info.info, mocks.simulate, score.score, train.app):
+    app.command(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        app(arguments)
+    except (InputError, OSError) as error:
+        print(f"radiosift: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,100 @@
+"""`radiosift find`."""
+
+import re
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from radiosift.cli.display import progress_bars, say
+
+if TYPE_CHECKING:
+    from radiosift.pipeline import Result
+
+Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+
+_ROWS_SHOWN = 5
+
+
+def find(
+    input: Path,
+    /,
+    *,
+    output: Output = None,
+    beam: str | None = None,
+    rest_frequency: str | None = None,
+    negative: bool = False,
+    reliability: float = 0.95,
+    model: Path | None = None,
+    threads: int | None = None,
+    products: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Find and measure the sources in a spectral-line cube.
+
+    Parameters
+    ----------
+    input
+        A FITS cube.
+    output
+        The results folder; NAME_sources in the current folder by default.
+    beam
+        The beam, if the file lacks it: 30arcsec, or 30arcsec,20arcsec,45deg.
+    rest_frequency
+        The line's rest frequency, if the file lacks it: 1420.405752MHz.
+    negative
+        Also list absorption, with negative fluxes.
+    reliability
+        The expected share of real rows. Lower gives a longer list in the same order.
+    model
+        A folder made by `radiosift train finder`.
+    threads
+        All available cores by default.
+    products
+        What to write, separated by commas; catalogue,mask by default.
+    overwrite
+        Replace earlier results in the folder.
+    """
+    from radiosift import pipeline
+    from radiosift.products.folder import DEFAULT_PRODUCTS, check_folder, parse_products
+
+    started = time.perf_counter()
+    stem = re.sub(r"(\.(fits?|fts|gz|fz))+$", "", input.name, flags=re.IGNORECASE)
+    folder = output or Path(f"{stem}_sources")
+    wanted = parse_products(products or DEFAULT_PRODUCTS)
+    check_folder(folder, overwrite)
+    with progress_bars() as progress:
+        result = pipeline.find(
+            input,
+            beam=beam,
+            rest_frequency=rest_frequency,
+            negative=negative,
+            reliability=reliability,
+            model=model,
+            threads=threads,
+            progress=progress,
+        )
+    result.write(folder, products=wanted, overwrite=overwrite)
+    summarise(result, folder, time.perf_counter() - started)
+
+
+def summarise(result: "Result", folder: Path, seconds: float) -> None:
+    catalogue, count = result.catalogue, len(result.catalogue)
+    false = f"; about {result.run['expected_false']:.1f} expected to be false" if count else ""
+    say(f"{count} source{'s' * (count != 1)} in {result.cube.name} ({seconds:.1f} s){false}.")
+    if count:
+        shown = catalogue["id", "name", "probability", "snr", "velocity", "w20", "flux"][
+            :_ROWS_SHOWN
+        ]
+        for name, style in zip(
+            shown.colnames[2:], (".3f", ".1f", ".0f", ".0f", ".3g"), strict=True
+        ):
+            shown[name].info.format = style
+        for line in shown.pformat(max_width=-1, max_lines=-1):
+            say(f"  {line}")
+        if count > _ROWS_SHOWN:
+            say(f"  and {count - _ROWS_SHOWN} more")
+    for note in result.run["notes"]:
+        say(f"Note: {note}")
+    say(f"Results are in {folder}")

@@ -1,0 +1,135 @@
+"""Ask the network about peaks, and turn its answers into candidates."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from radiosift.beam import gaussian_area
+from radiosift.detect.viewing import Flattened, view_centres
+from radiosift.models import views
+from radiosift.models.runtime import Model
+from radiosift.models.views import Symmetry
+from radiosift.source import Candidate, Estimate, Line
+
+LOWEST_SCORE = -2.0
+"""Candidates below this are dropped. The false ones above it measure the cube's false rate."""
+
+_BATCH = 32
+_SECOND_LOOK_SCORE = LOWEST_SCORE - 1
+# Each axis is flipped in half of the four looks, which cancels most of the network's own noise.
+_SECOND_LOOKS = (
+    Symmetry(flip_x=True, flip_y=True, swap=True),
+    Symmetry(flip_x=True, flip_z=True),
+    Symmetry(flip_y=True, flip_z=True, swap=True),
+)
+
+
+def considered_answers(
+    network: Callable[..., np.ndarray], view: np.ndarray, context: np.ndarray
+) -> np.ndarray:
+    """One look at every view, and the mean of four at those that may be kept."""
+    answers = network(view, context)
+    again = answers[:, views.LOGIT] > _SECOND_LOOK_SCORE
+    if again.any():
+        view, context = view[again], context[again]
+        answers[again] += sum(network(view, context, symmetry) for symmetry in _SECOND_LOOKS)
+        answers[again] /= 1 + len(_SECOND_LOOKS)
+    return answers
+
+
+def scores(answers: np.ndarray, snr: np.ndarray) -> np.ndarray:
+    """The logit levels off for sources that are beyond doubt; brightness goes on ranking those."""
+    logit = answers[:, views.LOGIT].astype(float)
+    return logit + 4 * np.log(np.maximum(snr / 7, 1)) * np.clip(logit / 4, 0, 1)
+
+
+def judge(
+    model: Model, flattened: Flattened, noise: np.ndarray, peaks: np.ndarray
+) -> list[Candidate]:
+    """`noise` is the block's relative noise map."""
+    if not len(peaks):
+        return []
+    # Peaks of like strength share a batch, so that few batches need second looks.
+    peaks = peaks[np.argsort(peaks["margin"], kind="stable")]
+    context = flattened.context(peaks)
+    answers = np.concatenate(
+        [
+            considered_answers(model, flattened.views(peaks[batch]), context[batch])
+            for batch in (slice(start, start + _BATCH) for start in range(0, len(peaks), _BATCH))
+        ]
+    )
+    score = scores(answers, peaks["snr"])
+    kept = score > LOWEST_SCORE
+    peaks, score = peaks[kept], score[kept]
+    lines = _lines(
+        answers[kept].astype(float), peaks, flattened, noise, model.card.calibration.error_factors
+    )
+    places = flattened.grid.to_cube(peaks["xyz"])
+    return [
+        Candidate(
+            line=line,
+            score=float(each),
+            snr=float(peak["snr"]),
+            sign=int(peak["sign"]),
+            peak_xyz=xyz,
+        )
+        for line, each, peak, xyz in zip(lines, score, peaks, places, strict=True)
+    ]
+
+
+def _lines(
+    answers: np.ndarray,
+    peaks: np.ndarray,
+    flattened: Flattened,
+    noise: np.ndarray,
+    error_factors: dict[str, float],
+) -> list[Line]:
+    grid = flattened.grid
+    value = dict(zip(views.ESTIMATES, answers[:, views.MEDIANS].T, strict=True))
+    scales = zip(views.ESTIMATES, np.exp(answers[:, views.SCALES].T), strict=True)
+    error = {name: error_factors[name] * scale for name, scale in scales}
+    centres = view_centres(peaks) + answers[:, views.MEDIANS][:, :3]
+    centres = np.clip(grid.to_cube(centres), 0, np.array(grid.cube.shape[::-1]) - 1)
+    columns = {
+        name: (centres[:, axis], error[name] * grid.voxel[axis]) for axis, name in enumerate("xyz")
+    }
+    total_unit = flattened.units(peaks, noise) * gaussian_area(grid.beam) * grid.voxel.prod()
+    for name, key, unit in (
+        ("total", "log_flux", total_unit * peaks["sign"]),
+        ("w20", "log_w20", grid.binning),
+        ("w50", "log_w50", grid.binning),
+    ):
+        amount = np.exp(value[key]) * unit
+        columns[name] = amount, np.abs(amount) * error[key]
+    columns["w50"] = np.minimum(columns["w50"][0], columns["w20"][0]), columns["w50"][1]
+    for name in ("major", "minor"):
+        low, middle, high = (
+            np.sqrt(
+                np.maximum(
+                    np.exp(2 * (value[f"log_{name}"] + step * error[f"log_{name}"]))
+                    - views.SIZE_FLOOR**2,
+                    0,
+                )
+            )
+            for step in (-1, 0, 1)
+        )
+        columns[name] = middle, (high - low) / 2
+    columns["minor"] = np.minimum(columns["minor"][0], columns["major"][0]), columns["minor"][1]
+    columns["inclination"] = np.clip(value["inclination"], 0, np.pi / 2), error["inclination"]
+    columns["kinematic_angle"] = _direction(answers[:, views.KINEMATIC])
+    doubled, spread = _direction(answers[:, views.ELONGATION])
+    columns["angle"] = doubled / 2, spread / 2
+    estimates = [
+        map(Estimate, values.tolist(), errors.tolist()) for values, errors in columns.values()
+    ]
+    return [Line(**dict(zip(columns, row, strict=True))) for row in zip(*estimates, strict=True)]
+
+
+def _direction(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of a von Mises distribution, and the half-width that holds 68% of it."""
+    kappa = np.hypot(*vectors.T)
+    # An interpolation between the uniform limit, 0.68 pi, and the Gaussian one, 1 / sqrt(kappa).
+    spread = np.interp(kappa, [0, 0.5, 1, 2, 4], [2.145, 1.65, 1.235, 0.79, 0.52])
+    return np.arctan2(vectors[:, 1], vectors[:, 0]), np.where(
+        kappa < 4, spread, 1.03 / np.sqrt(kappa + 1e-9)
+    )

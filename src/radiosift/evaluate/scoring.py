@@ -1,0 +1,102 @@
+"""Completeness, reliability and parameter errors of a catalogue."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from astropy import units as u
+from astropy.table import QTable
+
+from radiosift.errors import InputError
+from radiosift.evaluate.matching import depth, match
+from radiosift.io.tables import read_table
+
+SNR_EDGES = (0.0, 6.0, 10.0, np.inf)
+
+# Errors in these are given as fractions of the truth.
+_RELATIVE = ("flux", "w20", "w50", "major")
+_PERIODS = {"pa_kin": 360.0, "pa": 180.0}
+_PARAMETERS = ("x", "y", "z", *_RELATIVE, "inclination", *_PERIODS)
+
+
+@dataclass(frozen=True)
+class Score:
+    """Attributes
+    ----------
+    matched : ndarray
+        For each catalogue row, its row in the truth, or -1.
+    depth : int
+        The true rows in the longest leading part of the catalogue that is 95% true.
+    completeness : QTable
+        Galaxies and how many were found, in ranges of ideal signal-to-noise.
+    errors : QTable
+        Per parameter and range: the median error, the median absolute error, and how often the
+        truth lies inside the quoted one-sigma error.
+    """
+
+    matched: np.ndarray
+    depth: int
+    completeness: QTable
+    errors: QTable
+
+    @property
+    def true_rows(self) -> int:
+        return int(np.count_nonzero(self.matched >= 0))
+
+    @property
+    def reliability(self) -> float:
+        return self.true_rows / len(self.matched) if len(self.matched) else np.nan
+
+
+def read_truth(path: Path) -> QTable:
+    truth = read_table(path, ("x", "y", "z", "snr", "diameter", "w20", "frequency"))
+    if not {"beam_pix", "pixel_arcsec", "channel_hz"} <= truth.meta.keys():
+        raise InputError(f"{path} has lost its metadata. Give the .ecsv from `radiosift simulate`.")
+    return truth
+
+
+def score(catalogue: QTable, truth: QTable) -> Score:
+    """Compare a catalogue, most certain row first, with a simulator's truth."""
+    matched = match(np.column_stack([plain(catalogue[axis]) for axis in "xyz"]), truth)
+    found, partners = catalogue[matched >= 0], truth[matched[matched >= 0]]
+    completeness, errors = [], []
+    for low, high in pairwise(SNR_EDGES):
+        label = f"{low:g} to {high:g}" if np.isfinite(high) else f"above {low:g}"
+        chosen = (partners["snr"] >= low) & (partners["snr"] < high)
+        galaxies = np.count_nonzero((truth["snr"] >= low) & (truth["snr"] < high))
+        completeness.append((label, galaxies, chosen.sum(), chosen.sum() / max(galaxies, 1)))
+        for name in _PARAMETERS:
+            if {name, f"{name}_err"} <= set(found.colnames) and name in truth.colnames:
+                miss, quoted = _misses(found[chosen], partners[chosen], name)
+                if len(miss):
+                    covered = np.mean(np.abs(miss) <= quoted)
+                    errors.append(
+                        (name, label, len(miss), np.median(miss), np.median(np.abs(miss)), covered)
+                    )
+    return Score(
+        matched,
+        depth(matched >= 0),
+        QTable(rows=completeness, names=("snr", "galaxies", "found", "completeness")),
+        QTable(rows=errors or None, names=("parameter", "snr", "rows", "bias", "error", "covered")),
+    )
+
+
+def plain(column: np.ndarray, unit: u.UnitBase | None = None) -> np.ndarray:
+    """A column as floats, in `unit` if it has a unit of its own, with NaN where it is masked."""
+    if hasattr(column, "filled"):
+        column = column.astype(float).filled(np.nan)
+    if isinstance(column, u.Quantity):
+        return column.to_value(unit)
+    return np.asarray(column, float)
+
+
+def _misses(found: QTable, truth: QTable, name: str) -> tuple[np.ndarray, np.ndarray]:
+    unit = getattr(truth[name], "unit", None)
+    true = plain(truth[name])
+    miss, quoted = plain(found[name], unit) - true, plain(found[f"{name}_err"], unit)
+    if name in _PERIODS:
+        miss = (miss + _PERIODS[name] / 2) % _PERIODS[name] - _PERIODS[name] / 2
+    scale = true if name in _RELATIVE else 1
+    known = ~np.isnan(miss)
+    return (miss / scale)[known], (quoted / scale)[known]

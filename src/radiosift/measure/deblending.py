@@ -1,0 +1,151 @@
+"""Decide which candidates in an island are galaxies, and which are parts of one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from radiosift.grid import BEAM_PIX, Grid
+from radiosift.measure.islands import Island
+from radiosift.source import Candidate
+
+# A separate galaxy is joined to brighter ones only below this share of its own peak.
+_SADDLE = 0.5
+# A clump on the face of a galaxy with less than this share of its flux is part of it.
+_CLUMP_SHARE = 0.25
+# Beyond the face, the same goes for a clump that is connected and as faint as this.
+_TAIL_SHARE = 0.03
+# The face reaches this many standard deviations of the galaxy's light.
+_FACE = 2.6
+
+
+@dataclass(frozen=True)
+class Part:
+    """A galaxy's share of an island."""
+
+    candidate: Candidate
+    mask: np.ndarray
+
+
+class Face:
+    """Where some emission lies: an ellipse on the sky, and a range of channels. On the grid."""
+
+    def __init__(self, island: Island, mask: np.ndarray) -> None:
+        places = np.argwhere(mask)[:, ::-1] + [part.start for part in island.window[::-1]]
+        weights = np.maximum(island.smooth[mask], 1e-3)
+        self.flux = float(weights.sum())
+        self.centre = weights @ places / self.flux
+        offsets = places[:, :2] - self.centre[:2]
+        self._precision = np.linalg.inv((offsets.T * weights) @ offsets / self.flux + np.eye(2))
+        self._channels = places[:, 2].min(), places[:, 2].max()
+
+    def distance(self, xyz: np.ndarray) -> float:
+        """In standard deviations on the sky; infinite in other channels."""
+        if not self._channels[0] - 2 <= xyz[2] <= self._channels[1] + 2:
+            return np.inf
+        offset = xyz[:2] - self.centre[:2]
+        return float(np.sqrt(offset @ self._precision @ offset))
+
+
+def deblend(island: Island, members: list[Candidate], grid: Grid) -> list[Part]:
+    """Share an island among those of its candidates that are galaxies. The first is its owner."""
+    if len(members) == 1:
+        return [Part(members[0], island.mask)]
+    cores = _separate_cores(island, members, grid)
+    while len(cores) > 1:
+        parts = _share(island, cores)
+        faces = [Face(island, part.mask) for part in parts]
+        hosts = [_host(number, parts, faces, grid) for number in range(len(parts))]
+        if all(host is None for host in hosts):
+            return parts
+        for number in np.argsort([face.flux for face in faces]):
+            if (host := hosts[number]) is not None:
+                cores[host] = Part(cores[host].candidate, cores[host].mask | cores[number].mask)
+        cores = [core for core, host in zip(cores, hosts, strict=True) if host is None]
+    return [Part(members[0], island.mask)]
+
+
+def _separate_cores(island: Island, members: list[Candidate], grid: Grid) -> list[Part]:
+    """The bright part of each candidate that a deep enough valley parts from all brighter ones."""
+    smooth = np.where(island.mask, island.smooth, 0)
+    summits = [_summit(island, smooth, grid.from_cube(member.peak_xyz)) for member in members]
+    cores: list[Part] = []
+    claimed = np.zeros(smooth.shape, bool)
+    for number in np.argsort([-smooth[summit] for summit in summits], kind="stable"):
+        summit = summits[number]
+        if claimed[summit] or smooth[summit] <= 0:
+            continue
+        # In noise, a valley must also be deeper than chance would make it.
+        level = max(min(_SADDLE * smooth[summit], smooth[summit] - 3), 1e-3)
+        labels, _ = ndimage.label(smooth > level)
+        core = labels == labels[summit]
+        if not (core & claimed).any():
+            cores.append(Part(members[number], core))
+            claimed |= core
+    return cores
+
+
+def _summit(island: Island, smooth: np.ndarray, grid_xyz: np.ndarray) -> tuple[int, ...]:
+    """The brightest voxel near a place."""
+    corner = [part.start for part in island.window]
+    index = np.clip(np.rint(grid_xyz[::-1]).astype(int) - corner, 0, np.array(smooth.shape) - 1)
+    low = np.maximum(index - [2, 1, 1], 0)
+    near = smooth[tuple(map(slice, low, index + [3, 2, 2]))]
+    return tuple(low + np.unravel_index(np.argmax(near), near.shape))
+
+
+def _share(island: Island, cores: list[Part]) -> list[Part]:
+    """Grow the cores downhill until they fill the island."""
+    owner = np.zeros(np.add(island.mask.shape, 2), np.int16)
+    inner = (slice(1, -1),) * 3
+    for number, core in enumerate(cores, 1):
+        owner[inner][core.mask] = number
+    height = np.pad(np.where(island.mask, np.maximum(island.smooth, 0.5), 0), 1).ravel()
+    flat = owner.ravel()
+    steps = np.array(
+        [sign * stride // owner.itemsize for stride in owner.strides for sign in (-1, 1)]
+    )
+    waiting = np.flatnonzero((height > 0) & (flat == 0))
+    for level in [*np.geomspace(height.max() / 2, 2, 10), 0]:
+        ready = waiting[height[waiting] > level]
+        while len(ready):
+            neighbours = ready[:, None] + steps
+            best = np.argmax(height[neighbours] * (flat[neighbours] > 0), axis=1)
+            flat[ready] = flat[neighbours[np.arange(len(ready)), best]]
+            if not flat[ready].any():
+                break
+            ready = ready[flat[ready] == 0]
+        waiting = waiting[flat[waiting] == 0]
+    flat[waiting] = 1
+    return [Part(core.candidate, owner[inner] == number) for number, core in enumerate(cores, 1)]
+
+
+def _host(number: int, parts: list[Part], faces: list[Face], grid: Grid) -> int | None:
+    """The brighter part to which this one belongs, if it is no galaxy of its own."""
+    mine, line = faces[number], parts[number].candidate.line
+    brighter = [
+        other for other, face in enumerate(faces) if (face.flux, other) > (mine.flux, number)
+    ]
+    for other in sorted(brighter, key=lambda other: -faces[other].flux):
+        share, theirs = mine.flux / faces[other].flux, parts[other].candidate.line
+        gap = np.hypot(*((line.xyz - theirs.xyz)[:2] / grid.step))
+        # The network sees that a peak is part of something large, even if not where that ends.
+        large = min(line.major.value, theirs.major.value) > 3 * BEAM_PIX
+        on_face = faces[other].distance(mine.centre) < _FACE
+        if (
+            (on_face and share < _CLUMP_SHARE)
+            or (large and gap < 0.8 * (line.major.value + theirs.major.value))
+            or (share < _TAIL_SHARE and theirs.major.value > 3 * BEAM_PIX)
+        ):
+            return other
+    return None
+
+
+def is_outlying_clump(candidate: Candidate, face: Face, host: Candidate, grid: Grid) -> bool:
+    """Whether a faint, unconnected candidate lies in the outer disc of a large galaxy."""
+    return (
+        candidate.sign == host.sign
+        and host.line.major.value > 3 * BEAM_PIX
+        and candidate.snr < 0.15 * host.snr
+        and face.distance(grid.from_cube(candidate.line.xyz)) < 1.7 * _FACE
+    )

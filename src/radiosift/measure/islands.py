@@ -1,0 +1,127 @@
+"""The connected emission around a bright source, on the search grid."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from radiosift.cube import Window
+from radiosift.measure.apertures import distance2, half_extent, window_around
+from radiosift.noise.model import NoiseModel
+from radiosift.pyramid import KERNEL_FWHM, WIDTHS
+from radiosift.sampling import Sampler, gaussian
+from radiosift.source import Line
+
+MOST_VOXELS = 40_000_000
+"""An island stops growing when its window on the grid would exceed this."""
+
+_THRESHOLD = 3.7
+# Brighter voxels are lowered to this before smoothing, or they would spread into empty sky.
+_CEILING = 3.0
+_MARGIN = np.array([7, 7, 4])
+
+
+@dataclass(frozen=True)
+class Island:
+    """Attributes
+    ----------
+    window : tuple of slice
+        On the grid.
+    smooth : ndarray
+        The data at about one beam and three channels, in units of their noise.
+    """
+
+    window: Window
+    mask: np.ndarray
+    smooth: np.ndarray
+
+    def index(self, grid_xyz: np.ndarray) -> tuple[int, int, int] | None:
+        """Where a place falls in `mask`; None if it is outside the window."""
+        z, y, x = (
+            round(place) - part.start
+            for place, part in zip(grid_xyz[::-1], self.window, strict=True)
+        )
+        return (
+            (z, y, x)
+            if all(0 <= i < n for i, n in zip((z, y, x), self.mask.shape, strict=True))
+            else None
+        )
+
+    def holds(self, grid_xyz: np.ndarray) -> bool:
+        index = self.index(grid_xyz)
+        return index is not None and bool(self.mask[index])
+
+
+def cube_places(window: Window, noise: NoiseModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The cube's (x, y, z) at the voxels of a window on the grid, ready to broadcast."""
+    z, y, x = np.ogrid[window]
+    grid = noise.grid
+    return x * grid.step[0], y * grid.step[1], z * grid.binning + (grid.binning - 1) / 2
+
+
+def grow_island(line: Line, sign: int, noise: NoiseModel) -> Island:
+    """Significant emission that touches the source's core, however far it goes."""
+    grid = noise.grid
+    reach = 1.2 * half_extent(line, grid) / grid.voxel + _MARGIN
+    window = window_around(grid.from_cube(line.xyz), reach, grid.shape)
+    while True:
+        block, band = noise.flattened(window)
+        block *= sign
+        significant = _significant(block, band.filter_rms)
+        sky, spectral = distance2(line, grid, *cube_places(window, noise))
+        core = (sky <= max(0.4, sky.min())) & (spectral <= max(0.7, spectral.min()))
+        labels, count = ndimage.label(significant)
+        touching = np.zeros(count + 1, bool)
+        touching[labels[core]] = True
+        touching[0] = False
+        mask = touching[labels]
+        wider = _widened(window, mask, grid.shape)
+        if wider == window or math.prod(part.stop - part.start for part in wider) > MOST_VOXELS:
+            smooth = _three_channels(_blur(block, 1)) / _three_channel_rms(band.filter_rms[1])
+            return Island(window, mask if mask.any() else core, smooth)
+        window = wider
+
+
+def _significant(block: np.ndarray, filter_rms: np.ndarray) -> np.ndarray:
+    significant = block > (_THRESHOLD + 0.5) * filter_rms[0, 0]
+    ceiling = np.float32(_CEILING * filter_rms[0, 0])
+    summed = _three_channels(np.clip(block, -ceiling, ceiling))
+    for level in (1, 2):
+        significant |= _blur(summed, level) > _THRESHOLD * _three_channel_rms(filter_rms[level])
+    return significant
+
+
+def _blur(block: np.ndarray, level: int) -> np.ndarray:
+    for axis in (1, 2):
+        size = block.shape[axis]
+        block = Sampler(np.arange(size), gaussian(KERNEL_FWHM[level]), slice(0, size)).apply(
+            block, axis
+        )
+    return block
+
+
+def _three_channels(block: np.ndarray) -> np.ndarray:
+    total = block.copy()
+    total[1:] += block[:-1]
+    total[:-1] += block[1:]
+    return total
+
+
+def _three_channel_rms(boxcar_rms: np.ndarray) -> float:
+    return float(np.sqrt(np.interp(3, WIDTHS, boxcar_rms**2)))
+
+
+def _widened(window: Window, mask: np.ndarray, shape: tuple[int, int, int]) -> Window:
+    """The window, extended on each side that the mask comes close to."""
+    parts = []
+    for axis, (part, size) in enumerate(zip(window, shape, strict=True)):
+        along = np.moveaxis(mask, axis, 0)
+        extra, near = (part.stop - part.start) // 2 + 1, 2 if axis else 1
+        parts.append(
+            slice(
+                max(part.start - extra * bool(along[:near].any()), 0),
+                min(part.stop + extra * bool(along[-near:].any()), size),
+            )
+        )
+    return parts[0], parts[1], parts[2]

@@ -1,0 +1,157 @@
+"""From candidates to measured sources: one for each galaxy."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from radiosift.cube import Window
+from radiosift.grid import BEAM_PIX, Grid
+from radiosift.measure.apertures import aperture, trimmed
+from radiosift.measure.deblending import Face, deblend, is_outlying_clump
+from radiosift.measure.islands import Island, grow_island
+from radiosift.measure.pixels import measure_pixels, voxel_variance
+from radiosift.noise.model import NoiseModel
+from radiosift.source import Candidate, Estimate, Line, Quality, Source
+
+# Above this signal-to-noise, or this size, the outline of a source shows in the data.
+_ISLAND_SNR, _ISLAND_MAJOR_PIX = 14.0, 3 * BEAM_PIX
+# Above this, or beyond the network's view, the pixels measure better than the network.
+_PIXEL_SNR, _PIXEL_MAJOR_PIX, _PIXEL_W20_CHANNELS = 60.0, 5 * BEAM_PIX, 44
+_ISLANDS_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A candidate that is a galaxy, with its share of an island if it is bright."""
+
+    candidate: Candidate
+    window: Window | None = None
+    mask: np.ndarray | None = None
+    blended: bool = False
+
+
+def outline_galaxies(
+    candidates: list[Candidate], noise: NoiseModel, mapper: Callable[..., Iterable] = map
+) -> list[Outline]:
+    """Outline the bright candidates, and drop the others that prove to be parts of them."""
+    grid = noise.grid
+    ordered = sorted(candidates, key=lambda each: -each.snr)
+    peaks = grid.from_cube(np.array([each.peak_xyz for each in ordered]).reshape(-1, 3))
+    free = np.ones(len(ordered), bool)
+    bright = np.array([_is_bright(each) for each in ordered], bool)
+    outlines = []
+    grown: dict[int, Island] = {}
+    for number, owner in enumerate(ordered):
+        if not (bright[number] and free[number]):
+            continue
+        if number not in grown:
+            batch = _far_apart(np.flatnonzero(bright & free), peaks)
+            islands = mapper(lambda n: grow_island(ordered[n].line, ordered[n].sign, noise), batch)
+            grown = dict(zip(batch, islands, strict=True))
+        island = grown.pop(number)
+        free[number] = False
+        low, high = np.array([(part.start, part.stop) for part in island.window[::-1]]).T
+        near = np.flatnonzero(free & np.all((peaks > low - 1) & (peaks < high), axis=1))
+        inside = [n for n in near if ordered[n].sign == owner.sign and island.holds(peaks[n])]
+        free[inside] = False
+        parts = deblend(island, [owner, *(ordered[n] for n in inside)], grid)
+        for part in parts:
+            outlines.append(
+                Outline(part.candidate, *trimmed(island.window, part.mask), len(parts) > 1)
+            )
+            if free[near].any():
+                face = Face(island, part.mask)
+                free[
+                    [n for n in near if is_outlying_clump(ordered[n], face, part.candidate, grid)]
+                ] = False
+    outlines += [Outline(ordered[n]) for n in np.flatnonzero(free)]
+    return sorted(outlines, key=lambda each: -each.candidate.score)
+
+
+def _is_bright(candidate: Candidate) -> bool:
+    return candidate.snr > _ISLAND_SNR or (
+        candidate.snr > 7 and candidate.line.major.value > _ISLAND_MAJOR_PIX
+    )
+
+
+def _far_apart(numbers: np.ndarray, peaks: np.ndarray) -> list[int]:
+    """The first of `numbers`, and the next few that are unlikely to share an island with another."""
+    batch = [int(numbers[0])]
+    for number in numbers[1 : 8 * _ISLANDS_AT_ONCE]:
+        if (
+            len(batch) == _ISLANDS_AT_ONCE
+            or np.abs(peaks[batch] - peaks[number]).max(axis=1).min() < 24
+        ):
+            break
+        batch.append(int(number))
+    return batch
+
+
+def measure_source(outline: Outline, noise: NoiseModel) -> Source:
+    """Mask and measure on the cube's own pixels."""
+    grid, candidate = noise.grid, outline.candidate
+    line = candidate.line
+    if outline.window is None or outline.mask is None:
+        window, mask = trimmed(*aperture(line, grid))
+    else:
+        window, mask = trimmed(*_on_cube(outline.window, outline.mask, grid))
+    data, rms = noise.line_data(window) * candidate.sign, noise.rms(window)
+    present = mask & ~np.isnan(data)
+    flags = _edge_flags(window, grid.cube.shape)
+    flags |= Quality.BLENDED * outline.blended | Quality.TOUCHES_BLANK * bool(
+        (present != mask).any()
+    )
+    flags |= Quality.ON_CONTINUUM * (noise.baseline(window) is not None)
+    snr = candidate.snr
+    if outline.mask is not None:
+        measured = measure_pixels(data, mask, rms, window, noise)
+        if measured is not None and _prefers_pixels(candidate, measured, grid):
+            total = Estimate(candidate.sign * measured.total.value, measured.total.error)
+            line, flags = replace(measured, total=total), flags | Quality.FROM_PIXELS
+        error = np.sqrt(np.nansum(rms[present] ** 2) * voxel_variance(noise, line.z.value))
+        snr = max(snr, data[present].sum() / error) if error else snr
+    flags |= Quality.UNRESOLVED * bool(line.major.value < 2 * line.major.error)
+    known_rms = rms[present & ~np.isnan(rms)]
+    return Source(
+        line=line,
+        window=window,
+        mask=mask,
+        score=candidate.score,
+        snr=float(snr),
+        peak=candidate.sign * float(data[present].max()) if present.any() else np.nan,
+        rms=float(np.median(known_rms)) if len(known_rms) else np.nan,
+        flags=Quality(flags),
+    )
+
+
+def _prefers_pixels(candidate: Candidate, measured: Line, grid: Grid) -> bool:
+    estimate = candidate.line
+    return (
+        candidate.snr > _PIXEL_SNR
+        or max(estimate.major.value, measured.major.value) > _PIXEL_MAJOR_PIX
+        or measured.w20.value > _PIXEL_W20_CHANNELS * grid.binning
+    )
+
+
+def _on_cube(window: Window, mask: np.ndarray, grid: Grid) -> tuple[Window, np.ndarray]:
+    """Carry a mask from the grid to the cube's voxels."""
+    parts = [grid.cube_channels(window[0])]
+    nearest = [np.r_[parts[0]] // grid.binning - window[0].start]
+    for axis in (1, 2):
+        step, part, size = grid.step[2 - axis], window[axis], grid.cube.shape[axis]
+        start = max(int(np.ceil((part.start - 0.5) * step)), 0)
+        stop = size if part.stop == grid.shape[axis] else int(np.ceil((part.stop - 0.5) * step))
+        parts.append(slice(start, stop))
+        place = np.floor(np.arange(start, stop) / step + 0.5).astype(int)
+        nearest.append(np.clip(place, part.start, part.stop - 1) - part.start)
+    for axis, taken in enumerate(nearest):
+        mask = mask.take(taken, axis)
+    return (parts[0], parts[1], parts[2]), mask
+
+
+def _edge_flags(window: Window, shape: tuple[int, int, int]) -> Quality:
+    band, y, x = (
+        part.start == 0 or part.stop == size for part, size in zip(window, shape, strict=True)
+    )
+    return Quality(Quality.BAND_EDGE * band | Quality.SKY_EDGE * (y or x))

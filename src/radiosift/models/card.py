@@ -1,0 +1,75 @@
+"""A model's card: what it is, how it was made, and the calibration that goes with it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from radiosift.errors import InputError
+from radiosift.models import views
+
+FORMAT_VERSION = 1
+DEFAULT_FINDER = Path(__file__).parent / "shipped" / "hi-1"
+CARD, GRAPH, WEIGHTS = "card.json", "graph.onnx", "weights.safetensors"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """Measured on validation cubes.
+
+    Attributes
+    ----------
+    false_per_voxel : float
+        False candidates above the lowest score that is kept, per voxel of the search grid.
+    false_slope, true_slope : float
+        Above that score, the numbers of false and true candidates fall as exp(-slope * score).
+    error_factors : dict
+        For each estimate, what turns its Laplace scale into a 68% interval.
+    """
+
+    false_per_voxel: float
+    false_slope: float
+    true_slope: float
+    error_factors: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelCard:
+    """Stored as card.json, beside the ONNX graph and the weights. Retraining gets a new name."""
+
+    name: str
+    sha256: str
+    calibration: Calibration
+    valid_range: dict[str, list[float]]
+    training: dict[str, Any]
+    preprocessing_version: int = views.VERSION
+    format_version: int = FORMAT_VERSION
+
+    def write(self, folder: Path) -> None:
+        (folder / CARD).write_text(json.dumps(asdict(self), indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Read the card, and check that the graph is the one that it describes."""
+        try:
+            fields = json.loads((folder / CARD).read_bytes())
+            if (fields["format_version"], fields["preprocessing_version"]) != (
+                FORMAT_VERSION,
+                views.VERSION,
+            ):
+                raise InputError(f"{folder} needs a newer radiosift. Upgrade, or train it again.")
+            card = cls(**fields | {"calibration": Calibration(**fields["calibration"])})
+            found = graph_hash(folder)
+        except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{folder} is not a model ({error}). Give a folder from `radiosift train finder`."
+            ) from None
+        if found != card.sha256:
+            raise InputError(f"{folder / GRAPH} is not the graph of {card.name}. Copy it again.")
+        return card
+
+
+def graph_hash(folder: Path) -> str:
+    with (folder / GRAPH).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,147 @@
+"""The noise and baseline of a whole cube, as the search found them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from radiosift.cube import Window
+from radiosift.grid import Grid
+from radiosift.noise.band import Band
+from radiosift.noise.baseline import Baseline
+from radiosift.sampling import Sampler, lanczos
+
+SKY_STEP = 3
+"""Noise maps are smooth, so only every third pixel of the grid is kept."""
+
+
+@dataclass
+class BandMaps:
+    """What the tiles of one band found: relative noise (NaN where blank) and baselines."""
+
+    band: Band
+    sky: np.ndarray
+    baselines: list[tuple[slice, slice, Baseline]] = field(default_factory=list)
+
+    def sky_at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The relative noise on the rows `y` and columns `x` of the grid."""
+        rows, columns = (
+            np.minimum(np.rint(place / SKY_STEP).astype(int), size - 1)
+            for place, size in zip((y, x), self.sky.shape, strict=True)
+        )
+        return self.sky[rows[:, None], columns]
+
+    def baseline_in(self, y: slice, x: slice) -> Baseline:
+        """The baseline in a window of the grid, counted from the window's corner."""
+        parts = [
+            baseline.within(y, x)
+            for rows, columns, baseline in self.baselines
+            if overlap(rows, y) and overlap(columns, x)
+        ]
+        return Baseline.join(parts).moved(-y.start, -x.start)
+
+
+def overlap(a: slice, b: slice) -> slice | None:
+    start, stop = max(a.start, b.start), min(a.stop, b.stop)
+    return slice(start, stop) if start < stop else None
+
+
+def moved(part: slice, by: int) -> slice:
+    return slice(part.start + by, part.stop + by)
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    """Methods take windows on the cube's pixels, unless they say otherwise."""
+
+    grid: Grid
+    maps: list[BandMaps]
+
+    def channel_rms(self) -> np.ndarray:
+        """Each channel's noise at a typical place, in the cube's unit; NaN if it has no data."""
+        rms = np.full(self.grid.cube.shape[0], np.nan)
+        for maps, here, there in self._cube_parts(slice(0, len(rms))):
+            rms[here] = maps.band.channels.rms[there]
+        return rms
+
+    def rms(self, window: Window) -> np.ndarray:
+        """The noise of each voxel, in the cube's unit; NaN where unknown."""
+        rms = np.full([part.stop - part.start for part in window], np.nan, np.float32)
+        y, x = self._grid_places(window)
+        for maps, here, there in self._cube_parts(window[0]):
+            channels = maps.band.channels.rms[there]
+            rms[here] = channels[:, None, None] * maps.sky_at(y, x)
+        return rms
+
+    def baseline(self, window: Window) -> np.ndarray | None:
+        """The continuum that the search subtracted; None if there is none in the window."""
+        result = None
+        y, x = self._grid_places(window)
+        near = [
+            slice(max(int(place[0]) - 3, 0), min(int(place[-1]) + 5, size))
+            for place, size in zip((y, x), self.grid.shape[1:], strict=True)
+        ]
+        for maps, here, there in self._cube_parts(window[0]):
+            found, segments = maps.baseline_in(*near), maps.band.segments
+            if segments is None or not len(found.y):
+                continue
+            levels = np.zeros(
+                (len(found.levels), *(part.stop - part.start for part in near)), np.float32
+            )
+            levels[:, found.y, found.x] = found.levels
+            for axis, place, part in zip((1, 2), (y, x), near, strict=True):
+                sampler = Sampler(place - part.start, lanczos(1), slice(0, levels.shape[axis]))
+                levels = sampler.apply(levels.take(np.r_[sampler.span], axis), axis)
+            if result is None:
+                result = np.zeros((window[0].stop - window[0].start, len(y), len(x)), np.float32)
+            spreading = segments.spreading[np.r_[there] // self.grid.binning]
+            result[here] = np.tensordot(spreading, levels, 1)
+        return result
+
+    def line_data(self, window: Window) -> np.ndarray:
+        """The cube's values less the baseline, with NaN for all missing data."""
+        data = self.grid.cube.read(window)
+        data[np.isinf(data) | (data == 0)] = np.nan
+        baseline = self.baseline(window)
+        return data if baseline is None else data - baseline
+
+    def flattened(self, window: Window) -> tuple[np.ndarray, Band]:
+        """A window of the *grid* with unit noise in every channel, and the band of its middle."""
+        channels, y, x = window
+        block = np.zeros([part.stop - part.start for part in window], np.float32)
+        for maps in self.maps:
+            band = maps.band
+            if (part := overlap(band.core, channels)) is None:
+                continue
+            inner = moved(part, -band.span.start)
+            weights = band.weights[inner.start * self.grid.binning : inner.stop * self.grid.binning]
+            data = self.grid.read((part, y, x), weights)
+            band.subtract(data, maps.baseline_in(y, x), inner)
+            data /= np.nan_to_num(maps.sky_at(np.r_[y], np.r_[x]), nan=1) * band.unit
+            data /= np.sqrt(np.maximum(band.gain[inner], 1e-6))[:, None, None]
+            block[moved(part, -channels.start)] = data
+        return block, self.band_at((channels.start + channels.stop) / 2)
+
+    def band_at(self, grid_channel: float) -> Band:
+        bands = (maps.band for maps in self.maps)
+        return min(
+            bands,
+            key=lambda band: max(band.core.start - grid_channel, grid_channel - band.core.stop),
+        )
+
+    @property
+    def baseline_pixels(self) -> int:
+        """The most grid pixels at which any band had continuum subtracted."""
+        return max(
+            (sum(len(each.y) for *_, each in maps.baselines) for maps in self.maps), default=0
+        )
+
+    def _grid_places(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        return np.r_[window[1]] / self.grid.step[1], np.r_[window[2]] / self.grid.step[0]
+
+    def _cube_parts(self, channels: slice) -> Iterator[tuple[BandMaps, slice, slice]]:
+        """Each band that `channels` meet, with the shared part counted from both their starts."""
+        for maps in self.maps:
+            if part := overlap(self.grid.cube_channels(maps.band.core), channels):
+                first = maps.band.span.start * self.grid.binning
+                yield maps, moved(part, -channels.start), moved(part, -first)

@@ -1,0 +1,1 @@
+"""What a run hands over: catalogues, masks and records."""

@@ -1,0 +1,91 @@
+"""Write a results folder whole, or not at all."""
+
+import json
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from radiosift.errors import InputError
+from radiosift.products.findings import Findings
+from radiosift.products.mask import write_mask
+
+RUN_FILE = "run.json"
+
+WRITERS: dict[str, Callable[[Findings, Path], None]] = {
+    "catalogue": lambda findings, folder: findings.catalogue.write(folder / "catalogue.ecsv"),
+    "mask": lambda findings, folder: write_mask(findings, folder / "mask.fits"),
+}
+DEFAULT_PRODUCTS = "catalogue,mask"
+
+
+def parse_products(products: str | Iterable[str]) -> list[str]:
+    names = [
+        name.strip() for name in (products.split(",") if isinstance(products, str) else products)
+    ]
+    for name in names:
+        if name not in WRITERS:
+            raise InputError(
+                f"There is no product called {name!r}. Choose from {', '.join(WRITERS)}."
+            )
+    return list(dict.fromkeys(names))
+
+
+def check_folder(folder: Path, overwrite: bool) -> None:
+    """Fail now if writing to `folder` would fail, or would replace results unasked."""
+    if (folder / RUN_FILE).exists() and not overwrite:
+        raise InputError(
+            f"{folder} already holds results. Add --overwrite, or choose another with -o."
+        )
+    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Choose another with -o."
+        ) from None
+
+
+def write_folder(
+    findings: Findings, folder: Path, products: str | Iterable[str], overwrite: bool
+) -> None:
+    """Products are made in a hidden folder and then moved; run.json, which lists them, goes last."""
+    names = parse_products(products)
+    check_folder(folder, overwrite)
+    folder.mkdir(parents=True, exist_ok=True)
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
+        staging = Path(name)
+        for product in names:
+            WRITERS[product](findings, staging)
+        files = sorted(path.name for path in staging.iterdir())
+        timings = findings.run["seconds"] | {"writing": round(time.perf_counter() - started, 3)}
+        record = findings.run | {"seconds": timings, "products": names, "files": files}
+        (staging / RUN_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        _clear(folder, files, findings.run["input"]["path"], overwrite)
+        for file in (*files, RUN_FILE):
+            (staging / file).replace(folder / file)
+
+
+def _clear(folder: Path, files: list[str], source: str | None, overwrite: bool) -> None:
+    """Remove the products of an earlier run, and nothing else."""
+    try:
+        earlier = json.loads((folder / RUN_FILE).read_bytes())["files"]
+    except (OSError, ValueError, KeyError, TypeError):
+        earlier = []
+    doomed = [path for path in folder.iterdir() if path.name in (*files, *earlier, RUN_FILE)]
+    for path in doomed:
+        if source is not None and Path(source).is_relative_to(path.resolve()):
+            raise InputError(
+                f"Writing to {folder} would replace the input. Choose another with -o."
+            )
+        if not overwrite:
+            raise InputError(
+                f"{path} already exists. Add --overwrite, or choose another folder with -o."
+            )
+    for path in sorted(doomed, key=lambda path: path.name != RUN_FILE):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

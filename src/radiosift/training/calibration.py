@@ -1,0 +1,50 @@
+"""Measure a trained finder's calibration on validation examples."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from radiosift.detect.judging import LOWEST_SCORE, considered_answers
+from radiosift.models import views
+from radiosift.models.card import Calibration
+from radiosift.training.examples import BYTE_STEP, Examples
+from radiosift.training.loop import BATCH
+
+# Slopes are fitted over the scores at which a catalogue's cut can fall.
+_SLOPE_RANGE = 12.0
+
+
+@torch.no_grad()
+def calibrate(network: nn.Module, examples: Examples) -> Calibration:
+    def run(
+        view: np.ndarray, context: np.ndarray, symmetry: views.Symmetry = views.SYMMETRIES[0]
+    ) -> np.ndarray:
+        inputs = symmetry.views(view), symmetry.context(context)
+        return network(*map(torch.from_numpy, inputs)).numpy() @ symmetry.answers.T
+
+    batches = (examples[start : start + BATCH] for start in range(0, len(examples), BATCH))
+    answers = np.concatenate(
+        [
+            considered_answers(run, each.view * np.float32(BYTE_STEP), each.context)
+            for each in batches
+        ]
+    )
+    excess = answers[:, views.LOGIT] - LOWEST_SCORE
+    real, kept = examples.target[:, views.LOGIT] > 0, excess > 0
+    found = real & (answers[:, views.LOGIT] > 1)
+    misses = np.abs(answers - examples.target)[:, views.MEDIANS] / np.exp(answers[:, views.SCALES])
+    factors = np.quantile(misses[found if found.any() else real], 0.683, axis=0)
+    return Calibration(
+        false_per_voxel=float(examples.weight[kept & ~real].sum() / examples.voxels.sum()),
+        false_slope=_slope(excess[kept & ~real], examples.weight[kept & ~real]),
+        true_slope=_slope(excess[kept & real], examples.weight[kept & real]),
+        error_factors=dict(
+            zip(views.ESTIMATES, factors.astype(float).round(3).tolist(), strict=True)
+        ),
+    )
+
+
+def _slope(excess: np.ndarray, weight: np.ndarray) -> float:
+    """The maximum-likelihood exponential, with values beyond the range only counted as such."""
+    inside = weight[excess < _SLOPE_RANGE].sum()
+    return float((inside + 1) / (weight @ np.minimum(excess, _SLOPE_RANGE) + 1))
