@@ -68,6 +68,24 @@ def disc(
     return _centred(np.stack([sky.real, sky.imag]), velocity, rng.uniform(6, 13), inclination_deg)
 
 
+def disturbed(cloud: Cloud, rng: np.random.Generator) -> Cloud:
+    """Give a disc what real ones have: lagging gas, a turbulent part, and a ragged outer disc."""
+    count = len(cloud.velocity_kms)
+    xy, velocity = cloud.xy.copy(), cloud.velocity_kms.copy()
+    radius = np.hypot(*xy)
+    velocity *= 1 + rng.normal(0, 0.3) * (np.minimum(radius, 1) - 0.3)
+    lagging = rng.random(count) < rng.uniform(0, 0.25)
+    velocity[lagging] *= rng.uniform(0.5, 1, lagging.sum())
+    turbulent = rng.random(count) < rng.uniform(0, 0.5)
+    velocity[turbulent] += rng.normal(0, rng.uniform(6, 22), turbulent.sum())
+    outer = rng.random(count) < rng.uniform(0, 0.25)
+    stretch = rng.uniform(1.2, 2.0, outer.sum())
+    twist = np.exp(1j * rng.normal(0, 0.6) * (stretch - 1))
+    moved = (xy[0, outer] + 1j * xy[1, outer]) * stretch * twist
+    xy[:, outer] = moved.real, moved.imag
+    return _centred(xy, velocity, cloud.dispersion_kms, cloud.inclination_deg)
+
+
 @dataclass(frozen=True)
 class Template:
     """A real galaxy: a blanked cube with a velocity axis in m/s."""

@@ -8,7 +8,7 @@ import numpy as np
 from astropy.table import Table
 
 from radiosift.errors import InputError
-from radiosift.simulate.galaxies import Cloud, Template, disc
+from radiosift.simulate.galaxies import Cloud, Template, disc, disturbed
 
 # What turbulence adds to the W20 of a rotating disc.
 _TURBULENT_W20_KMS = 28.0
@@ -48,6 +48,8 @@ class Population:
         Further galaxies, 6 to 40 beams across and from barely visible to dazzling.
     pair_fraction : float
         The share of galaxies that are placed next to another.
+    disturbed_fraction : float
+        The share of disc models that are made irregular.
     whole : bool
         Keep galaxies clear of the cube's edges.
     catalogue : Table or None
@@ -67,6 +69,7 @@ class Population:
     rotation_scatter: float = 0.45
     giants: int = 0
     pair_fraction: float = 0.0
+    disturbed_fraction: float = 0.0
     whole: bool = True
     templates: tuple[Template, ...] = ()
     template_fraction: float = 0.0
@@ -92,6 +95,8 @@ class Population:
                 cloud = self.templates[rng.integers(len(self.templates))].cloud(rng, particles)
             else:
                 cloud = disc(rng, particles, rotation, inclination)
+                if self.disturbed_fraction and rng.random() < self.disturbed_fraction:
+                    cloud = disturbed(cloud, rng)
             half_line = np.abs(cloud.velocity_kms).max() / channel_kms + 2
             half_disc = np.hypot(1.5, beams / 2) * beam_pix
             margin = np.minimum([half_line, half_disc, half_disc], (np.array(shape) - 1) / 2)

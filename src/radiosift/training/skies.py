@@ -31,20 +31,22 @@ def random_mock(number: int, templates: tuple[Template, ...], catalogue: Table |
     side = rng.uniform(40, 160) if cubelet else math.sqrt(voxels / length)
     count = math.ceil(length * side**2 / rng.uniform(16e3, 36e3))
     width = 16 * round(side * pixels / 16)
+    nearby = rng.random() < 0.14
     population = Population(
-        count=count,
-        faintest=3.8,
+        count=math.ceil(count / 3) if nearby else count,
+        faintest=6 if nearby else 3.8,
         slope=rng.uniform(0.9, 1.5),
-        diameter_beams=0.8 * 3 ** rng.random(),
+        diameter_beams=rng.uniform(3.5, 6) if nearby else 0.8 * 2.8 ** rng.random(),
         diameter_scatter=rng.uniform(0.5, 0.7),
-        largest_beams=12,
+        largest_beams=14,
         rotation_kms=rng.uniform(15, 60) if rng.random() < 0.08 else rng.uniform(85, 140),
         rotation_scatter=0.5,
         giants=int(rng.integers(1, 3 if cubelet else 6)) * (rng.random() < 0.6),
         pair_fraction=rng.uniform(0, 0.1),
         whole=rng.random() < 0.6,
         templates=templates,
-        template_fraction=0.28,
+        template_fraction=0.3,
+        disturbed_fraction=0.35,
         catalogue=catalogue if rng.random() < 0.15 else None,
     )
     return Mock(
