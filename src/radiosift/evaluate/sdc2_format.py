@@ -1,0 +1,84 @@
+"""Tables in the format of SKA Science Data Challenge 2.
+
+The challenge shares our conventions but for the size. `pa` runs from north through east to the
+receding side, and `w20` is in the rest frame. `hi_size` is the diameter at 1 solar mass per square
+parsec, which we estimate from the FWHM.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from astropy import units as u
+from astropy.table import QTable, Table
+
+from radiosift.errors import InputError
+from radiosift.io.tables import column, read_table
+from radiosift.simulate.galaxies import DIAMETER_PER_FWHM
+
+# The challenge's columns, in the order that its scorer demands, with our name and their unit.
+COLUMNS = {
+    "id": ("id", None),
+    "ra": ("ra", u.deg),
+    "dec": ("dec", u.deg),
+    "hi_size": ("major", u.arcsec),
+    "line_flux_integral": ("flux_hz", u.Jy * u.Hz),
+    "central_freq": ("frequency", u.Hz),
+    "pa": ("pa_kin", u.deg),
+    "i": ("inclination", u.deg),
+    "w20": ("w20", u.km / u.s),
+}
+_HALLMARK = "line_flux_integral"
+# The format has no blanks, and a wrong angle costs less than a lost row. Half of all randomly
+# oriented discs are inclined by more than 60 degrees.
+_UNKNOWN_ANGLES_DEG = {"pa": 0.0, "i": 60.0}
+
+
+def read_challenge_table(path: Path) -> Table:
+    """Read the challenge's space-separated text, or any table that `to_challenge` takes."""
+    with path.open("rb") as file:
+        is_text = _HALLMARK.encode() in file.readline(1000).split()
+    if not is_text:
+        return to_challenge(read_table(path), str(path))
+    try:
+        table = QTable.read(path, format="ascii.basic", guess=False, delimiter=r"\s")
+    except ValueError as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} cannot be read ({cause}). Give every row every column.") from None
+    return to_challenge(table, str(path))
+
+
+def to_challenge(table: Table, name: str = "The table") -> Table:
+    """A radiosift catalogue, a simulator's truth or a challenge table, as plain challenge columns.
+
+    Rows with blanks are left out, as the official scorer does, and counted in
+    `meta["incomplete_rows"]`. `name` is for error messages.
+    """
+    is_ours = _HALLMARK not in table.colnames
+    sources = {theirs: ours if is_ours else theirs for theirs, (ours, _) in COLUMNS.items()}
+    for source in sources.values():
+        if source not in table.colnames:
+            raise InputError(
+                f"{name} has no column {source!r}. It needs {', '.join(sources.values())}."
+            )
+    table = QTable(table, copy=False)
+    values = {key: column(table, sources[key], unit) for key, (_, unit) in COLUMNS.items()}
+    if is_ours:
+        values["hi_size"] = DIAMETER_PER_FWHM * values["hi_size"]
+        for key, guess in _UNKNOWN_ANGLES_DEG.items():
+            values[key] = np.where(np.isnan(values[key]), guess, values[key])
+    for key, numbers in values.items():
+        if len(numbers) and np.isnan(numbers).all():
+            raise InputError(f"{name} has no values of {sources[key]!r}, which the score needs.")
+        if np.isinf(numbers).any() or (key == "dec" and (np.abs(numbers) > 90).any()):
+            raise InputError(f"{name} has an impossible {sources[key]!r}. Correct or drop the row.")
+    complete = ~np.isnan(list(values.values())).any(axis=0)
+    converted = Table(values, meta={"incomplete_rows": int(np.count_nonzero(~complete))})[complete]
+    converted["id"] = converted["id"].astype(int)
+    return converted
+
+
+def write_submission(rows: Table, path: Path, *, overwrite: bool = False) -> None:
+    """Write rows from `to_challenge` as the text that the official scorer reads."""
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} already exists. Add --overwrite, or choose another name.")
+    rows.write(path, format="ascii.basic", overwrite=True)
