@@ -30,28 +30,31 @@ def _ripple(channels: int) -> dict:
 
 
 _STRIPES = {"scaleNoise.scfind": "true", "linker.maxSizeXY": 40}
+_SMOOTH = {"rippleFilter.interpolate": "true", "rippleFilter.gridZ": 31}
 CLEANING = {
     "none": {},
     "flags, ripple 101": {"flag.auto": "true", **_ripple(101)},
     "rescaling, ripple 101": {**_STRIPES, **_ripple(101)},
+    "rescaling, smooth ripple 101": {**_STRIPES, **_ripple(101), **_SMOOTH},
+    "rescaling, smooth ripple 161": {**_STRIPES, **_ripple(161), **_SMOOTH},
     "rescaling, ripple 255": {**_STRIPES, **_ripple(255)},
     "rescaling, polynomial": {**_STRIPES, "contsub.enable": "true", "contsub.order": 1},
     "rescaling, flags, ripple 255": {**_STRIPES, "flag.auto": "true", **_ripple(255)},
 }
 # The three spatial and five spectral kernels that SoFiA's users commonly choose.
 USUAL = Setting(4.2, (0, 1, 2), "0,3,7,15,31")
-_FEWER = Setting(4.2, (0, 1), "3,7,15,31,63")
+FEWER_KERNELS = Setting(4.2, (0, 1), "3,7,15,31,63")
 SWEEP = (
     USUAL,
     USUAL._replace(threshold=3.8),
     USUAL._replace(threshold=4.6),
     Setting(4.2, (0, 0.7, 1.4), "0,5,11,21,41"),
-    _FEWER,
+    FEWER_KERNELS,
     Setting(3.9, (0, 1), "7,15,31"),
 )
 ARTEFACT_SWEEP = (
     USUAL._replace(cleaning="flags, ripple 101"),
-    *(_FEWER._replace(cleaning=name) for name in CLEANING if name.startswith("rescaling")),
+    *(FEWER_KERNELS._replace(cleaning=name) for name in CLEANING if name.startswith("rescaling")),
     Setting(4.5, (0, 1), "3,7,15,31", "rescaling, ripple 255"),
 )
 # Applied to each catalogue afterwards: the least reliability, and the column to rank by.

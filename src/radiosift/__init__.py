@@ -8,17 +8,28 @@ from radiosift.version import __version__
 
 if TYPE_CHECKING:
     from radiosift.cube import Cube
+    from radiosift.evaluate.completeness import completeness
     from radiosift.io import open_cube
     from radiosift.pipeline import Result, find
     from radiosift.source import Quality
 
-__all__ = ["Cube", "InputError", "Quality", "Result", "__version__", "find", "open_cube"]
+__all__ = [
+    "Cube",
+    "InputError",
+    "Quality",
+    "Result",
+    "__version__",
+    "completeness",
+    "find",
+    "open_cube",
+]
 
 # astropy takes half a second to import, which `radiosift --help` should not pay.
 _HOMES = {
     "Cube": "cube",
     "Quality": "source",
     "Result": "pipeline",
+    "completeness": "evaluate.completeness",
     "find": "pipeline",
     "open_cube": "io",
 }

@@ -18,8 +18,8 @@ def ellipse_axes(matrix: np.ndarray) -> tuple[float, float, float]:
     (a, b), (_, c) = matrix
     mean, half_gap = (a + c) / 2, np.hypot((a - c) / 2, b)
     return (
-        float(np.sqrt(max(mean + half_gap, 0))),
-        float(np.sqrt(max(mean - half_gap, 0))),
+        float(np.sqrt(np.maximum(mean + half_gap, 0))),
+        float(np.sqrt(np.maximum(mean - half_gap, 0))),
         float(np.arctan2(2 * b, a - c) / 2 % np.pi),
     )
 

@@ -17,6 +17,8 @@ class Quality(enum.IntFlag):
     ON_CONTINUUM = 16
     FROM_PIXELS = 32
     UNRESOLVED = 64
+    FORCED = 128
+    UPPER_LIMIT = 256
 
 
 class Estimate(NamedTuple):

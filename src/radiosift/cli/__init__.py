@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, Parameter
 
-from radiosift.cli import find, info, mocks, score, train
+from radiosift.cli import completeness, find, info, mocks, score, train
 from radiosift.errors import InputError
 from radiosift.version import __version__
 
@@ -16,7 +16,15 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for command in (find.find, mocks.demo, info.info, mocks.simulate, score.score, train.app):
+for command in (
+    find.find,
+    mocks.demo,
+    info.info,
+    mocks.simulate,
+    score.score,
+    completeness.completeness,
+    train.app,
+):
     app.command(command)
 
 

@@ -24,7 +24,11 @@ def find(
     output: Output = None,
     beam: str | None = None,
     rest_frequency: str | None = None,
+    noise: str | None = None,
+    primary_beam: Path | None = None,
+    region: str | None = None,
     negative: bool = False,
+    at: Path | None = None,
     reliability: float = 0.95,
     model: Path | None = None,
     threads: int | None = None,
@@ -43,8 +47,17 @@ def find(
         The beam, if the file lacks it: 30arcsec, or 30arcsec,20arcsec,45deg.
     rest_frequency
         The line's rest frequency, if the file lacks it: 1420.405752MHz.
+    noise
+        A FITS map or cube of how the noise varies, or a level such as 1.5mJy/beam.
+    primary_beam
+        A FITS map or cube of the telescope's response, if the data are not yet divided by it.
+    region
+        Where to search, as inclusive ranges of x, y, z, ra, dec, l, b, v (km/s) or f (MHz).
+        `v=:-300,v=300:` leaves out the Milky Way.
     negative
         Also list absorption, with negative fluxes.
+    at
+        A table of positions. Each gets a row: a measurement, or an upper limit.
     reliability
         The expected share of real rows. Lower gives a longer list in the same order.
     model
@@ -52,7 +65,7 @@ def find(
     threads
         All available cores by default.
     products
-        What to write, separated by commas; catalogue,mask by default.
+        What to write, separated by commas; catalogue,mask,moments,report by default.
     overwrite
         Replace earlier results in the folder.
     """
@@ -60,8 +73,7 @@ def find(
     from radiosift.products.folder import DEFAULT_PRODUCTS, check_folder, parse_products
 
     started = time.perf_counter()
-    stem = re.sub(r"(\.(fits?|fts|gz|fz))+$", "", input.name, flags=re.IGNORECASE)
-    folder = output or Path(f"{stem}_sources")
+    folder = output or default_folder(input)
     wanted = parse_products(products or DEFAULT_PRODUCTS)
     check_folder(folder, overwrite)
     with progress_bars() as progress:
@@ -69,7 +81,11 @@ def find(
             input,
             beam=beam,
             rest_frequency=rest_frequency,
+            noise=noise,
+            primary_beam=primary_beam,
+            region=region,
             negative=negative,
+            at=at,
             reliability=reliability,
             model=model,
             threads=threads,
@@ -77,6 +93,11 @@ def find(
         )
     result.write(folder, products=wanted, overwrite=overwrite)
     summarise(result, folder, time.perf_counter() - started)
+
+
+def default_folder(input: Path, ending: str = "sources") -> Path:
+    stem = re.sub(r"(\.(fits?|fts|gz|fz|jp[2xh]|j2[ck]))+$", "", input.name, flags=re.IGNORECASE)
+    return Path(f"{stem}_{ending}")
 
 
 def summarise(result: "Result", folder: Path, seconds: float) -> None:

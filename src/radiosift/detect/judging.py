@@ -1,6 +1,6 @@
 """Ask the network about peaks, and turn its answers into candidates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -15,7 +15,9 @@ LOWEST_SCORE = -2.0
 """Candidates below this are dropped. The false ones above it measure the cube's false rate."""
 
 _BATCH = 32
-_SECOND_LOOK_SCORE = LOWEST_SCORE - 1
+# The most views that wait in memory for their second looks.
+_GROUP = 768
+_SECOND_LOOK_SCORE = 0.5
 # Each axis is flipped in half of the four looks, which cancels most of the network's own noise.
 _SECOND_LOOKS = (
     Symmetry(flip_x=True, flip_y=True, swap=True),
@@ -25,16 +27,25 @@ _SECOND_LOOKS = (
 
 
 def considered_answers(
-    network: Callable[..., np.ndarray], view: np.ndarray, context: np.ndarray
+    network: Callable[..., np.ndarray], batches: Iterable[tuple[np.ndarray, np.ndarray]]
 ) -> np.ndarray:
-    """One look at every view, and the mean of four at those that may be kept."""
-    answers = network(view, context)
-    again = answers[:, views.LOGIT] > _SECOND_LOOK_SCORE
-    if again.any():
-        view, context = view[again], context[again]
-        answers[again] += sum(network(view, context, symmetry) for symmetry in _SECOND_LOOKS)
-        answers[again] /= 1 + len(_SECOND_LOOKS)
+    """For batches of (view, context): one look at each, and the mean of four at the promising."""
+    first_looks, promising = [], []
+    for view, context in batches:
+        first_looks.append(network(view, context))
+        again = first_looks[-1][:, views.LOGIT] > _SECOND_LOOK_SCORE
+        promising.append((view[again], context[again]))
+    answers = np.concatenate(first_looks)
+    rows = np.flatnonzero(answers[:, views.LOGIT] > _SECOND_LOOK_SCORE)
+    view, context = (np.concatenate(parts) for parts in zip(*promising, strict=True))
+    for batch in _batches(len(rows)):
+        more = sum(network(view[batch], context[batch], symmetry) for symmetry in _SECOND_LOOKS)
+        answers[rows[batch]] = (answers[rows[batch]] + more) / (1 + len(_SECOND_LOOKS))
     return answers
+
+
+def _batches(count: int, size: int = _BATCH) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
 
 
 def scores(answers: np.ndarray, snr: np.ndarray) -> np.ndarray:
@@ -49,13 +60,16 @@ def judge(
     """`noise` is the block's relative noise map."""
     if not len(peaks):
         return []
-    # Peaks of like strength share a batch, so that few batches need second looks.
-    peaks = peaks[np.argsort(peaks["margin"], kind="stable")]
-    context = flattened.context(peaks)
+    # Neighbours in memory come one after another.
+    peaks = peaks[np.lexsort((peaks["xyz"][:, 1], peaks["xyz"][:, 2] // views.CHANNELS))]
     answers = np.concatenate(
         [
-            considered_answers(model, flattened.views(peaks[batch]), context[batch])
-            for batch in (slice(start, start + _BATCH) for start in range(0, len(peaks), _BATCH))
+            considered_answers(
+                model,
+                ((flattened.views(group[batch]), context[batch]) for batch in _batches(len(group))),
+            )
+            for group in (peaks[part] for part in _batches(len(peaks), _GROUP))
+            for context in [flattened.context(group)]
         ]
     )
     score = scores(answers, peaks["snr"])

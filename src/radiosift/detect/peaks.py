@@ -41,7 +41,7 @@ _NEIGHBOURS = sorted(itertools.product((-1, 0, 1), repeat=3), key=lambda step: n
 def find_peaks(
     block: np.ndarray, corner: tuple[int, int, int], filter_rms: np.ndarray, least_margin: float
 ) -> np.ndarray:
-    """PEAK records, of both signs, for a flattened block whose first voxel is (z, y, x) `corner`."""
+    """PEAK records of both signs, for a flattened block that starts at (z, y, x) `corner`."""
     found = [np.zeros(0, PEAK)]
     for number, level in enumerate(levels(block, *corner[1:])):
         limits = (THRESHOLDS[number] + least_margin) * filter_rms[number]

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from radiosift.detect.judging import LOWEST_SCORE
+from radiosift.errors import InputError
 from radiosift.models.card import Calibration
 
 LEAST_PROBABILITY = 0.3
@@ -65,6 +66,11 @@ def probabilities(scores: np.ndarray, false: FalseRate, prior: Calibration) -> n
         if abs(real - previous) < 1e-4:
             break
     return probability
+
+
+def check_reliability(reliability: float) -> None:
+    if not 0 < reliability <= 1:
+        raise InputError(f"--reliability is a share from 0 to 1, such as 0.9; not {reliability}.")
 
 
 def reliable_count(probability: np.ndarray, reliability: float) -> int:

@@ -18,7 +18,7 @@ _TRAINED_KMS = (8.0, 45.0)
 
 def view_centres(peaks: np.ndarray) -> np.ndarray:
     """The (x, y, z) grid position of the middle of each peak's view."""
-    return np.floor(peaks["xyz"] + [0.5, 0.5, 0]) + [0, 0, 0.5]
+    return np.floor(peaks["xyz"] + np.array([0.5, 0.5, 0])) + np.array([0, 0, 0.5])
 
 
 def view_scales(peaks: np.ndarray) -> np.ndarray:

@@ -35,6 +35,8 @@ def match(xyz: np.ndarray, truth: QTable) -> np.ndarray:
 
 
 def channel_widths_kms(truth: QTable) -> np.ndarray:
+    if "channel_kms" in truth.colnames:
+        return np.asarray(truth["channel_kms"])
     return C_KMS * abs(truth.meta["channel_hz"]) / truth["frequency"].value
 
 

@@ -5,12 +5,11 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from astropy import units as u
 from astropy.table import QTable
 
 from radiosift.errors import InputError
 from radiosift.evaluate.matching import depth, match
-from radiosift.io.tables import read_table
+from radiosift.io.tables import column, read_table
 
 SNR_EDGES = (0.0, 6.0, 10.0, np.inf)
 
@@ -58,7 +57,7 @@ def read_truth(path: Path) -> QTable:
 
 def score(catalogue: QTable, truth: QTable) -> Score:
     """Compare a catalogue, most certain row first, with a simulator's truth."""
-    matched = match(np.column_stack([plain(catalogue[axis]) for axis in "xyz"]), truth)
+    matched = match(np.column_stack([column(catalogue, axis) for axis in "xyz"]), truth)
     found, partners = catalogue[matched >= 0], truth[matched[matched >= 0]]
     completeness, errors = [], []
     for low, high in pairwise(SNR_EDGES):
@@ -82,19 +81,10 @@ def score(catalogue: QTable, truth: QTable) -> Score:
     )
 
 
-def plain(column: np.ndarray, unit: u.UnitBase | None = None) -> np.ndarray:
-    """A column as floats, in `unit` if it has a unit of its own, with NaN where it is masked."""
-    if hasattr(column, "filled"):
-        column = column.astype(float).filled(np.nan)
-    if isinstance(column, u.Quantity):
-        return column.to_value(unit)
-    return np.asarray(column, float)
-
-
 def _misses(found: QTable, truth: QTable, name: str) -> tuple[np.ndarray, np.ndarray]:
     unit = getattr(truth[name], "unit", None)
-    true = plain(truth[name])
-    miss, quoted = plain(found[name], unit) - true, plain(found[f"{name}_err"], unit)
+    true = column(truth, name)
+    miss, quoted = column(found, name, unit) - true, column(found, f"{name}_err", unit)
     if name in _PERIODS:
         miss = (miss + _PERIODS[name] / 2) % _PERIODS[name] - _PERIODS[name] / 2
     scale = true if name in _RELATIVE else 1

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from radiosift.grid import BEAM_PIX, Grid
-from radiosift.measure.islands import Island
+from radiosift.grid import Grid
+from radiosift.measure.islands import Island, is_extended
 from radiosift.source import Candidate
 
-# A separate galaxy is joined to brighter ones only below this share of its own peak.
-_SADDLE = 0.5
+# A separate galaxy is joined to brighter ones only below this share of its own peak, and this many
+# sigma under it. The clumps of a large disc are far more distinct than the horns of a small one.
+_COMPACT_VALLEY, _EXTENDED_VALLEY = (0.6, 3.0), (0.25, 6.0)
 # A clump on the face of a galaxy with less than this share of its flux is part of it.
 _CLUMP_SHARE = 0.25
 # Beyond the face, the same goes for a clump that is connected and as faint as this.
@@ -69,14 +70,15 @@ def _separate_cores(island: Island, members: list[Candidate], grid: Grid) -> lis
     """The bright part of each candidate that a deep enough valley parts from all brighter ones."""
     smooth = np.where(island.mask, island.smooth, 0)
     summits = [_summit(island, smooth, grid.from_cube(member.peak_xyz)) for member in members]
+    extended = any(is_extended(member.line) for member in members)
+    share, depth = _EXTENDED_VALLEY if extended else _COMPACT_VALLEY
     cores: list[Part] = []
     claimed = np.zeros(smooth.shape, bool)
     for number in np.argsort([-smooth[summit] for summit in summits], kind="stable"):
         summit = summits[number]
         if claimed[summit] or smooth[summit] <= 0:
             continue
-        # In noise, a valley must also be deeper than chance would make it.
-        level = max(min(_SADDLE * smooth[summit], smooth[summit] - 3), 1e-3)
+        level = max(min(share * smooth[summit], smooth[summit] - depth), 1e-3)
         labels, _ = ndimage.label(smooth > level)
         core = labels == labels[summit]
         if not (core & claimed).any():
@@ -90,7 +92,7 @@ def _summit(island: Island, smooth: np.ndarray, grid_xyz: np.ndarray) -> tuple[i
     corner = [part.start for part in island.window]
     index = np.clip(np.rint(grid_xyz[::-1]).astype(int) - corner, 0, np.array(smooth.shape) - 1)
     low = np.maximum(index - [2, 1, 1], 0)
-    near = smooth[tuple(map(slice, low, index + [3, 2, 2]))]
+    near = smooth[tuple(map(slice, low, np.add(index, [3, 2, 2])))]
     return tuple(low + np.unravel_index(np.argmax(near), near.shape))
 
 
@@ -130,12 +132,12 @@ def _host(number: int, parts: list[Part], faces: list[Face], grid: Grid) -> int 
         share, theirs = mine.flux / faces[other].flux, parts[other].candidate.line
         gap = np.hypot(*((line.xyz - theirs.xyz)[:2] / grid.step))
         # The network sees that a peak is part of something large, even if not where that ends.
-        large = min(line.major.value, theirs.major.value) > 3 * BEAM_PIX
+        large = is_extended(line) and is_extended(theirs)
         on_face = faces[other].distance(mine.centre) < _FACE
         if (
             (on_face and share < _CLUMP_SHARE)
             or (large and gap < 0.8 * (line.major.value + theirs.major.value))
-            or (share < _TAIL_SHARE and theirs.major.value > 3 * BEAM_PIX)
+            or (share < _TAIL_SHARE and is_extended(theirs))
         ):
             return other
     return None
@@ -145,7 +147,7 @@ def is_outlying_clump(candidate: Candidate, face: Face, host: Candidate, grid: G
     """Whether a faint, unconnected candidate lies in the outer disc of a large galaxy."""
     return (
         candidate.sign == host.sign
-        and host.line.major.value > 3 * BEAM_PIX
+        and is_extended(host.line)
         and candidate.snr < 0.15 * host.snr
         and face.distance(grid.from_cube(candidate.line.xyz)) < 1.7 * _FACE
     )

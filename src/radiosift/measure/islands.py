@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from radiosift.cube import Window
+from radiosift.grid import BEAM_PIX
 from radiosift.measure.apertures import distance2, half_extent, window_around
 from radiosift.noise.model import NoiseModel
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
@@ -16,7 +17,7 @@ from radiosift.source import Line
 MOST_VOXELS = 40_000_000
 """An island stops growing when its window on the grid would exceed this."""
 
-_THRESHOLD = 3.7
+_THRESHOLD, _FAINT_THRESHOLD = 3.6, 3.8
 # Brighter voxels are lowered to this before smoothing, or they would spread into empty sky.
 _CEILING = 3.0
 _MARGIN = np.array([7, 7, 4])
@@ -53,6 +54,11 @@ class Island:
         return index is not None and bool(self.mask[index])
 
 
+def is_extended(line: Line) -> bool:
+    """Whether a galaxy is large enough to break into clumps."""
+    return line.major.value > 2.6 * BEAM_PIX
+
+
 def cube_places(window: Window, noise: NoiseModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The cube's (x, y, z) at the voxels of a window on the grid, ready to broadcast."""
     z, y, x = np.ogrid[window]
@@ -68,7 +74,7 @@ def grow_island(line: Line, sign: int, noise: NoiseModel) -> Island:
     while True:
         block, band = noise.flattened(window)
         block *= sign
-        significant = _significant(block, band.filter_rms)
+        significant = _significant(block, band.filter_rms, is_extended(line))
         sky, spectral = distance2(line, grid, *cube_places(window, noise))
         core = (sky <= max(0.4, sky.min())) & (spectral <= max(0.7, spectral.min()))
         labels, count = ndimage.label(significant)
@@ -78,17 +84,21 @@ def grow_island(line: Line, sign: int, noise: NoiseModel) -> Island:
         mask = touching[labels]
         wider = _widened(window, mask, grid.shape)
         if wider == window or math.prod(part.stop - part.start for part in wider) > MOST_VOXELS:
-            smooth = _three_channels(_blur(block, 1)) / _three_channel_rms(band.filter_rms[1])
+            smooth = _three_channels(_blur(block, 1)) / boxcar_rms(band.filter_rms[1], 3)
             return Island(window, mask if mask.any() else core, smooth)
         window = wider
 
 
-def _significant(block: np.ndarray, filter_rms: np.ndarray) -> np.ndarray:
+def _significant(block: np.ndarray, filter_rms: np.ndarray, extended: bool) -> np.ndarray:
     significant = block > (_THRESHOLD + 0.5) * filter_rms[0, 0]
     ceiling = np.float32(_CEILING * filter_rms[0, 0])
     summed = _three_channels(np.clip(block, -ceiling, ceiling))
     for level in (1, 2):
-        significant |= _blur(summed, level) > _THRESHOLD * _three_channel_rms(filter_rms[level])
+        smooth = _blur(summed, level)
+        significant |= smooth > _THRESHOLD * boxcar_rms(filter_rms[level], 3)
+    if extended:
+        # The faint middle of a large disc, between its horns, shows only in wider sums.
+        significant |= _three_channels(smooth, 3) > _FAINT_THRESHOLD * boxcar_rms(filter_rms[2], 9)
     return significant
 
 
@@ -101,15 +111,16 @@ def _blur(block: np.ndarray, level: int) -> np.ndarray:
     return block
 
 
-def _three_channels(block: np.ndarray) -> np.ndarray:
+def _three_channels(block: np.ndarray, gap: int = 1) -> np.ndarray:
     total = block.copy()
-    total[1:] += block[:-1]
-    total[:-1] += block[1:]
+    total[gap:] += block[:-gap]
+    total[:-gap] += block[gap:]
     return total
 
 
-def _three_channel_rms(boxcar_rms: np.ndarray) -> float:
-    return float(np.sqrt(np.interp(3, WIDTHS, boxcar_rms**2)))
+def boxcar_rms(measured: np.ndarray, channels: float) -> float:
+    """The noise of a sum over any number of grid channels, from that of the measured boxcars."""
+    return float(np.sqrt(channels * np.interp(channels, WIDTHS, measured**2 / WIDTHS)))
 
 
 def _widened(window: Window, mask: np.ndarray, shape: tuple[int, int, int]) -> Window:

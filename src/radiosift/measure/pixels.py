@@ -132,9 +132,8 @@ def _widths(
 ) -> tuple[Estimate, Estimate]:
     """W20 and W50 in channels, less the broadening by the instrument and by our smoothing."""
     grid = noise.grid
-    band = noise.band_at(z / grid.binning)
     # Hanning smoothing raises the variance of wide sums 2.67 times, and blurs by 0.5 channel^2.
-    correlation = np.clip(band.unit**2 * grid.binning, 1, 4)
+    correlation = np.clip(noise.correlation(z), 1, 4)
     blur2 = 1 / 12 + 0.3 * (correlation - 1)
     draws = np.random.default_rng(0).standard_normal((_DRAWS + 1, len(spectrum))) * np.sqrt(
         variance

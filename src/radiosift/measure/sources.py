@@ -9,13 +9,13 @@ from radiosift.cube import Window
 from radiosift.grid import BEAM_PIX, Grid
 from radiosift.measure.apertures import aperture, trimmed
 from radiosift.measure.deblending import Face, deblend, is_outlying_clump
-from radiosift.measure.islands import Island, grow_island
+from radiosift.measure.islands import Island, grow_island, is_extended
 from radiosift.measure.pixels import measure_pixels, voxel_variance
 from radiosift.noise.model import NoiseModel
 from radiosift.source import Candidate, Estimate, Line, Quality, Source
 
-# Above this signal-to-noise, or this size, the outline of a source shows in the data.
-_ISLAND_SNR, _ISLAND_MAJOR_PIX = 14.0, 3 * BEAM_PIX
+# Above this signal-to-noise, the outline of a compact or an extended source shows in the data.
+_ISLAND_SNR, _EXTENDED_ISLAND_SNR = 14.0, 7.0
 # Above this, or beyond the network's view, the pixels measure better than the network.
 _PIXEL_SNR, _PIXEL_MAJOR_PIX, _PIXEL_W20_CHANNELS = 60.0, 5 * BEAM_PIX, 44
 _ISLANDS_AT_ONCE = 16
@@ -70,13 +70,11 @@ def outline_galaxies(
 
 
 def _is_bright(candidate: Candidate) -> bool:
-    return candidate.snr > _ISLAND_SNR or (
-        candidate.snr > 7 and candidate.line.major.value > _ISLAND_MAJOR_PIX
-    )
+    return candidate.snr > (_EXTENDED_ISLAND_SNR if is_extended(candidate.line) else _ISLAND_SNR)
 
 
 def _far_apart(numbers: np.ndarray, peaks: np.ndarray) -> list[int]:
-    """The first of `numbers`, and the next few that are unlikely to share an island with another."""
+    """The first of `numbers`, and the next few that are unlikely to share an island."""
     batch = [int(numbers[0])]
     for number in numbers[1 : 8 * _ISLANDS_AT_ONCE]:
         if (
@@ -98,11 +96,11 @@ def measure_source(outline: Outline, noise: NoiseModel) -> Source:
         window, mask = trimmed(*_on_cube(outline.window, outline.mask, grid))
     data, rms = noise.line_data(window) * candidate.sign, noise.rms(window)
     present = mask & ~np.isnan(data)
-    flags = _edge_flags(window, grid.cube.shape)
+    flags = edge_flags(window, grid.cube.shape)
     flags |= Quality.BLENDED * outline.blended | Quality.TOUCHES_BLANK * bool(
         (present != mask).any()
     )
-    flags |= Quality.ON_CONTINUUM * (noise.baseline(window) is not None)
+    flags |= Quality.ON_CONTINUUM * noise.has_baseline(window)
     snr = candidate.snr
     if outline.mask is not None:
         measured = measure_pixels(data, mask, rms, window, noise)
@@ -150,7 +148,7 @@ def _on_cube(window: Window, mask: np.ndarray, grid: Grid) -> tuple[Window, np.n
     return (parts[0], parts[1], parts[2]), mask
 
 
-def _edge_flags(window: Window, shape: tuple[int, int, int]) -> Quality:
+def edge_flags(window: Window, shape: tuple[int, int, int]) -> Quality:
     band, y, x = (
         part.start == 0 or part.stop == size for part, size in zip(window, shape, strict=True)
     )

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
+from radiosift.cube import Window
 from radiosift.grid import Grid
 from radiosift.noise import baseline, sky
 from radiosift.noise.baseline import Baseline, Segments, fit_baseline
@@ -15,7 +17,7 @@ from radiosift.noise.sample import sample_patches
 from radiosift.noise.statistics import evenly, median_present, quieter_side_rms, robust_rms
 from radiosift.pyramid import WIDTHS
 
-REACH = 2 * (sky.RADIUS + baseline.GROWTH)
+REACH = 2 * (sky.RADIUS + baseline.GROWTH) + 1
 """How many pixels away data can affect a flattened value."""
 
 _LONGEST_BAND = 320
@@ -25,11 +27,12 @@ _MARGIN = 32
 _UNIT_BOXCAR = 3
 
 
-def split_channels(count: int) -> list[tuple[slice, slice]]:
-    """The (core, span) grid channels of each band. They depend on the cube alone."""
-    edges = np.linspace(0, count, -(-count // _LONGEST_BAND) + 1).astype(int).tolist()
+def split_channels(run: slice) -> list[tuple[slice, slice]]:
+    """The (core, span) grid channels of each band of a run. They depend on it alone."""
+    bands = -(-(run.stop - run.start) // _LONGEST_BAND)
+    edges = np.linspace(run.start, run.stop, bands + 1).astype(int).tolist()
     return [
-        (slice(start, stop), slice(max(start - _MARGIN, 0), min(stop + _MARGIN, count)))
+        (slice(start, stop), slice(max(start - _MARGIN, run.start), min(stop + _MARGIN, run.stop)))
         for start, stop in pairwise(edges)
     ]
 
@@ -89,6 +92,25 @@ class Band:
         block *= 1 / (noise * np.float32(self.unit))
         return noise, removed
 
+    def trusting(self, rms: float) -> Self:
+        """The model for a typical noise of `rms`, in the cube's unit, whatever was measured."""
+        factor = float(rms / np.median(self.channels.usual))
+        segments = self.segments and replace(
+            self.segments,
+            averaging=self.segments.averaging * factor,
+            noise=self.segments.noise * factor,
+        )
+        return replace(
+            self,
+            channels=ChannelNoise(*(each * factor for each in vars(self.channels).values())),
+            weights=self.weights / factor,
+            response=self.response / factor,
+            segments=segments,
+            typical_step=self.typical_step / factor,
+            typical_rms=self.typical_rms / factor,
+            wide_rms=self.wide_rms / factor,
+        )
+
     def relative_noise(self, block: np.ndarray) -> np.ndarray:
         differences = sky.difference_map(block, self.usable)
         return sky.relative_noise(differences, self.typical_step, self.usable)
@@ -104,10 +126,14 @@ class Band:
 
 
 def measure_band(
-    grid: Grid, core: slice, span: slice, mapper: Callable[..., Iterable] = map
+    grid: Grid, core: slice, area: Window, mapper: Callable[..., Iterable] = map
 ) -> Band | None:
-    """Model the noise from a fixed sample; None if the sample holds no data."""
-    patches = list(mapper(lambda sky: grid.read((span, *sky)), sample_patches(grid, core)))
+    """Model the noise from a fixed sample of `area`, whose channels are the band's span.
+
+    None if the sample holds no data.
+    """
+    span = area[0]
+    patches = list(mapper(grid.read, sample_patches(grid, area)))
     channels = channel_noise(patches)
     present = ~np.isnan(channels.rms)
     if not present.any():

@@ -44,7 +44,8 @@ def channel_noise(patches: list[np.ndarray]) -> ChannelNoise:
     """Measure from (cube channel, y, x) patches."""
     channels = len(patches[0])
     least = _LEAST_NOISE * max(float(np.abs(patch[:, ::2, ::2]).max()) for patch in patches)
-    fine, coarse, scales = [], [], []
+    fine, coarse = [], []
+    scales: list[np.ndarray] = []
     for patch in patches:
         smooth = next(islice(levels(patch), 2, None)).data.reshape(channels, -1)
         pixels = patch[:, ::2, ::2].reshape(channels, -1)

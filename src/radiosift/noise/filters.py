@@ -16,7 +16,7 @@ def filter_noise(patches: list[np.ndarray], usable: np.ndarray) -> np.ndarray:
     factor times a spectral one, each drawn towards theory as far as it is poorly measured.
     """
     measured, error = _measure(patches, usable)
-    planes = patches[0][usable][evenly(np.count_nonzero(usable), 8)]
+    planes = patches[0][usable][evenly(int(usable.sum()), 8)]
     width2 = correlation_fwhm_pix(planes, 1) * correlation_fwhm_pix(planes, 2)
     spatial = _blend(
         measured[:, 0] / measured[0, 0],
@@ -46,7 +46,7 @@ def _measure(patches: list[np.ndarray], usable: np.ndarray) -> tuple[np.ndarray,
     """Each filter's rms, and its fractional error; NaN where it cannot be measured."""
     measured, error = np.full((2, len(SPACING), len(WIDTHS)), np.nan)
     pyramids = (levels(patch if usable.all() else patch[usable]) for patch in patches)
-    covered = [patch.any(axis=0) for patch in patches]
+    covered = [np.count_nonzero(patch, axis=0) > 0 for patch in patches]
     for number, group in enumerate(zip(*pyramids, strict=True)):
         # Near the edge of a patch or of the field, a kernel takes in zeros.
         trim = int(np.ceil(0.6 * KERNEL_FWHM[number]))

@@ -9,6 +9,7 @@ from radiosift.cube import Window
 from radiosift.grid import Grid
 from radiosift.noise.band import Band
 from radiosift.noise.baseline import Baseline
+from radiosift.noise.given import Given
 from radiosift.sampling import Sampler, lanczos
 
 SKY_STEP = 3
@@ -46,23 +47,36 @@ def overlap(a: slice, b: slice) -> slice | None:
     return slice(start, stop) if start < stop else None
 
 
+def _indices(part: slice) -> np.ndarray:
+    return np.arange(part.start, part.stop)
+
+
 def moved(part: slice, by: int) -> slice:
     return slice(part.start + by, part.stop + by)
 
 
 @dataclass(frozen=True)
 class NoiseModel:
-    """Methods take windows on the cube's pixels, unless they say otherwise."""
+    """Methods take windows on the cube's pixels, unless they say otherwise.
+
+    Attributes
+    ----------
+    grid, searched : Grid
+        Of the cube that is measured, and of the one that was searched. They differ by `given`.
+    """
 
     grid: Grid
     maps: list[BandMaps]
+    searched: Grid
+    given: Given
 
     def channel_rms(self) -> np.ndarray:
         """Each channel's noise at a typical place, in the cube's unit; NaN if it has no data."""
         rms = np.full(self.grid.cube.shape[0], np.nan)
         for maps, here, there in self._cube_parts(slice(0, len(rms))):
             rms[here] = maps.band.channels.rms[there]
-        return rms
+        _, y, x = (slice(size // 2, size // 2 + 1) for size in self.grid.cube.shape)
+        return rms * np.ravel(self.given.scale((slice(0, len(rms)), y, x)))
 
     def rms(self, window: Window) -> np.ndarray:
         """The noise of each voxel, in the cube's unit; NaN where unknown."""
@@ -71,16 +85,14 @@ class NoiseModel:
         for maps, here, there in self._cube_parts(window[0]):
             channels = maps.band.channels.rms[there]
             rms[here] = channels[:, None, None] * maps.sky_at(y, x)
-        return rms
+        return rms * self.given.scale(window)
 
     def baseline(self, window: Window) -> np.ndarray | None:
         """The continuum that the search subtracted; None if there is none in the window."""
-        result = None
-        y, x = self._grid_places(window)
-        near = [
-            slice(max(int(place[0]) - 3, 0), min(int(place[-1]) + 5, size))
-            for place, size in zip((y, x), self.grid.shape[1:], strict=True)
-        ]
+        if not self.has_baseline(window):
+            return None
+        (y, x), near = self._grid_places(window), self._around(window, 3)
+        result = np.zeros((window[0].stop - window[0].start, len(y), len(x)), np.float32)
         for maps, here, there in self._cube_parts(window[0]):
             found, segments = maps.baseline_in(*near), maps.band.segments
             if segments is None or not len(found.y):
@@ -91,12 +103,19 @@ class NoiseModel:
             levels[:, found.y, found.x] = found.levels
             for axis, place, part in zip((1, 2), (y, x), near, strict=True):
                 sampler = Sampler(place - part.start, lanczos(1), slice(0, levels.shape[axis]))
-                levels = sampler.apply(levels.take(np.r_[sampler.span], axis), axis)
-            if result is None:
-                result = np.zeros((window[0].stop - window[0].start, len(y), len(x)), np.float32)
-            spreading = segments.spreading[np.r_[there] // self.grid.binning]
+                levels = sampler.apply(np.take(levels, _indices(sampler.span), axis), axis)
+            spreading = segments.spreading[_indices(there) // self.grid.binning]
             result[here] = np.tensordot(spreading, levels, 1)
-        return result
+        return result * self.given.scale(window)
+
+    def has_baseline(self, window: Window) -> bool:
+        y, x = self._around(window, 0)
+        return any(
+            len(baseline.y) and len(baseline.within(y, x).y)
+            for maps, _, _ in self._cube_parts(window[0])
+            for rows, columns, baseline in maps.baselines
+            if overlap(rows, y) and overlap(columns, x)
+        )
 
     def line_data(self, window: Window) -> np.ndarray:
         """The cube's values less the baseline, with NaN for all missing data."""
@@ -115,12 +134,16 @@ class NoiseModel:
                 continue
             inner = moved(part, -band.span.start)
             weights = band.weights[inner.start * self.grid.binning : inner.stop * self.grid.binning]
-            data = self.grid.read((part, y, x), weights)
+            data = self.searched.read((part, y, x), weights)
             band.subtract(data, maps.baseline_in(y, x), inner)
-            data /= np.nan_to_num(maps.sky_at(np.r_[y], np.r_[x]), nan=1) * band.unit
+            data /= np.nan_to_num(maps.sky_at(_indices(y), _indices(x)), nan=1) * band.unit
             data /= np.sqrt(np.maximum(band.gain[inner], 1e-6))[:, None, None]
             block[moved(part, -channels.start)] = data
         return block, self.band_at((channels.start + channels.stop) / 2)
+
+    def correlation(self, z: float) -> float:
+        """The variance of a wide spectral sum, over what independent channels would give."""
+        return float(self.band_at(z / self.grid.binning).unit ** 2 * self.grid.binning)
 
     def band_at(self, grid_channel: float) -> Band:
         bands = (maps.band for maps in self.maps)
@@ -136,8 +159,21 @@ class NoiseModel:
             (sum(len(each.y) for *_, each in maps.baselines) for maps in self.maps), default=0
         )
 
+    def _around(self, window: Window, margin: int) -> tuple[slice, slice]:
+        """The grid's rows and columns that cover a window, and a margin."""
+        y, x = (
+            slice(
+                max(int(part.start / step) - margin, 0),
+                min(int(part.stop / step) + 1 + margin, size),
+            )
+            for part, step, size in zip(
+                window[1:], self.grid.step[::-1], self.grid.shape[1:], strict=True
+            )
+        )
+        return y, x
+
     def _grid_places(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        return np.r_[window[1]] / self.grid.step[1], np.r_[window[2]] / self.grid.step[0]
+        return _indices(window[1]) / self.grid.step[1], _indices(window[2]) / self.grid.step[0]
 
     def _cube_parts(self, channels: slice) -> Iterator[tuple[BandMaps, slice, slice]]:
         """Each band that `channels` meet, with the shared part counted from both their starts."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from radiosift.beam import ellipse_matrix
-from radiosift.cube import Cube
+from radiosift.cube import Cube, Window
 from radiosift.grid import Grid
 from radiosift.noise.statistics import robust_rms
 
@@ -13,17 +13,22 @@ _PROBED_CHANNELS = 3
 _MOST_PLACES_PER_SIDE = 12
 
 
-def sample_patches(grid: Grid, channels: slice) -> list[tuple[slice, slice]]:
-    """A few (y, x) windows on the grid that are far apart and hold data in `channels`."""
-    _, rows, columns = grid.shape
-    if rows * columns <= 1.5 * _PATCHES * _PATCH_PIX**2:
-        return [(slice(0, rows), slice(0, columns))]
+def sample_patches(grid: Grid, area: Window) -> list[Window]:
+    """A few windows in `area`, through all its channels, that are far apart and hold data."""
+    channels, rows, columns = area
+    if (rows.stop - rows.start) * (columns.stop - columns.start) <= 1.5 * _PATCHES * _PATCH_PIX**2:
+        # A small region of a larger cube borrows the sky around it.
+        rows, columns = (
+            slice(max(part.start - extra, 0), min(part.stop + extra, size))
+            for part, size in zip((rows, columns), grid.shape[1:], strict=True)
+            for extra in [max(_PATCH_PIX - (part.stop - part.start), 0)]
+        )
+        return [(channels, rows, columns)]
     places = [(y, x) for y in _spread(rows) for x in _spread(columns)]
     taken = grid.cube_channels(channels)
-    stored_channels = np.linspace(taken.start, taken.stop, _PROBED_CHANNELS + 2)[1:-1].astype(int)
-    # One row through each patch is enough to tell the field from its padding.
     coverage = np.zeros(len(places))
-    for channel in stored_channels:
+    for channel in np.linspace(taken.start, taken.stop, _PROBED_CHANNELS + 2)[1:-1].astype(int):
+        # One row through each patch is enough to tell the field from its padding.
         lines: dict[int, np.ndarray] = {}
         for number, (y, x) in enumerate(places):
             row = int((y.start + y.stop) // 2 * grid.step[1])
@@ -34,15 +39,16 @@ def sample_patches(grid: Grid, channels: slice) -> list[tuple[slice, slice]]:
                 int(x.start * grid.step[0]) : int(x.stop * grid.step[0])
             ].mean()
     scattered = np.random.default_rng(0).permutation(len(places))
-    best = sorted(scattered, key=lambda number: -round(2 * coverage[number]))
-    return [places[number] for number in best[:_PATCHES]]
+    best = scattered[np.argsort(-np.rint(2 * coverage[scattered]), kind="stable")]
+    return [(channels, places[number][0], places[number][1]) for number in best[:_PATCHES]]
 
 
-def _spread(length: int) -> list[slice]:
+def _spread(part: slice) -> list[slice]:
+    length = part.stop - part.start
     side = min(_PATCH_PIX, length)
     count = min(length // side, _MOST_PLACES_PER_SIDE)
-    starts = ((np.arange(count) + 0.5) * length / count - side / 2).astype(int)
-    return [slice(int(start), int(start) + side) for start in starts]
+    starts = part.start + ((np.arange(count) + 0.5) * length / count - side / 2).astype(int)
+    return [slice(start, start + side) for start in starts.tolist()]
 
 
 def correlation_fwhm_pix(planes: np.ndarray, axis: int) -> float:

@@ -17,7 +17,7 @@ def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
     then ignores.
     """
     firsts = _pairs(usable)
-    means = []
+    means, covered = [], np.zeros(block.shape[1:], bool)
     for group in np.array_split(firsts, min(_GROUPS, len(firsts))):
         total, count = np.zeros((2, *block.shape[1:]), np.float32)
         for z in group:
@@ -26,7 +26,21 @@ def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
             count += step != 0
         with np.errstate(invalid="ignore"):
             means.append(box_sum(total, RADIUS) / box_sum(count, RADIUS))
-    return median_present(np.stack(means, axis=-1))
+        covered |= count > 0
+    return _carried_to_edges(median_present(np.stack(means, axis=-1)), covered)
+
+
+def _carried_to_edges(means: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """Near a field's edge a box holds only pixels further in, where the noise is often lower."""
+    if min(means.shape) < 2:
+        return means
+    weights = covered.astype(np.float32)
+    area = np.maximum(box_sum(weights, RADIUS), 1)
+    rise = np.zeros_like(means)
+    for place, slope in zip(np.indices(means.shape, np.float32), np.gradient(means), strict=True):
+        # The box moves half as fast as its centre there, and so its mean changes half as fast.
+        rise += 2 * np.nan_to_num(slope) * (place * area - box_sum(weights * place, RADIUS)) / area
+    return means + np.clip(rise, 0, 0.3 * means)
 
 
 def _pairs(usable: np.ndarray) -> np.ndarray:

@@ -7,23 +7,18 @@ import numpy as np
 from astropy import units as u
 
 from radiosift.beam import Beam
-from radiosift.detect.merging import drop_echoes, merge_duplicates
-from radiosift.detect.reliability import LEAST_PROBABILITY, FalseRate, probabilities, reliable_count
-from radiosift.errors import InputError
-from radiosift.grid import Grid
+from radiosift.detect.reliability import check_reliability, reliable_count
 from radiosift.io.opening import CubeLike, open_cube
-from radiosift.measure.sources import Outline, measure_source, outline_galaxies
-from radiosift.models.card import Calibration
+from radiosift.measure.sources import measure_source
 from radiosift.models.runtime import Model
-from radiosift.noise.model import NoiseModel
-from radiosift.noise.sample import beam_from_noise
+from radiosift.noise.given import Given, Noise
 from radiosift.pipeline.record import run_record
 from radiosift.pipeline.result import Result
-from radiosift.pipeline.search import search
-from radiosift.pipeline.tiles import TILE_VOXELS
-from radiosift.pipeline.workers import Progress, Workers, start_workers
+from radiosift.pipeline.search import Search
+from radiosift.pipeline.survey import Survey
+from radiosift.pipeline.targets import TableLike, Targets
+from radiosift.pipeline.workers import Progress, start_workers
 from radiosift.products.catalogue import build_catalogue
-from radiosift.source import Candidate
 
 
 def find(
@@ -31,7 +26,11 @@ def find(
     *,
     beam: str | u.Quantity | Beam | None = None,
     rest_frequency: str | u.Quantity | None = None,
+    noise: Noise | None = None,
+    primary_beam: str | os.PathLike[str] | None = None,
+    region: str | None = None,
     negative: bool = False,
+    at: TableLike | None = None,
     reliability: float = 0.95,
     model: str | os.PathLike[str] | None = None,
     threads: int | None = None,
@@ -44,8 +43,16 @@ def find(
     source : path, HDU or Cube
     beam, rest_frequency : str or Quantity, optional
         What the file lacks or has wrong; see `open_cube`.
+    noise : path, number or Quantity, optional
+        A FITS map or cube of how the noise varies, or a level to use in place of the measured one.
+    primary_beam : path, optional
+        A FITS map or cube of the telescope's response, if the data are not yet divided by it.
+    region : str, optional
+        Where to search, as inclusive ranges: ``"x=0:499,v=:-300,v=300:"``.
     negative : bool
         Also list absorption, with negative fluxes.
+    at : path or Table, optional
+        Give a row for each of these positions instead: a measurement, or an upper limit.
     reliability : float
         The expected share of real rows. A lower value gives a longer list in the same order,
         though never a row with a probability under 0.3.
@@ -56,66 +63,34 @@ def find(
     progress : callable, optional
         Called with a stage's name, its finished tasks and its total.
     """
-    if not 0 < reliability <= 1:
-        raise InputError(
-            f"--reliability is a share between 0 and 1, such as 0.9; not {reliability}."
-        )
+    check_reliability(reliability)
     cube = open_cube(source, beam=beam, rest_frequency=rest_frequency)
-    finder = Model(model)
+    search = Search.of(cube, Model(model), region, Given.read(cube, noise, primary_beam))
+    targets = None if at is None else Targets.read(at, cube)
     with start_workers(threads, progress) as workers:
-        grid = Grid.standard(
-            cube, beam_from_noise(cube) if cube.beam_pix is None else cube.beam_pix
-        )
-        candidates, noise, voxels = search(grid, finder, workers, TILE_VOXELS)
-        with workers.timing("select"):
-            outlines, probability = _rank(
-                candidates, noise, voxels, negative, finder.card.calibration, workers
-            )
-        count = reliable_count(probability, reliability)
-        sources = workers.run("measure", partial(measure_source, noise=noise), outlines[:count])
-    places = np.array([each.candidate.line.xyz for each in outlines]).reshape(-1, 3)
+        survey = Survey.run(search, workers, negative)
+        if targets is None:
+            probability = survey.probability[: reliable_count(survey.probability, reliability)]
+            measure = partial(measure_source, noise=survey.noise)
+            sources = workers.run("measure", measure, survey.outlines[: len(probability)])
+        else:
+            sources, probability = targets.measure(survey, workers)
+    catalogue = build_catalogue(sources, probability, search.grid)
+    options = {"beam": beam, "rest_frequency": rest_frequency, "noise": noise}
+    options |= {"primary_beam": primary_beam, "region": region}
+    options["at"] = at if at is None or isinstance(at, str | os.PathLike) else "a table"
     settings = {"reliability": reliability, "negative": negative, "threads": workers.count}
-    settings |= {
-        name: None if value is None else str(value)
-        for name, value in (("beam", beam), ("rest_frequency", rest_frequency))
-    }
+    run = run_record(
+        source, survey.noise, search.model.card, settings, options, probability, workers.seconds
+    )
+    if targets is not None:
+        targets.annotate(catalogue)
+        if targets.outside:
+            run["notes"].append(f"{targets.outside} of the positions lie outside the cube.")
     return Result(
-        catalogue=build_catalogue(sources, probability[:count], grid),
+        catalogue=catalogue,
         sources=sources,
-        chances=np.column_stack([places, probability]),
-        noise=noise,
-        run=run_record(source, noise, finder.card, settings, probability[:count], workers.seconds),
+        chances=np.column_stack([survey.places, survey.probability]),
+        noise=survey.noise,
+        run=run,
     )
-
-
-def _rank(
-    candidates: list[Candidate],
-    noise: NoiseModel,
-    voxels: int,
-    negative: bool,
-    calibration: Calibration,
-    workers: Workers,
-) -> tuple[list[Outline], np.ndarray]:
-    """One outline for each possible galaxy, with its probability; most certain first."""
-    candidates = drop_echoes(merge_duplicates(candidates, noise.grid), noise.grid)
-    negatives = np.array([(each.score, each.snr) for each in candidates if each.sign < 0]).reshape(
-        -1, 2
-    )
-    false = FalseRate.fit(negatives[:, 0], negatives[:, 1], voxels, calibration)
-
-    def chances(group: list[Candidate]) -> np.ndarray:
-        return probabilities(np.array([each.score for each in group]), false, calibration)
-
-    outlines: list[Outline] = []
-    probability = np.zeros(0)
-    for sign in (1, -1) if negative else (1,):
-        group = [each for each in candidates if each.sign == sign]
-        likely = np.count_nonzero(chances(group) >= LEAST_PROBABILITY)
-        # A large galaxy has many candidates, so the sources are counted again once it has one.
-        found = outline_galaxies(group[:likely], noise, workers.map) + list(
-            map(Outline, group[likely:])
-        )
-        outlines += found
-        probability = np.append(probability, chances([each.candidate for each in found]))
-    order = np.lexsort(([-each.candidate.score for each in outlines], -probability))
-    return [outlines[index] for index in order], probability[order]

@@ -24,9 +24,11 @@ def run_record(
     noise: NoiseModel,
     card: ModelCard,
     settings: dict[str, Any],
+    options: dict[str, Any],
     probability: np.ndarray,
     seconds: dict[str, float],
 ) -> dict[str, Any]:
+    """`settings` are kept as they are; `options` as text, and only where they were given."""
     grid, cube = noise.grid, noise.grid.cube
     rms = noise.channel_rms()
     to_sky = cube.pixel_matrix * grid.step
@@ -35,7 +37,8 @@ def run_record(
         "versions": {"radiosift": __version__, "python": platform.python_version()}
         | {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules},
         "model": {"name": card.name, "sha256": card.sha256},
-        "settings": settings,
+        "settings": settings
+        | {name: str(value) for name, value in options.items() if value is not None},
         "input": {
             "path": str(Path(source).resolve()) if isinstance(source, str | os.PathLike) else None,
             "shape": list(cube.shape),
@@ -49,12 +52,12 @@ def run_record(
             "beam": str(Beam.from_matrix(to_sky @ grid.beam @ to_sky.T)),
             "pixels_per_grid_pixel": grid.step.tolist(),
             "channels_per_grid_channel": grid.binning,
-            "rms": float(np.nanmedian(rms)) if noise.maps else None,
+            "rms": float(np.nanmedian(rms)) if np.isfinite(rms).any() else None,
             "blank_channels": int(np.isnan(rms).sum()),
             "grid_pixels_with_baseline": noise.baseline_pixels,
         },
         "sources": len(probability),
-        "expected_false": round(float(np.sum(1 - probability)), 2),
+        "expected_false": round(float(np.nansum(1 - probability)), 2),
         "seconds": seconds,
     }
 

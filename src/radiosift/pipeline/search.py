@@ -1,92 +1,163 @@
 """The first two passes: noise from a fixed sample, then candidates tile by tile."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
+from radiosift.cube import Cube
 from radiosift.detect.judging import judge
+from radiosift.errors import InputError
 from radiosift.grid import CHANNEL_KMS, Grid
+from radiosift.io.region import Region, parse_region
+from radiosift.measure.apertures import window_around
 from radiosift.models.runtime import Model
-from radiosift.noise.band import measure_band, split_channels
+from radiosift.noise.band import Band, measure_band, split_channels
 from radiosift.noise.baseline import Baseline
+from radiosift.noise.given import Given
 from radiosift.noise.model import SKY_STEP, BandMaps, NoiseModel, moved
-from radiosift.pipeline.tiles import Tile, split_sky
+from radiosift.noise.sample import beam_from_noise
+from radiosift.noise.statistics import box_sum, evenly
+from radiosift.pipeline.tiles import TILE_VOXELS, Tile, split_sky
 from radiosift.pipeline.workers import Workers
-from radiosift.source import Candidate
+from radiosift.source import Candidate, Estimate
+
+SMALLEST_CUBE = (3, 8, 8)
 
 # Binning this many channels would dilute a line that is only a few of them wide.
 _FINER_SEARCH_BINNING = 6
 _FINER_BY = 4
+_WIDEST_NARROW_LINE_KMS = 2.5 * CHANNEL_KMS
 
 
 @dataclass(frozen=True)
 class TileFindings:
-    """`sky` holds every SKY_STEP-th pixel of the tile; `baseline` counts from the grid's origin."""
+    """`sky` holds every SKY_STEP-th pixel from `sky_corner`. Places are on the whole grid."""
 
     candidates: list[Candidate]
     sky: np.ndarray
+    sky_corner: tuple[int, int]
     baseline: Baseline
     voxels: int
 
 
-def search(
-    grid: Grid, model: Model, workers: Workers, tile_voxels: int
-) -> tuple[list[Candidate], NoiseModel, int]:
-    """Candidates of both signs, the noise model, and how many grid voxels held data."""
-    candidates, noise, voxels = _search_grid(grid, model, workers, tile_voxels)
-    if grid.binning >= _FINER_SEARCH_BINNING:
-        finer = replace(grid, binning=round(grid.binning / _FINER_BY))
-        narrow, _, more_voxels = _search_grid(finer, model, workers, tile_voxels)
-        widest = 2.5 * CHANNEL_KMS / np.median(grid.cube.spectral.width_kms)
-        candidates += [each for each in narrow if each.line.w20.value < widest]
-        voxels += more_voxels // 2
-    return candidates, noise, voxels
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """What to search, and with what. `tile_voxels` changes time and memory, never the result."""
+
+    grid: Grid
+    model: Model
+    region: Region
+    given: Given = field(default_factory=Given)
+    tile_voxels: int = TILE_VOXELS
+
+    @classmethod
+    def of(
+        cls, cube: Cube, model: Model, region: str | None = None, given: Given | None = None
+    ) -> Self:
+        if np.any(np.less(cube.shape, SMALLEST_CUBE)):
+            raise InputError(
+                f"{cube.name} is too small to show its noise. Give a cube of at least "
+                "{2} x {1} pixels and {0} channels.".format(*SMALLEST_CUBE)
+            )
+        beam = beam_from_noise(cube) if cube.beam_pix is None else cube.beam_pix
+        return cls(
+            grid=Grid.standard(cube, beam),
+            model=model,
+            region=parse_region(region, cube),
+            given=given or Given(),
+        )
+
+    def run(self, workers: Workers) -> tuple[list[Candidate], NoiseModel, int]:
+        """Candidates of both signs, the noise model, and how many grid voxels held data."""
+        cube = self.grid.cube
+        grid = replace(self.grid, cube=self.given.searched(cube))
+        candidates, maps, voxels = self._on_grid(grid, workers)
+        if grid.binning >= _FINER_SEARCH_BINNING:
+            finer = replace(grid, binning=round(grid.binning / _FINER_BY))
+            narrow, _, more_voxels = self._on_grid(finer, workers)
+            widest = _WIDEST_NARROW_LINE_KMS / np.median(cube.spectral.width_kms)
+            candidates += [each for each in narrow if each.line.w20.value < widest]
+            voxels += more_voxels // 2
+        noise = NoiseModel(replace(grid, cube=self.given.measured(cube)), maps, grid, self.given)
+        scaled = (self._in_measured_unit(each) for each in candidates)
+        return [each for each in scaled if np.isfinite(each.line.total.value)], noise, voxels
+
+    def _in_measured_unit(self, candidate: Candidate) -> Candidate:
+        if self.given.pattern is None and self.given.primary_beam is None:
+            return candidate
+        line = candidate.line
+        scale = float(
+            np.mean(self.given.scale(window_around(line.xyz, np.zeros(3), self.grid.cube.shape)))
+        )
+        return replace(
+            candidate, line=replace(line, total=Estimate(*(part * scale for part in line.total)))
+        )
+
+    def _on_grid(self, grid: Grid, workers: Workers) -> tuple[list[Candidate], list[BandMaps], int]:
+        y, x = (
+            slice(int(part.start / step), min(int((part.stop - 1) / step) + 1, size))
+            for part, step, size in zip(
+                (self.region.y, self.region.x), grid.step[::-1], grid.shape[1:], strict=True
+            )
+        )
+        splits = [
+            split
+            for run in self.region.channels
+            for split in split_channels(_whole_channels(run, grid))
+        ]
+        # With few bands, the threads share each band's work instead.
+        many = len(splits) >= workers.count
+
+        def measure(split: tuple[slice, slice]) -> Band | None:
+            band = measure_band(grid, split[0], (split[1], y, x), map if many else workers.map)
+            return band.trusting(self.given.rms) if band and self.given.rms else band
+
+        sky_shape = [-(-size // SKY_STEP) for size in grid.shape[1:]]
+        maps = {
+            band.core.start: BandMaps(band, np.full(sky_shape, np.nan, np.float32))
+            for band in workers.run("noise", measure, splits, parallel=many)
+            if band
+        }
+        share = -(-workers.count // max(len(maps), 1))
+        tiles = [
+            tile
+            for each in maps.values()
+            for tile in split_sky(Tile(grid, each.band, y, x), share, self.tile_voxels)
+        ]
+        candidates, voxels = [], 0
+        for tile, found in zip(tiles, workers.run("search", self._search_tile, tiles), strict=True):
+            own, (y0, x0) = maps[tile.band.core.start], found.sky_corner
+            own.sky[y0 : y0 + found.sky.shape[0], x0 : x0 + found.sky.shape[1]] = found.sky
+            own.baselines.append((tile.y, tile.x, found.baseline))
+            candidates += found.candidates
+            voxels += found.voxels
+        return candidates, list(maps.values()), voxels
+
+    def _search_tile(self, tile: Tile) -> TileFindings:
+        flattened, noise, baseline = tile.read()
+        candidates = judge(self.model, flattened, noise, tile.own_peaks(flattened))
+        y, x = moved(tile.y, -flattened.y0), moved(tile.x, -flattened.x0)
+        usable = np.flatnonzero(tile.band.usable)
+        covered = np.count_nonzero(flattened.data[usable[evenly(len(usable), 8)]], axis=0) > 0
+        # A kept pixel stands for its neighbours too, so it is blank only if they all are.
+        sky = np.where(box_sum(covered, SKY_STEP - 1), noise, np.nan)[y, x]
+        return TileFindings(
+            candidates,
+            sky[-tile.y.start % SKY_STEP :: SKY_STEP, -tile.x.start % SKY_STEP :: SKY_STEP].copy(),
+            (-(-tile.y.start // SKY_STEP), -(-tile.x.start // SKY_STEP)),
+            baseline.moved(flattened.y0, flattened.x0).within(tile.y, tile.x),
+            np.count_nonzero(covered[y, x]) * (tile.band.core.stop - tile.band.core.start),
+        )
 
 
-def _search_grid(
-    grid: Grid, model: Model, workers: Workers, tile_voxels: int
-) -> tuple[list[Candidate], NoiseModel, int]:
-    splits = split_channels(grid.shape[0])
-    # With few bands, the threads share each band's work instead.
-    many = len(splits) >= workers.count
-    inner = map if many else workers.map
-    bands = workers.run(
-        "noise", lambda split: measure_band(grid, *split, inner), splits, parallel=many
-    )
-    sky_shape = [-(-size // SKY_STEP) for size in grid.shape[1:]]
-    maps = {
-        band.core.start: BandMaps(band, np.full(sky_shape, np.nan, np.float32))
-        for band in bands
-        if band
-    }
-    share = -(-workers.count // max(len(maps), 1))
-    tiles = [
-        tile for each in maps.values() for tile in split_sky(grid, each.band, share, tile_voxels)
-    ]
-    candidates, voxels = [], 0
-    for tile, found in zip(
-        tiles, workers.run("search", partial(search_tile, model), tiles), strict=True
-    ):
-        own = maps[tile.band.core.start]
-        y0, x0 = (-(-part.start // SKY_STEP) for part in (tile.y, tile.x))
-        own.sky[y0 : y0 + found.sky.shape[0], x0 : x0 + found.sky.shape[1]] = found.sky
-        own.baselines.append((tile.y, tile.x, found.baseline))
-        candidates += found.candidates
-        voxels += found.voxels
-    return candidates, NoiseModel(grid, list(maps.values())), voxels
-
-
-def search_tile(model: Model, tile: Tile) -> TileFindings:
-    flattened, noise, baseline = tile.read()
-    candidates = judge(model, flattened, noise, tile.own_peaks(flattened))
-    y, x = moved(tile.y, -flattened.y0), moved(tile.x, -flattened.x0)
-    usable = np.flatnonzero(tile.band.usable)
-    covered = flattened.data[usable[:: -(-len(usable) // 8)], y, x].any(axis=0)
-    sky = np.where(covered, noise[y, x], np.nan)
-    return TileFindings(
-        candidates,
-        sky[-tile.y.start % SKY_STEP :: SKY_STEP, -tile.x.start % SKY_STEP :: SKY_STEP].copy(),
-        baseline.moved(flattened.y0, flattened.x0).within(tile.y, tile.x),
-        round(covered.mean() * tile.voxels),
-    )
+def _whole_channels(run: slice, grid: Grid) -> slice:
+    """The grid channels that lie wholly inside a run of the cube's."""
+    start = -(-run.start // grid.binning)
+    stop = grid.shape[0] if run.stop == grid.cube.shape[0] else run.stop // grid.binning
+    if stop - start < SMALLEST_CUBE[0]:
+        least = (SMALLEST_CUBE[0] + 1) * grid.binning
+        raise InputError(
+            f"A spectral range of --region is too short. Give at least {least} channels."
+        )
+    return slice(start, stop)

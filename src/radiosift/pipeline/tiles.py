@@ -1,7 +1,7 @@
 """How the sky is divided, and the reading of one part."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -51,10 +51,10 @@ class Tile:
         return found[np.all((found["xyz"] >= low) & (found["xyz"] < high), axis=1)]
 
 
-def split_sky(grid: Grid, band: Band, workers: int, most_voxels: int = TILE_VOXELS) -> list[Tile]:
+def split_sky(whole: Tile, workers: int, most_voxels: int = TILE_VOXELS) -> list[Tile]:
     """The division with the least work for the busiest worker, among those that fit in memory."""
-    _, rows, columns = grid.shape
-    most_pixels = most_voxels / (band.span.stop - band.span.start)
+    rows, columns = (part.stop - part.start for part in (whole.y, whole.x))
+    most_pixels = most_voxels / (whole.band.span.stop - whole.band.span.start)
 
     def cost(counts: tuple[int, int]) -> tuple[float, float, int]:
         height, width = (
@@ -65,10 +65,13 @@ def split_sky(grid: Grid, band: Band, workers: int, most_voxels: int = TILE_VOXE
         # Among equals, prefer long rows, which are contiguous on disk.
         return max(height * width, most_pixels), rounds * height * width, counts[1]
 
-    options = (range(1, max(size // _SMALLEST_CORE, 1) + 1) for size in (rows, columns))
-    down, across = min(product(*options), key=cost)  # type: ignore[arg-type]
-    return [Tile(grid, band, y, x) for y in _parts(rows, down) for x in _parts(columns, across)]
+    down, across = (range(1, max(size // _SMALLEST_CORE, 1) + 1) for size in (rows, columns))
+    best = min(product(down, across), key=cost)
+    return [
+        replace(whole, y=y, x=x) for y in _parts(whole.y, best[0]) for x in _parts(whole.x, best[1])
+    ]
 
 
-def _parts(size: int, count: int) -> list[slice]:
-    return [slice(*ends) for ends in pairwise(np.linspace(0, size, count + 1).astype(int).tolist())]
+def _parts(whole: slice, count: int) -> list[slice]:
+    edges = np.linspace(whole.start, whole.stop, count + 1).astype(int).tolist()
+    return [slice(*ends) for ends in pairwise(edges)]

@@ -15,7 +15,8 @@ from radiosift.errors import InputError
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the tasks that it has finished, and their total."""
 
-Task, Outcome = TypeVar("Task"), TypeVar("Outcome")
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
 
 
 def available_cores() -> int:

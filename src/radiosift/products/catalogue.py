@@ -171,10 +171,7 @@ def _table(columns: dict, cube: Cube) -> QTable:
         described[name] = DESCRIPTIONS.get(name, "Edge of the mask's bounding box, inclusive")
         if values.ndim == 2:
             flat[f"{name}_err"], described[f"{name}_err"] = values[1], f"One-sigma error of {name}"
-    for name, values in flat.items():
-        if values.dtype.kind == "f" and np.isnan(values).any():
-            masked = Masked if isinstance(values, u.Quantity) else np.ma.MaskedArray
-            flat[name] = masked(values, mask=np.isnan(values))
+    flat = {name: masked_if_unknown(values) for name, values in flat.items()}
     wcs = cube.sky.wcs
     meta = {
         "format_version": FORMAT_VERSION,
@@ -186,6 +183,13 @@ def _table(columns: dict, cube: Cube) -> QTable:
         "masked": explain_masking(cube),
     }
     return QTable(flat, descriptions=described, meta=meta)
+
+
+def masked_if_unknown(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind != "f" or not np.isnan(values).any():
+        return values
+    masked = Masked if isinstance(values, u.Quantity) else np.ma.MaskedArray
+    return masked(values, mask=np.isnan(values))
 
 
 def explain_masking(cube: Cube) -> list[str]:
@@ -206,7 +210,7 @@ def explain_masking(cube: Cube) -> list[str]:
 
 
 def _names(lon: np.ndarray, lat: np.ndarray, cube: Cube) -> list[str]:
-    """Coordinates are truncated, as the IAU asks. A letter tells apart sources that share a name."""
+    """Coordinates are truncated, as the IAU asks. A letter parts sources that share a name."""
     wcs = cube.sky.wcs
     names, seen = [], dict[str, int]()
     for longitude, latitude in zip(lon, lat, strict=True):
@@ -219,7 +223,8 @@ def _names(lon: np.ndarray, lat: np.ndarray, cube: Cube) -> list[str]:
                 f"{sign}{arcsec // 3600:02}{arcsec // 60 % 60:02}{arcsec % 60:02}"
             )
         else:
-            name = f"RS {wcs.lngtyp[0]}{int(longitude * 1e3) / 1e3:07.3f}{sign}{int(abs(latitude) * 1e3) / 1e3:06.3f}"
+            along, across = (int(abs(angle) * 1e3) / 1e3 for angle in (longitude, latitude))
+            name = f"RS {wcs.lngtyp[0]}{along:07.3f}{sign}{across:06.3f}"
         seen[name] = seen.get(name, 0) + 1
         names.append(name if seen[name] == 1 else name + np.base_repr(seen[name] + 9, 36).lower())
     return names

@@ -25,7 +25,7 @@ def calibrate(network: nn.Module, examples: Examples) -> Calibration:
     batches = (examples[start : start + BATCH] for start in range(0, len(examples), BATCH))
     answers = np.concatenate(
         [
-            considered_answers(run, each.view * np.float32(BYTE_STEP), each.context)
+            considered_answers(run, [(each.view * np.float32(BYTE_STEP), each.context)])
             for each in batches
         ]
     )

@@ -12,7 +12,7 @@ from radiosift.detect.viewing import view_centres
 from radiosift.grid import BEAM_PIX, Grid
 from radiosift.models import views
 from radiosift.noise.band import measure_band, split_channels
-from radiosift.pipeline.tiles import split_sky
+from radiosift.pipeline.tiles import Tile, split_sky
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.spectral import C_KMS
 
@@ -85,9 +85,10 @@ def gather_examples(cube: Cube, truth: QTable, rng: np.random.Generator) -> Exam
     grid = Grid.standard(cube, cube.beam_pix)
     galaxies = _on_grid(truth, grid)
     parts = []
-    for core, span in split_channels(grid.shape[0]):
-        band = measure_band(grid, core, span)
-        for tile in split_sky(grid, band, 1) if band else []:
+    channels, y, x = (slice(0, size) for size in grid.shape)
+    for core, span in split_channels(channels):
+        band = measure_band(grid, core, (span, y, x))
+        for tile in split_sky(Tile(grid, band, y, x), 1) if band else []:
             flattened, noise, _ = tile.read()
             peaks = tile.own_peaks(flattened, _LEAST_MARGIN)
             owner = _owners(peaks, galaxies)

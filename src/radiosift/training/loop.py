@@ -65,7 +65,8 @@ def fit(
 
 
 def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
-    large, small = [], []
+    large: list[Tensor] = []
+    small: list[Tensor] = []
     for each in network.parameters():
         is_large = each.ndim == 2 and min(each.shape) >= _SMALLEST_MUON_SIDE
         (large if is_large else small).append(each)

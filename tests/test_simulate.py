@@ -1,0 +1,84 @@
+"""The simulator, checked from its pixels alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from skies import TELESCOPE, galaxy, sky
+
+from radiosift.evaluate.matching import depth, match
+from radiosift.simulate import Artefacts, preset
+from radiosift.simulate.galaxies import read_templates
+
+
+@pytest.mark.parametrize(("hanning", "correlation"), [(False, 0), (True, 2 / 3)])
+def test_noise_level_and_channel_correlation(hanning, correlation):
+    data = sky(telescope=replace(TELESCOPE, hanning=hanning)).hdu().data
+    assert data.std() == pytest.approx(TELESCOPE.rms_jy, rel=0.01)
+    assert np.mean(data[1:] * data[:-1]) / data.var() == pytest.approx(correlation, abs=0.01)
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_noise_spectrum_follows_the_beam(power):
+    data = sky(telescope=replace(TELESCOPE, noise_power=power, beam_pix=4)).hdu().data
+    spectrum = np.mean(np.abs(np.fft.rfft(data)) ** 2, axis=(0, 1))
+    # The transform of a Gaussian beam falls to half at 0.441 cycles per FWHM.
+    assert np.interp(0.441 / 4 * 96, np.arange(49), spectrum) / spectrum[0] == pytest.approx(
+        0.5**power, rel=0.06
+    )
+
+
+def test_truth_describes_the_pixels():
+    mock = sky(galaxy(40.3, 50.6, 60.2, 1e5, beams=4, angle=0))
+    cube, (true,) = mock.cube(), mock.truth
+    jy = cube.read().astype(float) * cube.jy_per_pixel[:, None, None]
+    assert jy.sum() * TELESCOPE.channel_hz == pytest.approx(true["flux_hz"].value, rel=0.003)
+    z, y, x = (np.sum(jy * index) / jy.sum() for index in np.indices(jy.shape))
+    np.testing.assert_allclose([x, y, z], [40.3, 50.6, 60.2], atol=0.1)
+    # Lower frequencies recede, and they lie towards +x, which is west.
+    assert np.argmax(jy[:57].sum(axis=(0, 1))) > 41
+    assert true["pa_kin"].value == pytest.approx(270)
+
+
+def test_ideal_snr_is_a_matched_filters_in_white_noise():
+    telescope = replace(TELESCOPE, noise_power=0, cutoff=9)
+    signal = (
+        sky(galaxy(40, 50, 60, 8), telescope=telescope).hdu().data
+        - sky(telescope=telescope).hdu().data
+    )
+    assert np.sqrt(np.sum(signal**2)) / telescope.rms_jy == pytest.approx(8, rel=0.02)
+
+
+def test_artefacts_are_there():
+    artefacts = Artefacts(continuum=5, striped=0.05, flagged=0.05, edge_noise=3, round_field=True)
+    data = sky(artefacts=artefacts).hdu().data / TELESCOPE.rms_jy
+    flagged = np.isnan(data).all(axis=(1, 2))
+    assert 3 <= flagged.sum() <= 6
+    data = data[~flagged]
+    assert np.isnan(data[:, 0, 0]).all()
+    assert data[:, 44:52, 1:3].std() > 2.3 * data[:, 44:52, 44:52].std()
+    assert data[:, 32:64, 32:64].std(axis=(1, 2)).max() > 1.4
+
+
+def test_file_equals_memory(small_mock, small_file):
+    np.testing.assert_array_equal(fits.getdata(small_file), replace(small_mock).hdu().data)
+
+
+def test_held_out_templates_are_real_and_apart(data):
+    held, used = (read_templates(data / "line-templates", held_out=flag) for flag in (True, False))
+    assert (len(held), len(used)) == (9, 19)
+    assert not {each.path for each in held} & {each.path for each in used}
+    truth = preset("wsrt", (128, 64, 64), galaxies=30, templates=held).truth
+    assert set(truth["inclination"].value) <= {each.inclination_deg for each in held}
+
+
+def test_second_row_on_a_galaxy_is_false():
+    truth = sky(galaxy(20, 20, 30, 9), galaxy(60, 60, 90, 9)).truth
+    rows = np.array([[61, 60, 92], [60, 60, 90], [20, 30, 30], [20, 20, 60], [20, 21, 35]])
+    assert match(rows, truth).tolist() == [1, -1, -1, -1, 0]
+
+
+def test_depth_is_the_longest_pure_part():
+    assert depth(np.array([False] + [True] * 19 + [False, True])) == 19
+    assert depth(np.array([False, True])) == 0
