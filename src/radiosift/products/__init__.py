@@ -1,1 +1,1 @@
-"""What a run hands over: catalogues, masks and records."""
+"""What a run hands over: catalogues, masks, maps, spectra and the report."""

@@ -8,16 +8,42 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from radiosift.errors import InputError
+from radiosift.products.cubelets import CubeletWriter, CutWriter
+from radiosift.products.cutouts import Cutouts, SourceWriter
 from radiosift.products.findings import Findings
-from radiosift.products.mask import write_mask
+from radiosift.products.maps import MomentWriter
+from radiosift.products.mask import write_mask, write_sky_mask
+from radiosift.products.noise import write_noise, write_noise_cube
+from radiosift.products.regions import write_regions
+from radiosift.products.report import ReportWriter
+from radiosift.products.sofia import SofiaWriter
+from radiosift.products.spectra import SpectrumWriter
+from radiosift.products.tables import write_csv, write_fits_table, write_votable
 
 RUN_FILE = "run.json"
 
-WRITERS: dict[str, Callable[[Findings, Path], None]] = {
+WRITERS: dict[str, Callable[[Findings, Path], SourceWriter | None]] = {
     "catalogue": lambda findings, folder: findings.catalogue.write(folder / "catalogue.ecsv"),
+    "votable": lambda findings, folder: write_votable(findings.catalogue, folder / "catalogue.xml"),
+    "fits": lambda findings, folder: write_fits_table(
+        findings.catalogue, folder / "catalogue.fits"
+    ),
+    "csv": lambda findings, folder: write_csv(findings.catalogue, folder / "catalogue.csv"),
+    "regions": lambda findings, folder: write_regions(findings, folder / "sources.reg"),
     "mask": lambda findings, folder: write_mask(findings, folder / "mask.fits"),
+    "mask-2d": lambda findings, folder: write_sky_mask(findings, folder / "mask-2d.fits"),
+    "moments": MomentWriter,
+    "noise": write_noise,
+    "noise-cube": lambda findings, folder: write_noise_cube(findings, folder / "noise-cube.fits"),
+    "cubelets": CubeletWriter,
+    "spectra": SpectrumWriter,
+    "pv": CutWriter,
+    "report": ReportWriter,
+    "sofia": SofiaWriter,
 }
-DEFAULT_PRODUCTS = "catalogue,mask"
+"""Each writes its product at once, or returns a writer that wants the pixels of every source."""
+
+DEFAULT_PRODUCTS = "catalogue,mask,moments,report"
 
 
 def parse_products(products: str | Iterable[str]) -> list[str]:
@@ -50,15 +76,14 @@ def check_folder(folder: Path, overwrite: bool) -> None:
 def write_folder(
     findings: Findings, folder: Path, products: str | Iterable[str], overwrite: bool
 ) -> None:
-    """Products are made in a hidden folder and then moved; run.json, which lists them, goes last."""
+    """Products are made in a hidden folder, then moved; run.json, which lists them, goes last."""
     names = parse_products(products)
     check_folder(folder, overwrite)
     folder.mkdir(parents=True, exist_ok=True)
     started = time.perf_counter()
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
         staging = Path(name)
-        for product in names:
-            WRITERS[product](findings, staging)
+        _write_products(findings, staging, names)
         files = sorted(path.name for path in staging.iterdir())
         timings = findings.run["seconds"] | {"writing": round(time.perf_counter() - started, 3)}
         record = findings.run | {"seconds": timings, "products": names, "files": files}
@@ -66,6 +91,17 @@ def write_folder(
         _clear(folder, files, findings.run["input"]["path"], overwrite)
         for file in (*files, RUN_FILE):
             (staging / file).replace(folder / file)
+
+
+def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
+    """Read each source once, however many products show it."""
+    writers = [writer for name in names if (writer := WRITERS[name](findings, folder))]
+    if writers:
+        for cutout in Cutouts(findings):
+            for writer in writers:
+                writer.add(cutout)
+    for writer in writers:
+        writer.finish()
 
 
 def _clear(folder: Path, files: list[str], source: str | None, overwrite: bool) -> None:

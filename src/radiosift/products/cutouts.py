@@ -1,0 +1,187 @@
+"""The pixels around each source, read once and shared by all products."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from numbers import Integral
+from typing import Protocol, Self
+
+import numpy as np
+
+from radiosift.cube import Window
+from radiosift.errors import InputError
+from radiosift.noise.model import moved
+from radiosift.products.brightness import product_factor
+from radiosift.products.correlation import Correlation
+from radiosift.products.findings import Findings
+from radiosift.products.mask import Labels
+from radiosift.products.moments import Moments, measure_moments
+from radiosift.source import Quality, Source
+
+LEAST_MARGIN = 10
+"""Pixels and channels around a mask; also the margin of SoFiA's cubelets."""
+
+_MARGIN_BEAMS = 1.5
+_BATCH_VOXELS = 2**25
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cutout:
+    """A source with a margin. The box is the bounding box of its mask.
+
+    Attributes
+    ----------
+    data : ndarray
+        The window, less any baseline, in the products' unit; NaN where missing.
+    mask : ndarray
+        In the box, the voxels that bear its id in the field's mask.
+    rms : ndarray
+        For the window's channels and the box's pixels.
+    """
+
+    id: int
+    name: str
+    source: Source
+    window: Window
+    data: np.ndarray
+    mask: np.ndarray
+    rms: np.ndarray
+    correlation: Correlation
+
+    @cached_property
+    def box(self) -> Window:
+        """The box, counted from the window's corner."""
+        return _within(self.source.window, self.window)
+
+    @property
+    def sign(self) -> int:
+        return -1 if is_absorption(self.source) else 1
+
+    @cached_property
+    def outline(self) -> np.ndarray:
+        """The mask's shadow on the sky, in the box."""
+        return np.asarray(self.mask.any(axis=0))
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """The mask without its missing voxels."""
+        return self.mask & ~np.isnan(self.data[self.box])
+
+    @cached_property
+    def masked(self) -> np.ndarray:
+        """The data in the box, with zero outside the mask."""
+        return np.where(self.present, self.data[self.box], 0)
+
+    @cached_property
+    def moments(self) -> Moments:
+        """In the box, with the channels numbered as in the cube."""
+        data = self.data[self.box]
+        found = measure_moments(
+            np.where(np.isnan(data), 0, self.sign * data),
+            self.present,
+            self.rms[self.box[0]],
+            self.correlation,
+            self.source.line.w20.value,
+        )
+        return found._replace(
+            snr=self.sign * found.snr, centre=found.centre + self.source.window[0].start
+        )
+
+    def padded(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
+        """Widen a cube or a map from the box to the window."""
+        result = np.full(self.data.shape[-values.ndim :], fill, values.dtype)
+        result[self.box[-values.ndim :]] = values
+        return result
+
+    def labels(self) -> np.ndarray:
+        """The window, with the source's id in its mask."""
+        return self.padded(self.mask * np.int32(self.id))
+
+    def narrowed(self, margin: int) -> Self:
+        """The same source with at most this margin."""
+        window = _widened(self.source.window, (margin,) * 3, self.window)
+        inner = _within(window, self.window)
+        return replace(self, window=window, data=self.data[inner], rms=self.rms[inner[0]])
+
+
+def is_absorption(source: Source) -> bool:
+    """The flux of a non-detection is negative half of the time, which means nothing."""
+    return source.line.total.value < 0 and Quality.UPPER_LIMIT not in source.flags
+
+
+class SourceWriter(Protocol):
+    """A product that is shown each source in turn, in no particular order."""
+
+    def add(self, cutout: Cutout) -> None: ...
+
+    def finish(self) -> None: ...
+
+
+class Cutouts:
+    """The cutouts of a catalogue, read on demand."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._sources, self._noise = findings.sources, findings.noise
+        self._cube, self._threads = findings.cube, findings.run["settings"].get("threads")
+        self._names = findings.catalogue["name"].tolist()
+        self._labels, self._factor = Labels(findings.sources), product_factor(findings.cube)
+        channels, rows, columns = findings.cube.shape
+        self._whole = slice(0, channels), slice(0, rows), slice(0, columns)
+        grid = findings.noise.grid
+        beam_pix = (np.sqrt(grid.beam.diagonal()) * grid.step).max()
+        self._sky_margin = max(LEAST_MARGIN, round(_MARGIN_BEAMS * beam_pix))
+
+    def __iter__(self) -> Iterator[Cutout]:
+        """By channel and in batches, so that a compressed block is seldom decoded twice."""
+        windows = {label: self._window(each) for label, each in enumerate(self._sources, 1)}
+        labels = sorted(windows, key=lambda label: windows[label][0].start)
+        sizes = [math.prod(part.stop - part.start for part in windows[label]) for label in labels]
+        batch_of = dict(zip(labels, np.cumsum(sizes) // _BATCH_VOXELS, strict=True))
+        for _, group in groupby(labels, batch_of.get):
+            batch = list(group)
+            with ThreadPoolExecutor(self._threads) as pool:
+                self._cube.preload([windows[label] for label in batch], pool.map)
+            yield from map(self.read, batch)
+        self._cube.preload([])
+
+    def _window(self, source: Source) -> Window:
+        margins = (max(LEAST_MARGIN, len(source.mask) // 2), self._sky_margin, self._sky_margin)
+        return _widened(source.window, margins, self._whole)
+
+    def read(self, label: int) -> Cutout:
+        count = len(self._sources)
+        if not isinstance(label, Integral) or not 1 <= label <= count:
+            cure = f"Give an id from 1 to {count}." if count else "The catalogue is empty."
+            raise InputError(f"There is no source {label!r}. {cure}")
+        source = self._sources[label - 1]
+        window = self._window(source)
+        factor = self._factor[window[0], None, None]
+        data = self._noise.line_data(window)
+        data *= factor
+        rms = self._noise.rms((window[0], *source.window[1:]))
+        return Cutout(
+            id=int(label),
+            name=self._names[label - 1],
+            source=source,
+            window=window,
+            data=data,
+            mask=self._labels.read(source.window) == label,
+            rms=np.where(np.isnan(rms), np.float32(source.rms), rms) * factor,
+            correlation=Correlation.at(self._noise, source.line.z.value),
+        )
+
+
+def _widened(window: Window, margins: tuple[int, ...], bounds: Window) -> Window:
+    z, y, x = (
+        slice(max(part.start - margin, bound.start), min(part.stop + margin, bound.stop))
+        for part, margin, bound in zip(window, margins, bounds, strict=True)
+    )
+    return z, y, x
+
+
+def _within(inner: Window, outer: Window) -> Window:
+    z, y, x = (moved(part, -whole.start) for part, whole in zip(inner, outer, strict=True))
+    return z, y, x

@@ -1,0 +1,135 @@
+"""Moment maps in physical units, of one source or of the field."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from astropy import units as u
+
+from radiosift.cube import Cube, Window
+from radiosift.io.headers import Headers, content_cards
+from radiosift.products.brightness import JY_PER_BEAM, product_unit
+from radiosift.products.cutouts import Cutout
+from radiosift.products.findings import Findings
+from radiosift.products.images import Image, write_image
+from radiosift.products.moments import LEAST_PIXEL_SNR
+from radiosift.spectral import C_KMS
+
+KMS = u.km / u.s
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The spectral coordinate of maps.
+
+    Attributes
+    ----------
+    position, width : ndarray, shape (channel,)
+        Moment 1 is in the unit of the first; moments 0 and 2 use the second.
+    units, notes : tuple
+        For each moment.
+    """
+
+    position: np.ndarray
+    width: np.ndarray
+    units: tuple[u.UnitBase | str | None, ...]
+    notes: tuple[list[str], ...] = ([], [], [])
+
+    @classmethod
+    def physical(cls, cube: Cube) -> Self:
+        """The catalogue's conventions: optical velocities and rest-frame widths."""
+        axis, unit = cube.spectral, product_unit(cube)
+        intensity = ["Sum over the mask, times the rest-frame channel width in km/s."]
+        if unit is None:
+            intensity.append("The pixel unit is unknown. Set BUNIT in the cube's header.")
+        elif unit == JY_PER_BEAM and cube.beam is None:
+            intensity.append("There is no beam, so a sum gives no flux. Supply one with --beam.")
+        if axis.redshift is not None:
+            position, position_unit = C_KMS * axis.redshift, KMS
+            mean = f"Mean optical velocity. {axis.frame and f'The frame is {axis.frame}.'}"
+        else:
+            position, position_unit = axis.frequency_at(np.arange(cube.shape[0])), u.Hz
+            mean = (
+                "Mean frequency. There is no rest frequency, so there are no velocities. "
+                "Supply one with --rest-frequency."
+            )
+        blank = f"Blank where moment 0 is under {LEAST_PIXEL_SNR:g} sigma."
+        return cls(
+            position,
+            axis.width_kms,
+            (None if unit is None else unit * KMS, position_unit, KMS),
+            (intensity, [mean.strip(), blank], ["Rest-frame velocity dispersion.", blank]),
+        )
+
+    def position_at(self, channel: np.ndarray) -> np.ndarray:
+        return np.interp(channel, np.arange(len(self.position)), self.position)
+
+    def maps(self, cutout: Cutout) -> np.ndarray:
+        """Moments 0 to 2 in the source's box; shape (3, y, x)."""
+        found, width = cutout.moments, self.width[cutout.source.window[0]]
+        intensity = np.tensordot(width.astype(np.float32), cutout.masked, 1)
+        maps = [intensity, self.position_at(found.centre), found.spread * width.mean()]
+        return np.array(maps, np.float32)
+
+
+class FieldMaps:
+    """Moments 0 to 2 of all sources.
+
+    Where two lie on one line of sight, their mean velocity is that of neither, so moments 1 and 2
+    are those of the one that is brighter there.
+    """
+
+    def __init__(self, scale: Scale, shape: tuple[int, int, int]) -> None:
+        self._scale = scale
+        self.maps = np.full((3, *shape[1:]), np.nan, np.float32)
+        self.maps[0] = 0
+        self._brightest = np.zeros(shape[1:], np.float32)
+
+    def add(self, cutout: Cutout) -> None:
+        _, y, x = cutout.source.window
+        maps = self._scale.maps(cutout)
+        self.maps[0, y, x] += maps[0]
+        wins = ~np.isnan(maps[1]) & (abs(maps[0]) > self._brightest[y, x])
+        np.copyto(self._brightest[y, x], abs(maps[0]), where=wins)
+        np.copyto(self.maps[1:, y, x], maps[1:], where=wins)
+
+
+class MomentImages:
+    """Moments 0 to 2 with their headers."""
+
+    def __init__(self, cube: Cube, scale: Scale | None = None) -> None:
+        self.scale, self.headers = scale or Scale.physical(cube), Headers(cube)
+
+    def of_field(self, field: FieldMaps) -> list[Image]:
+        return self._described(list(field.maps), None, None)
+
+    def of_source(self, cutout: Cutout) -> list[Image]:
+        maps = map(cutout.padded, self.scale.maps(cutout), (0, np.nan, np.nan))
+        return self._described(list(maps), cutout.window, cutout.name)
+
+    def _described(
+        self, maps: list[np.ndarray], window: Window | None, name: str | None
+    ) -> list[Image]:
+        return [
+            (data, self.headers.sky(window) | content_cards(unit, name, notes))
+            for data, unit, notes in zip(maps, self.scale.units, self.scale.notes, strict=True)
+        ]
+
+
+class MomentWriter:
+    """mom0.fits, mom1.fits and mom2.fits."""
+
+    def __init__(
+        self, findings: Findings, folder: Path, scale: Scale | None = None, prefix: str = ""
+    ) -> None:
+        self._folder, self._prefix = folder, prefix
+        self._images = MomentImages(findings.cube, scale)
+        self._field = FieldMaps(self._images.scale, findings.cube.shape)
+
+    def add(self, cutout: Cutout) -> None:
+        self._field.add(cutout)
+
+    def finish(self) -> None:
+        for order, image in enumerate(self._images.of_field(self._field)):
+            write_image(self._folder / f"{self._prefix}mom{order}.fits", *image)

@@ -1,0 +1,13 @@
+function drawAll() {
+  drawSky();
+  drawHeat();
+  drawNoise();
+  repaintCards();
+}
+
+startMaps();
+startTable();
+drawAll();
+addEventListener("resize", drawAll);
+matchMedia("(prefers-color-scheme: dark)").onchange = drawAll;
+byId("detail").onclick = (event) => event.target === byId("detail") && byId("detail").close();

@@ -1,0 +1,107 @@
+"""The files of a SoFiA run, with `sofia` as their base name."""
+
+from pathlib import Path
+
+import numpy as np
+
+from radiosift.io.headers import Headers, content_cards
+from radiosift.products.cubelets import CubeletWriter
+from radiosift.products.cutouts import LEAST_MARGIN, Cutout
+from radiosift.products.cuts import position_velocity
+from radiosift.products.findings import Findings
+from radiosift.products.images import stream_cube, write_image
+from radiosift.products.maps import MomentWriter
+from radiosift.products.mask import Labels, write_sky_mask
+from radiosift.products.sofia.columns import Columns, Field, Row
+from radiosift.products.sofia.text import CREATOR, write_columns, write_xml
+from radiosift.products.sofia.units import Units
+from radiosift.products.spectra import measure_spectrum
+
+# Not the input's name: some readers hand these paths to a shell.
+PREFIX = "sofia_"
+
+# Readers count lines to find the column names, so this has as many as SoFiA's own preamble.
+_ABOUT_CATALOGUE = f"""\
+Source catalogue in the layout of SoFiA 2
+Creator: {CREATOR}
+
+Position, flux, w20, w50, kin_pa and the errors are radiosift's
+measurements, in the units of the cube's own axes. For a faint
+source, f_sum is therefore not the sum over the mask. The column
+rel holds radiosift's probability.
+
+Pixels and channels count from zero. Angles are relative to the
+pixel grid, anticlockwise from the y axis.
+
+{PREFIX}cat.xml holds the same rows at full precision, and
+catalogue.ecsv holds radiosift's own columns.
+
+The next three lines give the number, name and unit of each
+column.
+""".split("\n")
+_ABOUT_SPECTRUM = ["Spectrum summed over the source's mask", f"Creator: {CREATOR}", ""]
+
+
+class SofiaWriter:
+    def __init__(self, findings: Findings, folder: Path) -> None:
+        cube = findings.cube
+        self._findings, self._folder = findings, folder
+        self._units, self._headers = Units(cube), Headers(cube)
+        self._columns = Columns(findings, self._units)
+        self._moments = MomentWriter(findings, folder, self._units.scale, PREFIX)
+        self._cubelets = CubeletWriter(findings, folder, self._units.scale, PREFIX)
+        self._channels = np.zeros(cube.shape[1:], np.int32)
+        self._rows: list[Row] = []
+
+    def add(self, cutout: Cutout) -> None:
+        cutout = cutout.narrowed(LEAST_MARGIN)
+        row = self._columns.row(cutout)
+        self._rows.append(row)
+        self._moments.add(cutout)
+        self._channels[cutout.source.window[1:]] += cutout.moments.depth
+        self._cubelets.add(cutout)
+        self._write_spectrum(cutout)
+        self._write_cuts(cutout, max(float(row["kin_pa"]), 0))
+
+    def finish(self) -> None:
+        findings, fields, origin = self._findings, self._columns.fields, content_cards()
+        self._rows.sort(key=lambda row: row["id"])
+        rows = ([row[field.name] for field in fields] for row in self._rows)
+        write_columns(self._path("cat.txt"), _ABOUT_CATALOGUE, fields, rows)
+        write_xml(self._path("cat.xml"), fields, self._rows)
+        # Not compressed, because SoFiA itself could not read it back.
+        read, cards = Labels(findings.sources).read, self._headers.cube() | origin
+        stream_cube(self._path("mask.fits"), findings.cube.shape, np.int32, read, cards)
+        write_sky_mask(findings, self._path("mask-2d.fits"))
+        write_image(self._path("chan.fits"), self._channels, self._headers.sky() | origin)
+        self._moments.finish()
+
+    def _path(self, ending: str) -> Path:
+        return self._folder / f"{PREFIX}{ending}"
+
+    def _write_spectrum(self, cutout: Cutout) -> None:
+        units, found = self._units, measure_spectrum(cutout)
+        columns = {
+            Field("chan", int, "", ""): found.channel,
+            Field(units.axis_name, float, units.axis, ""): units.scale.position[found.channel],
+            Field("f_sum", float, units.flux_density, ""): found.in_mask
+            * units.per_sum[found.channel],
+            Field("n_pix", int, "", ""): found.pixels,
+        }
+        rows = zip(*(values.tolist() for values in columns.values()), strict=True)
+        write_columns(self._cubelets.path(cutout, "spec.txt"), _ABOUT_SPECTRUM, list(columns), rows)
+
+    def _write_cuts(self, cutout: Cutout, major_deg: float) -> None:
+        mask = cutout.padded(cutout.mask)
+        for kind, angle_deg in (("pv", major_deg), ("pv_min", (major_deg + 90) % 360)):
+            step = np.array([-np.sin(np.radians(angle_deg)), np.cos(np.radians(angle_deg))])
+            cut = position_velocity(cutout.data, cutout, step)
+            inside = position_velocity(mask, cutout, step) >= 0.5
+            step_deg = float(np.hypot(*self._findings.cube.pixel_matrix @ step))
+            cards = self._headers.cut(cutout.window, cut.shape[1], step_deg, angle_deg)
+            cards |= content_cards(name=cutout.name)
+            path, mask_path = (
+                self._cubelets.path(cutout, f"{kind}{end}.fits") for end in ("", "_mask")
+            )
+            write_image(path, cut, cards | content_cards(self._units.pixel))
+            write_image(mask_path, inside * np.int32(cutout.id), cards)

@@ -1,0 +1,60 @@
+"""SoFiA's text formats."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+from radiosift.products.sofia.columns import Field, Row
+from radiosift.version import __version__
+
+CREATOR = f"radiosift {__version__}"
+
+_FORMATS = {str: "", int: "d", float: ".10g"}
+_VO_TYPES = {str: "char", int: "long", float: "double"}
+
+
+def write_columns(
+    path: Path, about: Sequence[str], fields: Sequence[Field], rows: Iterable[Sequence]
+) -> None:
+    """Comments that end with the columns' numbers, names and units; then aligned rows."""
+    widths = [30 if field.kind is str else 17 for field in fields]
+
+    def aligned(cells: Iterable[object]) -> str:
+        return " ".join(f"{cell:>{width}}" for cell, width in zip(cells, widths, strict=True))
+
+    headings = (
+        range(1, len(fields) + 1),
+        (field.name for field in fields),
+        (field.unit or "-" for field in fields),
+    )
+    lines = [f"# {line}".rstrip() for line in about] + [f"#{aligned(each)}" for each in headings]
+    lines.append("")
+    for row in rows:
+        cells = (
+            f'"{value}"' if field.kind is str else format(value, _FORMATS[field.kind])
+            for field, value in zip(fields, row, strict=True)
+        )
+        lines.append(f" {aligned(cells)}")
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def write_xml(path: Path, fields: Sequence[Field], rows: Iterable[Row]) -> None:
+    """astropy's VOTable writer would respell the units, which readers match as text."""
+    add = ElementTree.SubElement
+    root = ElementTree.Element(
+        "VOTABLE", version="1.3", xmlns="http://www.ivoa.net/xml/VOTable/v1.3"
+    )
+    resource = add(root, "RESOURCE")
+    add(resource, "PARAM", name="Creator", datatype="char", arraysize="*", value=CREATOR)
+    table = add(resource, "TABLE", ID="SoFiA_source_catalogue", name="SoFiA source catalogue")
+    for name, kind, unit, ucd in fields:
+        extra = ({"arraysize": "*"} if kind is str else {}) | ({"unit": unit} if unit else {})
+        add(table, "FIELD", extra, name=name, datatype=_VO_TYPES[kind], ucd=ucd)
+    body = add(add(table, "DATA"), "TABLEDATA")
+    for row in rows:
+        line = add(body, "TR")
+        for field in fields:
+            value = field.kind(row[field.name])
+            add(line, "TD").text = str(value) if value == value else "NaN"
+    ElementTree.indent(root)
+    ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)

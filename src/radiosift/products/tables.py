@@ -1,0 +1,154 @@
+"""Tables for other programs: VOTable, FITS and CSV."""
+
+import csv
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from astropy.io import fits
+from astropy.table import MaskedColumn, QTable, Table
+
+from radiosift.products.catalogue import masked_if_unknown
+
+Column = tuple[np.ndarray, u.UnitBase | None, str]
+"""Values, unit and description."""
+
+_UCDS = {
+    "id": "meta.record",
+    "name": "meta.id;meta.main",
+    "flags": "meta.code.qual",
+    "x": "pos.cartesian.x;instr.pixel",
+    "y": "pos.cartesian.y;instr.pixel",
+    "z": "pos.cartesian.z;instr.pixel",
+    "ra": "pos.eq.ra;meta.main",
+    "dec": "pos.eq.dec;meta.main",
+    "l": "pos.galactic.lon;meta.main",
+    "b": "pos.galactic.lat;meta.main",
+    "probability": "stat.probability",
+    "snr": "stat.snr",
+    "peak": "phot.flux.density;stat.max",
+    "rms": "instr.det.noise",
+    "frequency": "em.freq",
+    "redshift": "src.redshift",
+    "velocity": "spect.dopplerVeloc.opt",
+    "w20": "spect.line.width",
+    "w50": "spect.line.width",
+    "flux_hz": "phot.flux;spect.line",
+    "flux": "spect.line.intensity",
+    "distance": "pos.distance",
+    "mass_hi": "phys.mass;em.line.HI",
+    "major": "phys.angSize;stat.max",
+    "minor": "phys.angSize;stat.min",
+    "pa": "pos.posAng",
+    "pa_kin": "pos.posAng",
+    "inclination": "src.orbital.inclination",
+}
+_SUFFIX_UCDS = {"err": "stat.error;{}", "min": "{};stat.min", "max": "{};stat.max"}
+_VO_SYSTEMS = {"ICRS": "ICRS", "FK5": "eq_FK5", "FK4": "eq_FK4", "GLON": "galactic"}
+_FITS_KEYS = {
+    "format_version": "FORMAT",
+    "radiosift_version": "VERSION",
+    "frame": "FRAME",
+    "masked": "COMMENT",
+}
+
+
+def described_table(columns: dict[str, Column], meta: dict[str, Any]) -> QTable:
+    """A table with units and descriptions, in which NaN is masked."""
+    table = QTable(meta=meta)
+    for name, (values, unit, description) in columns.items():
+        table[name] = masked_if_unknown(values if unit is None else values * unit)
+        table[name].info.description = description
+    return table
+
+
+def plain_values(column: Any) -> np.ndarray:
+    """A table's column without its unit, and with NaN where it is masked."""
+    values = np.array(getattr(column, "unmasked", column), subok=False)
+    missing = np.asarray(getattr(column, "mask", False))
+    if missing.any():
+        return np.where(missing, "" if values.dtype.kind == "U" else np.nan, values)
+    return values
+
+
+def ucd(name: str, frame: str | None = None) -> str | None:
+    """The IVOA content descriptor of a catalogue column."""
+    stem, _, suffix = name.rpartition("_")
+    if name in _UCDS:
+        return _UCDS[name].replace("galactic", "ecliptic" if frame == "ELON" else "galactic")
+    if suffix in _SUFFIX_UCDS and (word := ucd(stem, frame)):
+        return _SUFFIX_UCDS[suffix].format(word.removesuffix(";meta.main"))
+    return None
+
+
+def write_votable(catalogue: QTable, path: Path) -> None:
+    from astropy.io.votable import from_table, tree
+
+    table, frame = _unmixed(catalogue), catalogue.meta.get("frame")
+    document = from_table(table)
+    resource, system = document.resources[0], _VO_SYSTEMS.get(frame)
+    if system:
+        year = catalogue.meta.get("equinox") if system.startswith("eq_") else None
+        equinox = year and f"{'B' if frame == 'FK4' else 'J'}{year:g}"
+        resource.coordinate_systems.append(tree.CooSys(ID="sky", system=system, equinox=equinox))
+    for field in document.get_first_table().fields:
+        field.ucd = ucd(field.name, frame)
+        if system and field.name in ("ra", "dec", "l", "b"):
+            field.ref = "sky"
+    for number, (key, value) in enumerate(_meta_items(catalogue)):
+        resource.infos.append(tree.Info(ID=f"info{number}", name=key, value=str(value)))
+    document.to_xml(str(path))
+
+
+def write_fits_table(catalogue: QTable, path: Path) -> None:
+    hdu = fits.table_to_hdu(_unmixed(catalogue))
+    hdu.name = "CATALOGUE"
+    for number, name in enumerate(catalogue.colnames, 1):
+        texts = catalogue[name].info.description, ucd(name, catalogue.meta.get("frame"))
+        for key, text in zip(("TCOMM", "TUCD"), texts, strict=True):
+            if text:
+                hdu.header[f"{key}{number}"] = text
+    for key, value in _meta_items(catalogue):
+        keyword = _FITS_KEYS.get(key, key.upper())
+        hdu.header.append((keyword if len(keyword) <= 8 else f"HIERARCH {keyword}", value))
+    hdu.writeto(path)
+
+
+def write_csv(catalogue: QTable, path: Path) -> None:
+    """Names, then rows, in the catalogue's units. A masked value is an empty cell."""
+    columns = [map(_cell, plain_values(each).tolist()) for each in catalogue.itercols()]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([catalogue.colnames, *zip(*columns, strict=True)])
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        # A spreadsheet would run it as a formula.
+        return f"'{value}"
+    return "" if value != value else value
+
+
+def _unmixed(catalogue: QTable) -> Table:
+    """Ordinary columns, which every format stores without astropy's own annotations."""
+    table = Table()
+    for name, column in catalogue.columns.items():
+        values = plain_values(column)
+        table[name] = MaskedColumn(
+            values.astype("U1") if values.dtype.kind == "U" and not len(values) else values,
+            mask=values != values,
+            unit=column.info.unit,
+            description=column.info.description,
+        )
+    return table
+
+
+def _meta_items(catalogue: QTable) -> list[tuple[str, object]]:
+    """The metadata, with lists spread out and text cut down to the ASCII that headers allow."""
+    return [
+        (key, re.sub(r"[^ -~]", "?", item) if isinstance(item, str) else item)
+        for key, value in catalogue.meta.items()
+        for item in (value if isinstance(value, list) else [value])
+        if isinstance(item, str | int | float) and item != ""
+    ]
