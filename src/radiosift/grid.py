@@ -1,18 +1,21 @@
 """The standard grid on which every cube is searched: 2.5 pixels per beam, 15 km/s per channel."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
 
 from radiosift.beam import ellipse_axes
 from radiosift.cube import Cube, Window
-from radiosift.sampling import Sampler, lanczos
+from radiosift.sampling import Kernel, Sampler, lanczos, low_pass_97
 
 BEAM_PIX = 2.5
 CHANNEL_KMS = 15.0
 
 _FEWEST_CHANNELS = 16
+# The network copes with a beam a little too wide or too narrow, which saves resampling.
+_LEAST_RESAMPLING, _LEVEL_TOLERANCE = 1.16, 1.08
 _CHUNK_VOXELS = 2**20
 
 
@@ -28,24 +31,39 @@ class Grid:
         Cube channels per grid channel.
     beam : ndarray, shape (2, 2)
         The beam's FWHM ellipse in grid pixels.
+    level : int
+        The wavelet level that is read, and then resampled if `step` is coarser still.
+    layers : int or None
+        The quality layers that are read; None for all.
     """
 
     cube: Cube
     step: np.ndarray
     binning: int
     beam: np.ndarray
+    level: int = 0
+    layers: int | None = None
 
     @classmethod
-    def standard(cls, cube: Cube, beam_pix: np.ndarray) -> Self:
-        """`beam_pix` is the beam's ellipse in the cube's pixels. Nothing is ever upsampled."""
+    def standard(
+        cls, cube: Cube, beam_pix: np.ndarray, discard: int | None = None, layers: int | None = None
+    ) -> Self:
+        """`beam_pix` is the beam's ellipse in the cube's pixels. Nothing is ever upsampled.
+
+        The coarsest stored level that keeps the standard sampling is read, unless `discard`
+        names another. A coarser one than that makes the grid coarser too.
+        """
+        cube.check_reduction(discard, layers)
         pixel_deg = np.linalg.norm(cube.pixel_matrix, axis=0)
         major, minor, _ = ellipse_axes(beam_pix * np.outer(pixel_deg, pixel_deg))
         step = min(np.sqrt(major * minor) / BEAM_PIX, minor / 2) / pixel_deg
-        # The network copes with a beam a little too wide, which saves resampling.
-        step = np.where(step < 1.16, 1.0, np.round(step, 3))
+        level = discard
+        if level is None:
+            level = int(np.clip(np.log2(step.min() * _LEVEL_TOLERANCE), 0, cube.levels))
+        step = np.where(step < _LEAST_RESAMPLING * 2**level, 2.0**level, np.round(step, 3))
         binning = round(CHANNEL_KMS / np.median(cube.spectral.width_kms) + 0.05)
         binning = max(min(binning, cube.shape[0] // _FEWEST_CHANNELS), 1)
-        return cls(cube, step, binning, beam_pix / np.outer(step, step))
+        return cls(cube, step, binning, beam_pix / np.outer(step, step), level, layers)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -97,7 +115,7 @@ class Grid:
         for first in range(0, count, chunk):
             start = channels.start + first * binning
             taken = slice(start, min(start + chunk * binning, channels.stop))
-            raw = self.cube.read((taken, rows.span, columns.span))
+            raw = self.cube.read((taken, rows.span, columns.span), self.level, self.layers)
             target = out[first : first + chunk]
             resampled = rows.sampler is not None or columns.sampler is not None
             binned = np.empty((len(target), *raw.shape[1:]), np.float32) if resampled else target
@@ -114,19 +132,50 @@ class Grid:
 
 
 class _Resampling:
-    """From the cube's pixels to part of the grid's, along one sky axis."""
+    """From the pixels of the grid's level to part of the grid's, along one sky axis."""
 
     def __init__(self, part: slice, grid: Grid, axis: int) -> None:
-        step = grid.step[2 - axis]
+        step = grid.step[2 - axis] / 2**grid.level
         positions = np.arange(part.start, part.stop) * step
-        whole = slice(0, grid.cube.shape[axis])
+        whole = slice(0, grid.cube.level_shape(grid.level)[axis])
         self.axis = axis
-        self.sampler = Sampler(positions, lanczos(step), whole) if step > 1 else None
+        kernel = _from_level(grid.level, float(step)) if grid.level else lanczos(step)
+        self.sampler = Sampler(positions, kernel, whole) if step > 1 or grid.level else None
         self.span = self.sampler.span if self.sampler else part
-        self.nearest = np.rint(positions).astype(int) - self.span.start
+        self.nearest = np.minimum(np.rint(positions).astype(int), whole.stop - 1) - self.span.start
 
     def apply(self, data: np.ndarray) -> np.ndarray:
         return self.sampler.apply(data, self.axis) if self.sampler else data
+
+
+@cache
+def _from_level(level: int, step: float) -> Kernel:
+    """Resample a wavelet level so as to give what Lanczos gives from the pixels themselves.
+
+    The wavelet's response droops by several percent across the beam, which would bias fluxes.
+    Five taps undo that; they are fitted where a beam of standard width has its power.
+    """
+    frequency = np.linspace(0, 0.5, 33)  # cycles per pixel of the level
+    turns = 2 * np.pi * frequency[:, None]
+    response = np.ones(len(frequency))
+    for halvings in range(1, level + 1):
+        response *= low_pass_97(np.cos(turns / 2**halvings * np.arange(-4, 5)), 1)[:, 0]
+    plain, wanted = lanczos(step), np.ones(len(frequency))
+    if step == 1:
+        # At whole pixels Lanczos does nothing, so the taps must supply its response too.
+        distance = np.arange(-24, 25) / 8
+        wanted = np.cos(turns * distance) @ plain.weight(distance) / plain.weight(distance).sum()
+    beam = np.exp(-((np.pi * BEAM_PIX * step * frequency) ** 2) / (4 * np.log(2)))
+    shifts = np.arange(-2, 3)
+    design = (beam * response)[:, None] * (np.cos(turns * shifts) - 1)
+    taps = np.linalg.lstsq(design, beam * (wanted - response))[0]
+    taps[2] += 1 - taps.sum()
+
+    def weight(distance: np.ndarray) -> np.ndarray:
+        apart = distance[..., None] - shifts
+        return np.where(np.abs(apart) < plain.reach, plain.weight(apart), 0) @ taps
+
+    return Kernel(weight, 2 + (plain.reach if step > 1 else 0))
 
 
 def _combine(raw: np.ndarray, weights: np.ndarray, binning: int, out: np.ndarray) -> None:

@@ -10,6 +10,9 @@ from astropy.wcs import WCS
 C_KMS = 299792.458
 HI_HZ = 1420405751.768
 
+# What the search assumes of channels whose width is unknown: those that it was trained on.
+_NOMINAL_CHANNEL_KMS = 15.0
+
 
 @dataclass(frozen=True)
 class SpectralAxis:
@@ -17,6 +20,7 @@ class SpectralAxis:
 
     A frequency axis with no rest frequency has no redshifts, and a velocity axis with none has
     no frequencies. Both have rest-frame channel widths, which need only frequency ratios.
+    An axis that is not `known` has neither, and its widths are nominal: never report them.
 
     Attributes
     ----------
@@ -32,6 +36,15 @@ class SpectralAxis:
     rest_frequency_hz: float | None
     frame: str
     wcs: WCS
+    unknown_channels: int = 0
+
+    @classmethod
+    def unknown(cls, channels: int) -> Self:
+        return cls(None, None, None, "", WCS(naxis=1), channels)
+
+    @property
+    def known(self) -> bool:
+        return self.frequency_hz is not None or self.redshift is not None
 
     @cached_property
     def _log_frequency(self) -> np.ndarray:
@@ -43,12 +56,14 @@ class SpectralAxis:
     @cached_property
     def width_kms(self) -> np.ndarray:
         """The rest-frame width of each channel; always positive."""
+        if not self.known:
+            return np.full(self.unknown_channels, _NOMINAL_CHANNEL_KMS)
         return C_KMS * np.abs(np.gradient(self._log_frequency))
 
     @property
     def recedes(self) -> bool:
         """Whether later channels have higher redshift."""
-        return bool(self._log_frequency[-1] < self._log_frequency[0])
+        return self.known and bool(self._log_frequency[-1] < self._log_frequency[0])
 
     @property
     def is_hi(self) -> bool:
@@ -72,6 +87,7 @@ class SpectralAxis:
             frequency_hz=None if self.frequency_hz is None else self.frequency_hz[channels],
             redshift=None if self.redshift is None else self.redshift[channels],
             wcs=self.wcs[channels],
+            unknown_channels=len(range(self.unknown_channels)[channels]),
         )
 
 

@@ -1,8 +1,12 @@
 """`radiosift info`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from radiosift.cli.display import say
+
+if TYPE_CHECKING:
+    from radiosift.cube import Cube
 
 
 def info(input: Path, /) -> None:
@@ -11,27 +15,53 @@ def info(input: Path, /) -> None:
     Parameters
     ----------
     input
-        A FITS cube.
+        A FITS or JPEG2000 cube. One from `radiosift compress` is also tested for damage.
     """
-    import numpy as np
-
     from radiosift.io import open_cube
     from radiosift.products.catalogue import explain_masking
-    from radiosift.spectral import C_KMS
 
     cube = open_cube(input)
     channels, rows, columns = cube.shape
-    axis, sky = cube.spectral, cube.sky.wcs
+    lines = [("File", cube.name), ("Size", f"{columns} x {rows} pixels, {channels} channels")]
+    lines += _sky_lines(cube) if cube.has_sky else [("Sky", "unknown")]
+    lines += _spectral_lines(cube) if cube.spectral.known else [("Channel", "unknown")]
+    lines += _brightness_lines(cube)
+    if cube.wavelets:
+        bits = 8 * input.stat().st_size / (channels * rows * columns)
+        lines += [
+            ("Format", f"JPEG2000, {bits:.3g} bits per voxel"),
+            ("Levels", str(cube.levels)),
+            ("Layers", str(cube.layers)),
+            ("Labels", str(len(cube.labels))),
+            ("Checksums", "all match" if cube.wavelets.verify() else "none stored"),
+        ]
+    lines += [("Repair", repair) for repair in cube.repairs]
+    lines += [("Note", note) for note in explain_masking(cube)]
+    for label, text in lines:
+        say(f"{label:<10}{text}")
+
+
+def _sky_lines(cube: "Cube") -> list[tuple[str, str]]:
+    import numpy as np
+
+    _, rows, columns = cube.shape
+    sky = cube.sky.wcs
     lon, lat = cube.sky.wcs_pix2world((columns - 1) / 2, (rows - 1) / 2, 0)
     pixel = np.linalg.norm(cube.pixel_matrix, axis=0) * 3600
-    lines = [
-        ("File", cube.name),
-        ("Size", f"{columns} x {rows} pixels, {channels} channels"),
+    return [
         ("Sky", f"{sky.ctype[0]}, {sky.ctype[1]} {sky.radesys}".strip()),
         ("Centre", f"{lon % 360:.5f}, {lat:+.5f} deg"),
         ("Pixel", f"{pixel[0]:.4g} x {pixel[1]:.4g} arcsec"),
-        ("Channel", f"{np.median(axis.width_kms):.4g} km/s {axis.frame}".strip()),
     ]
+
+
+def _spectral_lines(cube: "Cube") -> list[tuple[str, str]]:
+    import numpy as np
+
+    from radiosift.spectral import C_KMS
+
+    axis = cube.spectral
+    lines = [("Channel", f"{np.median(axis.width_kms):.4g} km/s {axis.frame}".strip())]
     if axis.frequency_hz is not None:
         lines.append(
             ("Frequency", "{:.4f} to {:.4f} MHz".format(*axis.frequency_hz[[0, -1]] / 1e6))
@@ -41,10 +71,11 @@ def info(input: Path, /) -> None:
             ("Velocity", "{:.1f} to {:.1f} km/s (optical)".format(*axis.redshift[[0, -1]] * C_KMS))
         )
     rest = axis.rest_frequency_hz
-    lines.append(("Rest", f"{rest / 1e6:.6f} MHz" if rest else "unknown"))
+    return [*lines, ("Rest", f"{rest / 1e6:.6f} MHz" if rest else "unknown")]
+
+
+def _brightness_lines(cube: "Cube") -> list[tuple[str, str]]:
+    import numpy as np
+
     beam = f"{cube.beam}; {np.median(cube.pixels_per_beam):.3f} pixels" if cube.beam else "unknown"
-    lines += [("Beam", beam), ("Unit", "unknown" if cube.unit is None else str(cube.unit))]
-    lines += [("Repair", repair) for repair in cube.repairs]
-    lines += [("Note", note) for note in explain_masking(cube)]
-    for label, text in lines:
-        say(f"{label:<10}{text}")
+    return [("Beam", beam), ("Unit", "unknown" if cube.unit is None else str(cube.unit))]

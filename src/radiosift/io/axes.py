@@ -53,7 +53,8 @@ class Axes:
 
     def index(self, window: Window) -> tuple[slice | int, ...]:
         """The index into the stored array that selects `window`."""
-        chosen = {**self.planes, **dict(zip(self._order, window, strict=True))}
+        chosen: dict[int, slice | int] = dict(zip(self._order, window, strict=True))
+        chosen.update(self.planes)
         return tuple(chosen[axis] for axis in range(len(self.lengths), 0, -1))
 
     def arrange(self, selected: np.ndarray) -> np.ndarray:
@@ -93,7 +94,8 @@ def _stokes_i(header: fits.Header, axis: int, length: int) -> int:
     codes = header.get(f"CRVAL{axis}", 1) + pixels * header.get(f"CDELT{axis}", 1)
     if axis_type(header, axis) != "STOKES" or 1 not in codes:
         raise InputError(
-            f"has {length} planes along axis {axis}, and none is Stokes I. Extract the one you want."
+            f"has {length} planes along axis {axis}, and none is Stokes I. "
+            "Extract the one you want."
         )
     return int(np.argmax(codes == 1))
 

@@ -25,6 +25,9 @@ from radiosift.io.spectral_axis import read_spectral_axis
 
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 
+HEADER_ERRORS = (OSError, ValueError, TypeError, KeyError, IndexError, fits.VerifyError)
+"""What astropy raises on a header that is not as it should be."""
+
 
 class MappedStore:
     """An uncompressed image HDU.
@@ -81,7 +84,7 @@ def open_fits(path: Path) -> Cube:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", AstropyWarning)
             return _read(file, path)
-    except (OSError, ValueError, TypeError, KeyError, IndexError, fits.VerifyError) as error:
+    except HEADER_ERRORS as error:
         file.close()
         if isinstance(error, InputError):
             raise InputError(f"{path} {error}") from None
@@ -99,7 +102,7 @@ def cube_from_hdu(hdu: fits.PrimaryHDU | fits.ImageHDU) -> Cube:
         axes = find_axes(hdu.header, notes)
         whole = (slice(None), slice(None), slice(None))
         store = ArrayStore(axes.arrange(hdu.data[axes.index(whole)]))
-        return _describe(store, hdu.header, axes, None, "cube", notes)
+        return describe_cube(store, hdu.header, axes, None, "cube", notes)
     except InputError as error:
         raise InputError(f"The HDU {error}") from None
 
@@ -126,7 +129,7 @@ def _open_plain(path: Path) -> IO[bytes]:
 
 def _read(file: IO[bytes], path: Path) -> Cube:
     if file.read(6) != b"SIMPLE":
-        raise InputError("is not a FITS file. Give a FITS cube (.fits, .fits.gz or .fz).")
+        raise InputError("is not a FITS file. Give a cube in FITS (.fits, .gz, .fz) or JPEG2000.")
     size = file.seek(0, 2)
     file.seek(0)
     # A second, read-only handle, because astropy takes a temporary file's mode as "update".
@@ -149,10 +152,10 @@ def _read(file: IO[bytes], path: Path) -> Cube:
             f"is truncated: its header describes {end:,} bytes and it has {size:,}. Copy it again."
         )
     beams = next((each for each in hdus if each.name == "BEAMS"), None)
-    return _describe(store, hdu.header, axes, beams, path.name, notes)
+    return describe_cube(store, hdu.header, axes, beams, path.name, notes)
 
 
-def _describe(
+def describe_cube(
     store: Store,
     header: fits.Header,
     axes: Axes,
@@ -170,4 +173,6 @@ def _describe(
         channel_beam_area_deg2=areas,
         name=name,
         repairs=tuple(notes),
+        header=header,
+        beam_table=beam_table,
     )

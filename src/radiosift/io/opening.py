@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 from astropy import units as u
 from astropy.io import fits
@@ -13,7 +14,9 @@ from radiosift.errors import InputError
 from radiosift.io.fits import cube_from_hdu, open_fits
 from radiosift.io.spectral_axis import with_rest_frequency
 
-CubeLike = str | os.PathLike[str] | fits.PrimaryHDU | fits.ImageHDU | Cube
+CubeLike: TypeAlias = str | os.PathLike[str] | fits.PrimaryHDU | fits.ImageHDU | Cube
+
+_JPEG2000_SUFFIXES = (".jp2", ".jpx", ".jpf", ".jph", ".j2k", ".j2c", ".jpc", ".jhc")
 
 
 def open_cube(
@@ -21,31 +24,65 @@ def open_cube(
     *,
     beam: str | u.Quantity | Beam | None = None,
     rest_frequency: str | u.Quantity | None = None,
+    discard: int = 0,
+    layers: int | None = None,
 ) -> Cube:
     """Open a cube without reading its pixels.
 
     Parameters
     ----------
     source : path, HDU or Cube
+        A file is FITS or JPEG2000.
     beam : str, Quantity or Beam, optional
         Replaces the file's beam: ``"30arcsec"`` or ``"30arcsec,20arcsec,45deg"``.
     rest_frequency : str or Quantity, optional
         Replaces the file's rest frequency: ``"1420.405752MHz"``.
+    discard : int
+        Give this wavelet level as the cube, with its own shape and coordinates. `Cube.labels`
+        stay in full-resolution pixels.
+    layers : int, optional
+        Decode only the first quality layers of a JPEG2000 file.
     """
     if isinstance(source, Cube):
         cube = source
     elif isinstance(source, fits.PrimaryHDU | fits.ImageHDU):
         cube = cube_from_hdu(source)
     elif isinstance(source, str | os.PathLike):
-        cube = open_fits(Path(source))
+        cube = _open_file(Path(source), for_copying=False)
     else:
         raise InputError(f"Cannot read a {type(source).__name__}: give a path, an HDU or a Cube.")
     if beam is not None:
+        if not cube.has_sky:
+            raise InputError(f"{cube.name} gives no pixel size, so --beam cannot be used.")
         cube = replace(cube, beam=_parse_beam(beam), channel_beam_area_deg2=None)
     if rest_frequency is not None:
+        if not cube.spectral.known:
+            raise InputError(f"{cube.name} has no spectral axis, so --rest-frequency is no help.")
         hertz = _positive(rest_frequency, u.Hz, "--rest-frequency 1420.405752MHz")
         cube = replace(cube, spectral=with_rest_frequency(cube.spectral, hertz))
-    return cube
+    return cube.reduced(discard, layers)
+
+
+def open_for_copying(source: CubeLike) -> Cube:
+    """As `open_cube`, for one pass over the values as they are stored."""
+    if isinstance(source, str | os.PathLike):
+        return _open_file(Path(source), for_copying=True)
+    return open_cube(source)
+
+
+def _open_file(path: Path, for_copying: bool) -> Cube:
+    try:
+        with path.open("rb") as file:
+            start = file.read(8)
+    except OSError:
+        start = b""
+    # The suffix counts too, so that damage to the first bytes is reported as such.
+    named = path.suffix.lower() in _JPEG2000_SUFFIXES and not start.startswith(b"SIMPLE")
+    if not (named or start[4:] == b"jP  " or start.startswith(b"\xff\x4f\xff\x51")):
+        return open_fits(path)
+    from radiosift.io.jpeg2000 import open_jpeg2000
+
+    return open_jpeg2000(path, for_copying=for_copying)
 
 
 def _parse_beam(beam: str | u.Quantity | Beam) -> Beam:

@@ -32,7 +32,7 @@ def read_spectral_axis(
         "SPECSYS": frame,
     }
     if rest or "-" in kind:
-        # wcslib wants a rest frequency for a non-linear axis, though velocities do not depend on it.
+        # wcslib wants a rest frequency for a non-linear axis, though velocities do not use it.
         cards["RESTFRQ"] = rest or HI_HZ
     return _tabulate(quiet_wcs(cards), channels, rest, frame)
 

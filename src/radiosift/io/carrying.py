@@ -1,0 +1,117 @@
+"""The header and beam table that go with a copy of a cube, or of part of it."""
+
+import re
+import warnings
+
+import numpy as np
+from astropy.io import fits
+from astropy.utils.exceptions import AstropyWarning
+
+from radiosift.cube import Cube, Window
+from radiosift.io.axes import find_axes
+from radiosift.io.headers import cube_header, sky_header
+
+# These describe how the pixels were stored, or pixels that a lossy copy no longer has.
+_STORAGE = re.compile(
+    r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|[PG]COUNT|BSCALE|BZERO|BLANK|CHECKSUM|DATASUM"
+    r"|DATAM(IN|AX)|EXTNAME|EXTVER|CASAMBM|END"
+)
+_COORDINATES = re.compile(
+    r"(C(TYPE|UNIT|RVAL|RPIX|DELT|ROTA|NAME)\d+|(PC|CD|PV|PS)\d+_?\d+|WCSAXES|L(ON|AT)POLE)[A-Z]?"
+    r"|RADEC?SYS|EQUINOX|EPOCH|REST(FRE?Q|WAV)|FREQ0|SPECSYS\d?|VELREF|ALTR(PIX|VAL)|BM(AJ|IN)|BPA"
+    r"|BUNIT"
+)
+
+
+def carried_header(cube: Cube, window: Window, level: int = 0) -> fits.Header:
+    """A float32 primary header for `window`, which counts pixels of wavelet level `level`.
+
+    The file's own cards are kept as written where its first two axes are longitude and latitude.
+    Otherwise the coordinates are written afresh.
+    """
+    lengths = dict(enumerate((part.stop - part.start for part in window[::-1]), 1))
+    starts = dict(enumerate((part.start for part in window[::-1]), 1))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", AstropyWarning)
+        cards = _usable_cards(cube.header)
+        axes = None if cube.header is None else find_axes(cube.header, [])
+        if axes is not None and (axes.longitude, axes.latitude) == (1, 2):
+            spectral = axes.spectral
+            lengths = dict.fromkeys(axes.planes, 1) | {1: lengths[1], 2: lengths[2]}
+            lengths[spectral] = window[0].stop - window[0].start
+            starts = {1: starts[1], 2: starts[2], spectral: starts[3]} | axes.planes
+        else:
+            cards = fits.Header([c for c in cards.cards if not _COORDINATES.fullmatch(c.keyword)])
+            cards.update(_fresh_cards(cube))
+        if cube.has_sky:
+            _move_axes(cards, starts, level)
+        header = fits.Header({"SIMPLE": True, "BITPIX": -32, "NAXIS": len(lengths)})
+        header.update({f"NAXIS{axis}": int(lengths[axis]) for axis in sorted(lengths)})
+        if cube.channel_beam_area_deg2 is not None:
+            header.update(EXTEND=True, CASAMBM=True)
+        header.extend(cards, strip=False, end=True)
+    return header
+
+
+def _usable_cards(header: fits.Header | None) -> fits.Header:
+    usable = fits.Header()
+    for card in [] if header is None else header.copy().cards:
+        try:
+            card.verify("silentfix+exception")
+        except (fits.VerifyError, ValueError):
+            continue
+        if not _STORAGE.fullmatch(card.keyword):
+            usable.append(card, end=True)
+    return usable
+
+
+def _fresh_cards(cube: Cube) -> fits.Header:
+    cards = fits.Header()
+    if cube.has_sky:
+        cards = cube_header(cube) if cube.spectral.known else sky_header(cube)
+        cards.remove("WCSAXES", ignore_missing=True)
+        if cube.spectral.rest_frequency_hz is None:
+            cards.remove("RESTFRQ", ignore_missing=True)
+    if cube.unit is not None:
+        cards["BUNIT"] = cube.unit.to_string("fits")
+    return cards
+
+
+def _move_axes(cards: fits.Header, starts: dict[int, int], level: int) -> None:
+    """Count every description of the axes, the alternative ones too, from the window's corner."""
+    factor = 2**level
+    for letter in {key[6:] for key in cards["CTYPE1*"] if len(key) <= 7}:
+        matrix = [key for key in cards if re.fullmatch(rf"CD\d_[12]{letter}", key)]
+        for axis, start in starts.items():
+            shrink, key = factor if axis <= 2 else 1, f"CRPIX{axis}{letter}"
+            if start or shrink > 1:
+                cards[key] = (cards.get(key, 0.0) - 1) / shrink + 1 - int(start)
+            if shrink > 1 and (not matrix or f"CDELT{axis}{letter}" in cards):
+                cards[f"CDELT{axis}{letter}"] = cards.get(f"CDELT{axis}{letter}", 1.0) * shrink
+        for key in matrix if level else ():
+            cards[key] *= factor
+    if "ALTRPIX" in cards:
+        cards["ALTRPIX"] -= int(max(start for axis, start in starts.items() if axis > 2))
+
+
+def carried_beams(cube: Cube, channels: slice) -> fits.BinTableHDU | None:
+    """A BEAMS table for some channels, if they have beams of their own."""
+    if cube.channel_beam_area_deg2 is None or cube.beam is None:
+        return None
+    count = channels.stop - channels.start
+    if (table := cube.beam_table) is not None:
+        names = table.columns.names
+        rows = table.data[table.data["POL"] == 0] if "POL" in names else table.data
+        table = fits.BinTableHDU(rows[channels].copy(), table.header, name="BEAMS")
+        if "CHAN" in names:
+            table.data["CHAN"] = np.arange(count)
+    else:
+        widths = 3600 * np.sqrt(cube.channel_beam_area_deg2[channels] / cube.beam.area_deg2)
+        columns = [
+            fits.Column("BMAJ", "D", "arcsec", array=cube.beam.major_deg * widths),
+            fits.Column("BMIN", "D", "arcsec", array=cube.beam.minor_deg * widths),
+            fits.Column("BPA", "D", "deg", array=np.full(count, cube.beam.pa_deg)),
+        ]
+        table = fits.BinTableHDU.from_columns(columns, name="BEAMS")
+    table.header.update(NCHAN=count, NPOL=1)
+    return table

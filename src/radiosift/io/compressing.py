@@ -1,0 +1,195 @@
+"""Write a cube as JPEG2000."""
+
+import io
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from astropy.io import fits
+from astropy.table import QTable, Table
+
+from radiosift.cube import Cube
+from radiosift.errors import InputError
+from radiosift.io.carrying import carried_beams, carried_header
+from radiosift.io.destination import staged
+from radiosift.io.opening import CubeLike, open_cube
+from radiosift.io.positions import pixel_positions
+from radiosift.io.tables import find_column, read_table
+from radiosift.io.threads import thread_count
+from radiosift.jpeg2000.codecs import SMALLEST_SIDE, Encoded
+from radiosift.jpeg2000.encoding import encode_blocks
+from radiosift.jpeg2000.labels import pack_labels
+from radiosift.jpeg2000.quality import LEAST_ERROR, MOST_ERROR, Trial, Trials
+from radiosift.jpeg2000.store import naming
+from radiosift.jpeg2000.writing import SUFFIXES, TILE_SIDE, Metadata, plan_size, write_file
+
+_DEFAULT_RATIO, _DEFAULT_RATIO_NARROW_BEAM, _NARROW_BEAM_PIX = 16, 12, 3.0
+# Room for the sample to be a little unlike the cube.
+_MARGIN = 0.985
+# This adds 0.5% to the noise. Less would change nothing that is measured, and decode more slowly.
+_LEAST_DEFAULT_ERROR = 0.1
+# The boxes and markers of an empty file.
+_FIXED_BYTES = 600
+
+
+@dataclass(frozen=True)
+class Compressed:
+    """Attributes
+    ----------
+    size : int
+        Of the file, in bytes.
+    bits : float
+        Per voxel, counting the whole file and every voxel.
+    error : float
+        The rms change of a voxel in units of the noise, measured on a sample.
+    labels, labels_outside : int
+        How many were embedded, and how many were left out because they are not in the cube.
+    """
+
+    size: int
+    bits: float
+    error: float
+    labels: int
+    labels_outside: int
+
+    @property
+    def ratio(self) -> float:
+        """How many times smaller than float32."""
+        return 32 / self.bits
+
+
+def compress(
+    source: CubeLike,
+    out: str | os.PathLike[str],
+    *,
+    bits: float | None = None,
+    error: float | None = None,
+    labels: str | os.PathLike[str] | Table | None = None,
+    threads: int | None = None,
+    overwrite: bool = False,
+    progress: Callable[[str, int, int], None] | None = None,
+    tile_side: int = TILE_SIDE,
+) -> Compressed:
+    """Compress a cube, with its header, beams and blanks.
+
+    Parameters
+    ----------
+    source : path, HDU or Cube
+    out : path
+        ``.jpx`` or ``.jp2`` for quality layers; ``.jph`` for HTJ2K, which is far faster.
+    bits, error : float, optional
+        At most one: bits for each voxel that holds data, or the rms error in units of the noise.
+        By default the file is at least 16 times smaller than float32; 12 for beams under 3 pixels.
+    labels : path or Table, optional
+        Positions to embed, in pixel or world coordinates.
+    threads : int, optional
+        All available cores by default. The file does not depend on it.
+    progress : callable, optional
+        Called with a stage's name, its finished blocks and its total.
+    tile_side : int
+        A power of two from 32 to 4096.
+    """
+    out, workers = Path(out), thread_count(threads)
+    suffix = out.suffix.lower()
+    _check_options(out, bits, error, tile_side)
+    cube = open_cube(source)
+    if isinstance(source, Cube):
+        # Its beam or coordinates may have been replaced since the header was read.
+        cube = replace(cube, header=None)
+    with naming(cube.name):
+        size = plan_size(cube.shape, tile_side)
+    xyz, names, outside = _labels(labels, cube)
+    metadata = replace(_metadata(cube), labels=pack_labels(xyz, names))
+    voxels = math.prod(cube.shape)
+    overhead = 8 * (metadata.size + _FIXED_BYTES) / voxels
+    widening = math.prod(size.area.shape) / math.prod(np.maximum(cube.shape[1:], SMALLEST_SIDE))
+    with staged(out, source, overwrite) as partial:
+        trials = Trials(cube, suffix == ".jph", tile_side)
+
+        def for_bits(wanted: float) -> Trial:
+            # In a tiny cube the header could take everything.
+            return trials.for_bits(max(wanted - overhead, 0.75 * wanted) / widening)
+
+        def write(trial: Trial) -> float:
+            with (
+                partial.open("wb") as file,
+                closing(encode_blocks(cube, size, trial.encoder, workers)) as blocks,
+            ):
+                counted = _counted(blocks, size.tiles * cube.shape[0], progress)
+                write_file(file, suffix, cube.shape, size, trial.encoder, counted, metadata)
+            return 8 * partial.stat().st_size / voxels
+
+        if error is not None:
+            write(trial := trials.for_error(error))
+        elif bits is not None:
+            write(trial := for_bits(bits))
+        else:
+            most = _default_bits(cube)
+            if (trial := for_bits(_MARGIN * most)).error < _LEAST_DEFAULT_ERROR:
+                trial = trials.for_error(_LEAST_DEFAULT_ERROR)
+            # The default size is a promise, so a sample that misled costs a second pass.
+            if (reached := write(trial)) > most > 4 * overhead:
+                share = (_MARGIN * most - overhead) / (reached - overhead)
+                write(trial := trials.for_bits(share * trial.bits))
+    written = out.stat().st_size
+    return Compressed(written, 8 * written / voxels, trial.error, len(xyz), outside)
+
+
+def _check_options(out: Path, bits: float | None, error: float | None, tile_side: int) -> None:
+    if out.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{out} must end in .jpx or .jp2 (with layers), or .jph (faster).")
+    if bits is not None and error is not None:
+        raise InputError("Give --bits or --error, not both: each sets the other.")
+    if bits is not None and not 0 < bits <= 16:
+        raise InputError(f"--bits must be above 0 and at most 16, such as 2; not {bits}.")
+    if error is not None and not LEAST_ERROR <= error <= MOST_ERROR:
+        raise InputError(
+            f"--error is in units of the noise, from {LEAST_ERROR} to {MOST_ERROR:g}; not {error}."
+        )
+    if tile_side not in [2**power for power in range(5, 13)]:
+        raise InputError(f"tile_side must be a power of two from 32 to 4096, not {tile_side}.")
+
+
+def _default_bits(cube: Cube) -> float:
+    narrow = cube.beam_pix is not None and np.linalg.det(cube.beam_pix) ** 0.25 < _NARROW_BEAM_PIX
+    return 32 / (_DEFAULT_RATIO_NARROW_BEAM if narrow else _DEFAULT_RATIO)
+
+
+def _metadata(cube: Cube) -> Metadata:
+    channels, rows, columns = (slice(0, length) for length in cube.shape)
+    header = carried_header(cube, (channels, rows, columns))
+    text = header.tostring("\n", endcard=False, padding=False) if cube.has_sky else ""
+    beams = io.BytesIO()
+    if (table := carried_beams(cube, channels)) is not None:
+        fits.HDUList([fits.PrimaryHDU(), table]).writeto(beams, output_verify="silentfix+ignore")
+    return Metadata(text.encode("ascii"), beams.getvalue())
+
+
+def _labels(
+    given: str | os.PathLike[str] | Table | None, cube: Cube
+) -> tuple[np.ndarray, list[str], int]:
+    """Positions inside the cube, their names, and how many were outside. A cube keeps its own."""
+    xyz, names = cube.labels, None
+    if given is not None:
+        in_memory = isinstance(given, Table)
+        table = QTable(given) if in_memory else read_table(Path(given))
+        xyz = pixel_positions(table, cube, "The table" if in_memory else str(given))
+        names = table[key] if (key := find_column(table, "name")) else None
+    inside = np.flatnonzero(np.all((np.rint(xyz) >= 0) & (np.rint(xyz) < cube.shape[::-1]), axis=1))
+    if given is not None and len(xyz) and not len(inside):
+        raise InputError(f"None of the labels lies in {cube.name}. See `radiosift info`.")
+    chosen = [f"source {row + 1}" if names is None else str(names[row]) for row in inside]
+    return xyz[inside], chosen, len(xyz) - len(inside)
+
+
+def _counted(
+    blocks: Iterator[Encoded], total: int, progress: Callable[[str, int, int], None] | None
+) -> Iterator[Encoded]:
+    for done, block in enumerate(blocks, 1):
+        if progress:
+            progress("compress", done, total)
+        yield block

@@ -1,0 +1,35 @@
+"""Write one file whole, or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from radiosift.errors import InputError
+
+
+@contextmanager
+def staged(out: Path, source: object, overwrite: bool) -> Iterator[Path]:
+    """A path to write to, which becomes `out` if the block ends without an error."""
+
+    def refuse_to_replace() -> None:
+        if out.is_dir():
+            raise InputError(f"{out} is a folder. Give a file name.")
+        if out.exists() and isinstance(source, str | os.PathLike) and out.samefile(source):
+            raise InputError(f"Writing to {out} would replace the input. Choose another name.")
+        if out.exists() and not overwrite:
+            raise InputError(f"{out} already exists. Add --overwrite, or choose another name.")
+
+    refuse_to_replace()
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        staging = tempfile.TemporaryDirectory(dir=out.parent, prefix=".writing-")
+    except OSError as error:
+        raise InputError(f"Cannot write to {out}: {error.strerror}. Choose another name.") from None
+    with staging as folder:
+        partial = Path(folder, "partial")
+        yield partial
+        # The job may have taken hours.
+        refuse_to_replace()
+        partial.replace(out)
