@@ -24,7 +24,7 @@ class Headers:
     """
 
     def __init__(self, cube: Cube) -> None:
-        self._sky, self._beam = _sky_cards(cube), {}
+        self._has_sky, self._sky, self._beam = cube.has_sky, _sky_cards(cube), {}
         if cube.beam is not None:
             beam = cube.beam
             self._beam = {"BMAJ": beam.major_deg, "BMIN": beam.minor_deg, "BPA": beam.pa_deg}
@@ -32,6 +32,10 @@ class Headers:
         self._axis = {key: axis[f"{key}1"] for key in _AXIS_KEYS if f"{key}1" in axis}
         frame = {"RESTFRQ": cube.spectral.rest_frequency_hz, "SPECSYS": cube.spectral.frame}
         self._frame = {key: value for key, value in frame.items() if value}
+        if "RESTFRQ" not in self._frame and "-" in self._axis.get("CTYPE", ""):
+            # wcslib rejects a non-linear axis without one, though velocities do not depend on it.
+            self._frame["RESTFRQ"] = axis["RESTFRQ"]
+            self._frame["HISTORY"] = "RESTFRQ is a stand-in: the input gave no rest frequency."
 
     def sky(self, window: Window | None = None) -> Cards:
         """Celestial coordinates and beam for a map of the cube, or of a window on it."""
@@ -47,7 +51,8 @@ class Headers:
 
     def cut(self, window: Window, length: int, step_deg: float, angle_deg: float) -> Cards:
         """A position-velocity cut: the offset from its middle, then the spectral axis."""
-        offset = ("OFFSET", "deg", 0.0, (length + 1) / 2, step_deg)
+        unit, step = ("deg", step_deg) if self._has_sky else ("pixel", 1.0)
+        offset = ("OFFSET", unit, 0.0, (length + 1) / 2, step)
         cards: Cards = {f"{key}1": value for key, value in zip(_AXIS_KEYS, offset, strict=True)}
         return cards | self._spectral(2, window) | self._beam | {"PVD_PA": angle_deg}
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from radiosift.io.headers import Headers, content_cards
 from radiosift.products.brightness import product_unit
-from radiosift.products.cutouts import Cutout
+from radiosift.products.cutouts import LEAST_MARGIN, Cutout
 from radiosift.products.cuts import position_velocity
 from radiosift.products.findings import Findings
 from radiosift.products.images import write_image
@@ -18,6 +18,8 @@ FOLDER = "sources"
 
 class CubeletWriter:
     """ID_cube, ID_mask, ID_mom0 to ID_mom2, ID_snr and ID_chan, all on one grid."""
+
+    sky_margin = LEAST_MARGIN
 
     def __init__(
         self, findings: Findings, folder: Path, scale: Scale | None = None, prefix: str = ""
@@ -48,6 +50,8 @@ class CubeletWriter:
 
 class CutWriter:
     """ID_pv along the kinematic major axis, towards the receding side, and ID_pv_min across it."""
+
+    sky_margin = LEAST_MARGIN
 
     def __init__(self, findings: Findings, folder: Path) -> None:
         cube, table = findings.cube, findings.catalogue

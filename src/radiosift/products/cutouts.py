@@ -22,9 +22,9 @@ from radiosift.products.moments import Moments, measure_moments
 from radiosift.source import Quality, Source
 
 LEAST_MARGIN = 10
-"""Pixels and channels around a mask; also the margin of SoFiA's cubelets."""
+"""Pixels and channels around the mask in a cubelet, as in SoFiA's."""
 
-_MARGIN_BEAMS = 1.5
+_MARGIN_BEAMS = 1.0
 _BATCH_VOXELS = 2**25
 
 
@@ -113,7 +113,15 @@ def is_absorption(source: Source) -> bool:
 
 
 class SourceWriter(Protocol):
-    """A product that is shown each source in turn, in no particular order."""
+    """A product that is shown each source in turn, in no particular order.
+
+    Attributes
+    ----------
+    sky_margin : int
+        The pixels that it needs around a mask. Reading them is much of the cost of writing.
+    """
+
+    sky_margin: int
 
     def add(self, cutout: Cutout) -> None: ...
 
@@ -123,7 +131,7 @@ class SourceWriter(Protocol):
 class Cutouts:
     """The cutouts of a catalogue, read on demand."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings, sky_margin: int = LEAST_MARGIN) -> None:
         self._sources, self._noise = findings.sources, findings.noise
         self._cube, self._threads = findings.cube, findings.run["settings"].get("threads")
         self._names = findings.catalogue["name"].tolist()
@@ -132,7 +140,7 @@ class Cutouts:
         self._whole = slice(0, channels), slice(0, rows), slice(0, columns)
         grid = findings.noise.grid
         beam_pix = (np.sqrt(grid.beam.diagonal()) * grid.step).max()
-        self._sky_margin = max(LEAST_MARGIN, round(_MARGIN_BEAMS * beam_pix))
+        self._sky_margin = max(sky_margin, round(_MARGIN_BEAMS * beam_pix))
 
     def __iter__(self) -> Iterator[Cutout]:
         """By channel and in batches, so that a compressed block is seldom decoded twice."""
@@ -148,7 +156,7 @@ class Cutouts:
         self._cube.preload([])
 
     def _window(self, source: Source) -> Window:
-        margins = (max(LEAST_MARGIN, len(source.mask) // 2), self._sky_margin, self._sky_margin)
+        margins = (max(LEAST_MARGIN, len(source.mask) // 3), self._sky_margin, self._sky_margin)
         return _widened(source.window, margins, self._whole)
 
     def read(self, label: int) -> Cutout:

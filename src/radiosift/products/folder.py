@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from radiosift.errors import InputError
 from radiosift.products.cubelets import CubeletWriter, CutWriter
 from radiosift.products.cutouts import Cutouts, SourceWriter
@@ -96,8 +98,11 @@ def write_folder(
 def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
     """Read each source once, however many products show it."""
     writers = [writer for name in names if (writer := WRITERS[name](findings, folder))]
-    if writers:
-        for cutout in Cutouts(findings):
+    if not writers:
+        return
+    # The matrices are small, so more BLAS threads would only spin, and double the CPU time.
+    with threadpool_limits(1):
+        for cutout in Cutouts(findings, max(writer.sky_margin for writer in writers)):
             for writer in writers:
                 writer.add(cutout)
     for writer in writers:

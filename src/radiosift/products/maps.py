@@ -10,13 +10,12 @@ from astropy import units as u
 from radiosift.cube import Cube, Window
 from radiosift.io.headers import Headers, content_cards
 from radiosift.products.brightness import JY_PER_BEAM, product_unit
+from radiosift.products.catalogue import KMS
 from radiosift.products.cutouts import Cutout
 from radiosift.products.findings import Findings
 from radiosift.products.images import Image, write_image
 from radiosift.products.moments import LEAST_PIXEL_SNR
 from radiosift.spectral import C_KMS
-
-KMS = u.km / u.s
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,9 @@ class Scale:
     def physical(cls, cube: Cube) -> Self:
         """The catalogue's conventions: optical velocities and rest-frame widths."""
         axis, unit = cube.spectral, product_unit(cube)
+        if not axis.known:
+            channels, note = np.arange(float(cube.shape[0])), ["In channels: the axis is unknown."]
+            return cls(channels, np.ones(len(channels)), (unit, None, None), (note,) * 3)
         intensity = ["Sum over the mask, times the rest-frame channel width in km/s."]
         if unit is None:
             intensity.append("The pixel unit is unknown. Set BUNIT in the cube's header.")
@@ -119,6 +121,8 @@ class MomentImages:
 
 class MomentWriter:
     """mom0.fits, mom1.fits and mom2.fits."""
+
+    sky_margin = 0
 
     def __init__(
         self, findings: Findings, folder: Path, scale: Scale | None = None, prefix: str = ""

@@ -15,7 +15,8 @@ from radiosift.products.findings import Findings
 from radiosift.products.images import FITS_BLOCK, write_image
 from radiosift.source import Source
 
-_SMALLEST_TILE = np.array([8, 32, 32])
+# About the shape of a faint galaxy, so that few empty voxels are compressed with one.
+_SMALLEST_TILE = np.array([32, 16, 16])
 _MOST_TILES = 2**18
 
 

@@ -86,6 +86,8 @@ def spectrum_table(spectra: list[Spectrum], cube: Cube) -> QTable:
 class SpectrumWriter:
     """spectra.ecsv."""
 
+    sky_margin = 0
+
     def __init__(self, findings: Findings, folder: Path) -> None:
         self._cube, self._path = findings.cube, folder / "spectra.ecsv"
         self._spectra: list[Spectrum] = []

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from astropy import units as u
 from astropy.io import fits
+from astropy.io.votable import from_table, tree
 from astropy.table import MaskedColumn, QTable, Table
 
 from radiosift.products.catalogue import masked_if_unknown
@@ -37,6 +38,7 @@ _UCDS = {
     "w50": "spect.line.width",
     "flux_hz": "phot.flux;spect.line",
     "flux": "spect.line.intensity",
+    "sum": "phot.count",
     "distance": "pos.distance",
     "mass_hi": "phys.mass;em.line.HI",
     "major": "phys.angSize;stat.max",
@@ -84,8 +86,6 @@ def ucd(name: str, frame: str | None = None) -> str | None:
 
 
 def write_votable(catalogue: QTable, path: Path) -> None:
-    from astropy.io.votable import from_table, tree
-
     table, frame = _unmixed(catalogue), catalogue.meta.get("frame")
     document = from_table(table)
     resource, system = document.resources[0], _VO_SYSTEMS.get(frame)

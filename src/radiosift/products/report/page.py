@@ -25,6 +25,8 @@ _OVERSAMPLING = 2
 
 
 class ReportWriter:
+    sky_margin = 0
+
     def __init__(self, findings: Findings, folder: Path) -> None:
         self._findings, self._path = findings, folder / "report.html"
         self._scale = Scale.physical(findings.cube)
@@ -109,7 +111,7 @@ class ReportWriter:
         pixel = _spelled(product_unit(cube))
         return {
             "pixel": pixel,
-            "axis": _spelled(self._scale.units[1]),
+            "axis": _spelled(self._scale.units[1]) or "channel",
             "spectrum": "Jy" if self._in_jy else pixel,
         }
 

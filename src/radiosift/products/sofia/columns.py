@@ -118,7 +118,8 @@ class Columns:
             row |= {f"{name}_min": part.start, f"{name}_max": part.stop - 1}
         for suffix, (x, y, z) in (("", line.xyz), ("_peak", peak)):
             lon, lat = self._cube.sky.wcs_pix2world(x, y, 0)
-            world = (lon % 360, lat, units.scale.position_at(z))
+            sky = (lon % 360, lat) if self._cube.has_sky else (np.nan, np.nan)
+            world = (*sky, units.scale.position_at(z))
             names = (name + suffix for name in (*self._sky, units.axis_name))
             row |= dict(zip(names, map(float, world), strict=True))
         detected = cutout.sign * cutout.moments.snr > 3

@@ -43,6 +43,8 @@ _ABOUT_SPECTRUM = ["Spectrum summed over the source's mask", f"Creator: {CREATOR
 
 
 class SofiaWriter:
+    sky_margin = LEAST_MARGIN
+
     def __init__(self, findings: Findings, folder: Path) -> None:
         cube = findings.cube
         self._findings, self._folder = findings, folder

@@ -14,6 +14,7 @@ _SPECTRAL_COLUMNS = {
     "VELO": ("v_app", "m/s", "spect.dopplerVeloc"),
     "WAVE": ("spec", "m", "em.wl"),
     "ZOPT": ("spec", "", "src.redshift"),
+    "": ("spec", "", "spect"),
 }
 
 

@@ -9,8 +9,10 @@ function makeCard(row) {
   card.dataset.row = row;
   card.querySelector("h3").textContent = cardTitle(row);
   const chance = card.querySelector(".chance");
-  chance.textContent = `p ${formatted("probability", row)} · S/N ${formatted("snr", row)}`;
-  chance.classList.toggle("doubtful", valueAt("probability", row) < 0.9);
+  const probability = valueAt("probability", row);
+  chance.textContent = `S/N ${formatted("snr", row)}`;
+  if (probability !== null) chance.prepend(`p ${formatted("probability", row)} · `);
+  chance.classList.toggle("doubtful", (probability ?? 0) < 0.9);
   const facts = Object.entries({ velocity: "v", w20: "W20", flux: "flux" })
     .filter(([name]) => valueAt(name, row) !== null)
     .map(([name, label]) => `${label}\u00a0${withError(name, row)}`);
