@@ -1,0 +1,174 @@
+"""report.html, as Chromium shows it."""
+
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from astropy.io import fits
+
+import radiosift
+from radiosift.products.report.graticule import graticule
+from radiosift.simulate import preset
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
+
+FLAGS = [
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+    *("--window-size=1400,1400", "--virtual-time-budget=10000"),
+    *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+]
+WATCHER = """<script>
+const problems = [];
+addEventListener("error", (event) => problems.push(event.message));
+addEventListener("securitypolicyviolation", (event) => problems.push(event.blockedURI));
+</script>"""
+PROBE = """<script>
+const one = (selector) => document.querySelector(selector);
+const all = (selector) => [...document.querySelectorAll(selector)];
+const texts = (selector) => all(selector).map((each) => each.textContent);
+const pixelAt = (canvas, x, y) => [...canvas.getContext("2d").getImageData(x, y, 1, 1).data];
+const seen = {};
+try { %s } catch (error) { problems.push(error.stack); }
+document.body.append(element("output", {}, JSON.stringify({ problems, seen })));
+</script>"""
+
+
+def browse(result, folder, script):
+    """Open the report, run `script` in it, and return what it put in `seen`."""
+    result.write(folder, products="report")
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    page = page.replace("<head>", f"<head>{WATCHER}").replace("</body>", PROBE % script)
+    (folder / "probed.html").write_text(page, encoding="utf-8")
+    command = [CHROMIUM, *FLAGS, f"--user-data-dir={folder / 'profile'}", "--dump-dom"]
+    command.append((folder / "probed.html").as_uri())
+    dom = subprocess.run(command, check=True, capture_output=True, encoding="utf-8", timeout=120)
+    answer = json.loads(html.unescape(re.search("<output>(.*)</output>", dom.stdout)[1]))
+    assert answer["problems"] == []
+    return answer["seen"]
+
+
+@needs_chromium
+def test_report_shows_the_galaxies(small_mock, small_result, tmp_path):
+    true = small_mock.truth[np.argmax(small_mock.truth["snr"])]
+    script = f"""
+    seen.summary = texts("#summary dd");
+    const [sky, view] = [byId("sky"), skyView(byId("sky"))];
+    const [x, y] = [view.x({true["x"]}), view.y({true["y"]})];
+    seen.sky = pixelAt(sky, x, y);
+    seen.heat = pixelAt(byId("heat"), x, y);
+    const frame = sky.getBoundingClientRect();
+    sky.dispatchEvent(new MouseEvent("click", {{ clientX: frame.x + x, clientY: frame.y + y }}));
+    seen.title = one("dialog[open] h3").textContent;
+    const light = one("dialog .intensity");
+    seen.light = [pixelAt(light, light.width / 2, light.height / 2), pixelAt(light, 20, 20)];
+    seen.range = one("dialog .velocity + figcaption").textContent;
+    seen.spectrum = [...unpack(data.cards[one("dialog .card").dataset.row].spectrum)];
+    one("dialog button").click();
+    for (const _ of "ab") one("th button[name=velocity]").click();
+    seen.sorted = texts("tbody td:first-child");
+    seen.cards = texts("#cards h3");
+    byId("filter").value = "2";
+    byId("filter").oninput();
+    seen.filtered = texts("tbody td:first-child");
+    byId("all-columns").click();
+    seen.columns = texts("th span");
+    byId("zoom-in").click();
+    byId("projection").value = "0,2";
+    byId("projection").onchange();
+    """
+    seen, catalogue = browse(small_result, tmp_path, script), small_result.catalogue
+    count, false, rms = map(float, seen["summary"])
+    assert count == len(catalogue)
+    assert false == pytest.approx(np.sum(1 - catalogue["probability"]), abs=0.06)
+    assert rms == pytest.approx(1.6, rel=0.05)
+    assert min(seen["sky"][0], seen["heat"][0], seen["light"][0][0]) > 200 > seen["light"][1][0]
+    row = catalogue[np.argmin(np.hypot(catalogue["x"] - true["x"], catalogue["y"] - true["y"]))]
+    assert seen["title"] == f"{row['id']} · {row['name']}"
+    low, high = map(float, re.findall(r"\d+", seen["range"]))
+    assert abs((low + high) / 2 - true["velocity"].value) < true["w20"].value / 4
+    spectrum = small_result.spectrum(source=row["id"])["flux_density"].value
+    np.testing.assert_allclose(seen["spectrum"], spectrum, atol=np.ptp(spectrum) / 500)
+    order = [str(each) for each in catalogue["id"][np.argsort(-catalogue["velocity"])]]
+    assert seen["sorted"] == order
+    assert [title.split()[0] for title in seen["cards"]] == order[: len(seen["cards"])]
+    assert seen["filtered"] == ["2"]
+    assert seen["columns"] == catalogue.colnames
+
+
+@needs_chromium
+def test_only_the_rows_and_cards_in_view_are_made(small_result, tmp_path):
+    rows = np.arange(200) % len(small_result.sources)
+    catalogue = small_result.catalogue[rows]
+    catalogue["id"] = np.arange(1, 201)
+    many = replace(
+        small_result, catalogue=catalogue, sources=[small_result.sources[n] for n in rows]
+    )
+    script = """
+    seen.made = [all("tbody tr").length, all("#cards .card").length];
+    byId("scroller").scrollTop = 1e6;
+    byId("scroller").onscroll();
+    seen.last = texts("tbody td:first-child").at(-1);
+    all("tbody td").at(-1).click();
+    seen.title = one("dialog[open] h3").textContent;
+    """
+    seen = browse(many, tmp_path, script)
+    assert max(seen["made"]) < 50
+    assert seen["last"] == seen["title"].split()[0] == "200"
+
+
+@needs_chromium
+def test_text_stays_text_and_gaps_are_explained(small_file, tmp_path):
+    text = "</script><img src=x onerror=problems.push(1)>{{ 7 * 7 }}"
+    values, header = fits.getdata(small_file, header=True)
+    del header["BMAJ"], header["RESTFRQ"]
+    header["BUNIT"] = text
+    found = radiosift.find(replace(radiosift.open_cube(fits.PrimaryHDU(values, header)), name=text))
+    script = """
+    seen.text = texts("h1, #repairs li");
+    seen.notes = texts("body > .note");
+    seen.images = all("img").length;
+    showDetail(0);
+    seen.captions = texts("dialog figcaption");
+    seen.card = one("dialog").textContent;
+    """
+    seen = browse(found, tmp_path, script)
+    assert seen["text"][0] == text
+    assert any(text in repair for repair in seen["text"][1:])
+    assert seen["images"] == 0
+    assert seen["notes"] == found.run["notes"]
+    assert "--beam" in "".join(seen["notes"])
+    assert seen["captions"][2] == "Sum of pixels against MHz"
+    assert not re.search("NaN|null|undefined", seen["card"])
+
+
+@needs_chromium
+def test_report_of_a_cube_with_no_data(tmp_path):
+    hdu = preset("askap", (32, 32, 32), galaxies=0).hdu()
+    hdu.data[:] = np.nan
+    seen = browse(radiosift.find(hdu), tmp_path, 'seen.text = texts("#count, #empty");')
+    assert seen["text"][0] == "0"
+    assert seen["text"][1].startswith("No source")
+
+
+def test_report_is_small_and_needs_no_other_file(small_result, tmp_path):
+    small_result.write(tmp_path, products="report")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert not re.search(r"https?://|\bsrc=|@import|url\(", page)
+    assert len(page) < 120_000 + 6000 * len(small_result.sources)
+
+
+@pytest.mark.parametrize(("ra", "dec", "label"), [(0, -30, "0h00m"), (180, 89.99, "12h00m")])
+def test_graticule_across_zero_and_at_the_pole(ra, dec, label):
+    hdu = preset("askap", (8, 512, 512), galaxies=0).hdu()
+    hdu.header.update(CRVAL1=ra, CRVAL2=dec)
+    lines = {line["label"]: line for line in graticule(radiosift.open_cube(hdu))}
+    assert 4 <= len(lines) <= 16
+    np.testing.assert_allclose(lines[label]["x"], 256, atol=0.01)
