@@ -2,27 +2,28 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from radiosift.errors import InputError
 
 
-def check_free(out: Path, overwrite: bool, source: object = None) -> None:
-    """Fail if writing to `out` would replace the input, or anything else unasked."""
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give a file name.")
-    if out.exists() and isinstance(source, str | os.PathLike) and out.samefile(source):
-        raise InputError(f"Writing to {out} would replace the input. Choose another name.")
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} already exists. Add --overwrite, or choose another name.")
+def check_free(outputs: Iterable[Path], overwrite: bool, source: object = None) -> None:
+    """Fail if writing these files would replace the input, or anything else unasked."""
+    for out in outputs:
+        if out.is_dir():
+            raise InputError(f"{out} is a folder. Give a file name.")
+        if out.exists() and isinstance(source, str | os.PathLike) and out.samefile(source):
+            raise InputError(f"Writing to {out} would replace the input. Choose another name.")
+        if out.exists() and not overwrite:
+            raise InputError(f"{out} already exists. Add --overwrite, or choose another name.")
 
 
 @contextmanager
 def staged(out: Path, source: object, overwrite: bool) -> Iterator[Path]:
     """A path to write to, which becomes `out` if the block ends without an error."""
-    check_free(out, overwrite, source)
+    check_free([out], overwrite, source)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         staging = tempfile.TemporaryDirectory(dir=out.parent, prefix=".writing-")
@@ -32,5 +33,5 @@ def staged(out: Path, source: object, overwrite: bool) -> Iterator[Path]:
         partial = Path(folder, "partial")
         yield partial
         # The job may have taken hours.
-        check_free(out, overwrite, source)
+        check_free([out], overwrite, source)
         partial.replace(out)
