@@ -24,7 +24,7 @@ def pooled(cases, results):
     return score(*(vstack(group, metadata_conflicts="silent") for group in (catalogues, truths)))
 
 
-def compare(cases, model, peers):
+def compare(cases, seeds, model, peers):
     results = [radiosift.find(case.path, model=model) for case in cases]
     ours = [
         depth(match(result.chances[:, :3], case.truth) >= 0)
@@ -42,6 +42,9 @@ def compare(cases, model, peers):
         theirs = [sofia.depth_of(case, *choice) for case in cases]
         print(f"  depth, SoFiA {sofia.version()}  {theirs} mean {np.mean(theirs):.0f}; {choice}")
         print(f"  radiosift / SoFiA   {sum(ours) / sum(theirs):.3f}")
+        if cases[0].kind == "artefacts":
+            told = sofia.depths_told_the_continuum(cases, seeds)
+            print(f"  depth, SoFiA told where the continuum is  {told} mean {np.mean(told):.0f}")
     for name, label, rows, bias, error, covered in both.errors.iterrows():
         if name in SHOWN and label != "0 to 6":
             print(
@@ -61,6 +64,7 @@ def main():
     totals = {
         kind: compare(
             [mocks.case(options.work, kind, seed) for seed in options.seeds],
+            options.seeds,
             options.model,
             options.peers,
         )

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ import numpy as np
 from astropy.table import Table
 from mocks import CLEAN_KINDS, Case
 
+from radiosift import open_cube
 from radiosift.evaluate.matching import depth, match
+from radiosift.simulate import preset
 
 
 class Setting(NamedTuple):
@@ -30,13 +33,10 @@ def _ripple(channels: int) -> dict:
 
 
 _STRIPES = {"scaleNoise.scfind": "true", "linker.maxSizeXY": 40}
-_SMOOTH = {"rippleFilter.interpolate": "true", "rippleFilter.gridZ": 31}
 CLEANING = {
     "none": {},
     "flags, ripple 101": {"flag.auto": "true", **_ripple(101)},
     "rescaling, ripple 101": {**_STRIPES, **_ripple(101)},
-    "rescaling, smooth ripple 101": {**_STRIPES, **_ripple(101), **_SMOOTH},
-    "rescaling, smooth ripple 161": {**_STRIPES, **_ripple(161), **_SMOOTH},
     "rescaling, ripple 255": {**_STRIPES, **_ripple(255)},
     "rescaling, polynomial": {**_STRIPES, "contsub.enable": "true", "contsub.order": 1},
     "rescaling, flags, ripple 255": {**_STRIPES, "flag.auto": "true", **_ripple(255)},
@@ -99,14 +99,20 @@ def command(case: Case, setting: Setting, extra: dict | None = None) -> tuple[li
     return ["sofia", str(file)], case.path.with_name(f"{name}_cat.xml")
 
 
+@cache
+def _read(output: Path) -> Table:
+    return Table.read(output, format="votable", unit_format="fits")
+
+
 def catalogue(case: Case, setting: Setting, extra: dict | None = None) -> Table:
     """SoFiA's rows for one setting. A finished run is not repeated."""
     line, output = command(case, setting, extra)
     if not output.exists():
         subprocess.run(line, check=True, capture_output=True)
-    table = Table.read(output, format="votable", unit_format="fits")
+    table = _read(output)
     table["snr"] = np.asarray(table["f_sum"] / table["err_f_sum"])
-    return table
+    # SoFiA now and then gives a tiny row an rms of almost zero.
+    return table[table["snr"] < 1e6]
 
 
 def ranked(table: Table, cut: tuple[float, str]) -> Table:
@@ -116,7 +122,10 @@ def ranked(table: Table, cut: tuple[float, str]) -> Table:
 
 
 def depth_of(case: Case, setting: Setting, cut: tuple[float, str]) -> int:
-    rows = ranked(catalogue(case, setting), cut)
+    return _depth(ranked(catalogue(case, setting), cut), case)
+
+
+def _depth(rows: Table, case: Case) -> int:
     return depth(match(np.column_stack([rows[axis] for axis in "xyz"]), case.truth) >= 0)
 
 
@@ -127,4 +136,22 @@ def tune(cases: list[Case]) -> tuple[Setting, tuple[float, str]]:
     return max(
         itertools.product(swept[:2], CUTS),
         key=lambda choice: sum(depth_of(case, *choice) for case in cases),
+    )
+
+
+def depths_told_the_continuum(cases: list[Case], seeds: list[int]) -> list[int]:
+    """With every continuum source flagged at its true position, which radiosift is not given."""
+    tables = []
+    for case, seed in zip(cases, seeds, strict=True):
+        x, y = preset(case.kind, seed=seed).continuum_xy.T
+        listed = case.path.with_suffix(".continuum.txt")
+        np.savetxt(listed, np.transpose(open_cube(case.path).sky.wcs_pix2world(x, y, 0)))
+        flags = {"flag.catalog": listed, "flag.radius": 3}
+        tables.append(catalogue(case, FEWER_KERNELS, _STRIPES | flags))
+    return max(
+        (
+            [_depth(ranked(table, cut), case) for table, case in zip(tables, cases, strict=True)]
+            for cut in CUTS
+        ),
+        key=sum,
     )

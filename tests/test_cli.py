@@ -32,7 +32,7 @@ def test_demo(run, tmp_path):
 
 
 def test_simulate_find_score(run, tmp_path):
-    assert run("simulate", "m.fits", "--size", 128, "--channels", 128, "--galaxies", 12)[0] == 0
+    assert run("simulate", "m.fits", "--size", 128, "--channels", 128, "--galaxies", 20)[0] == 0
     assert run("find", "m.fits")[0] == 0
     catalogue = QTable.read(tmp_path / "m_sources" / "catalogue.ecsv")
     record = json.loads((tmp_path / "m_sources" / "run.json").read_text())

@@ -183,3 +183,24 @@ radiosift.find({str(small_file)!r}).write({str(tmp_path / "out")!r})
 assert "torch" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_stripes_are_taken_out_so_that_their_channels_still_count():
+    clean = sky(galaxy(50, 44, 60, 12, rotation=40), galaxy(20, 70, 60, 300, beams=3))
+    hdu = clean.hdu()
+    y, x = np.mgrid[:96, :96]
+    for channel in range(50, 70):
+        hdu.data[channel] += 2 * TELESCOPE.rms_jy * np.sin(0.31 * x + 0.012 * channel * y + channel)
+    expected, result = radiosift.find(clean.cube()).catalogue, radiosift.find(hdu)
+    assert result.run["search"]["striped_channels"] == 20
+    for name in ("snr", "flux"):
+        np.testing.assert_allclose(result.catalogue[name], expected[name], rtol=0.05)
+
+
+def test_noise_that_rises_along_the_band_is_followed():
+    hdu = sky(shape=(96, 96, 96)).hdu()
+    rise = np.linspace(1, 2, 96)
+    hdu.data *= rise[:, None, None]
+    np.testing.assert_allclose(
+        radiosift.find(hdu).noise.channel_rms(), rise * TELESCOPE.rms_jy, rtol=0.1
+    )

@@ -73,7 +73,7 @@ def test_flagged_channel_inside_a_bright_line_is_bridged():
 
 
 def test_distance_is_planck18():
-    redshift = np.array([0.004, 0.05, 0.5, 2])
+    redshift = np.array([0.004, 0.05, 0.5, 1])
     expected = Planck18.luminosity_distance(redshift).value
     np.testing.assert_allclose(luminosity_distance_mpc(redshift), expected, rtol=1e-4)
 

@@ -133,7 +133,7 @@ def test_row_does_not_depend_on_the_files_dialect(respell, expected, tmp_path):
     for name, tolerance in (
         ("ra", 0.2 * u.arcsec),
         ("dec", 0.2 * u.arcsec),
-        ("velocity", u.km / u.s),
+        ("velocity", 1 * u.km / u.s),
     ):
         assert abs(row[name] - expected[name]) < tolerance
     for name in ("flux", "flux_hz", "w20", "peak", "pa_kin"):

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from radiosift.cube import Cube
     from radiosift.evaluate.completeness import completeness
     from radiosift.io import open_cube
+    from radiosift.io.compressing import compress
+    from radiosift.io.extracting import extract
     from radiosift.pipeline import Result, find
     from radiosift.source import Quality
 
@@ -20,6 +22,8 @@ __all__ = [
     "Result",
     "__version__",
     "completeness",
+    "compress",
+    "extract",
     "find",
     "open_cube",
 ]
@@ -30,6 +34,8 @@ _HOMES = {
     "Quality": "source",
     "Result": "pipeline",
     "completeness": "evaluate.completeness",
+    "compress": "io.compressing",
+    "extract": "io.extracting",
     "find": "pipeline",
     "open_cube": "io",
 }

@@ -14,9 +14,7 @@ from radiosift.beam import Beam
 from radiosift.errors import InputError
 from radiosift.sampling import low_pass_97
 from radiosift.spectral import C_KMS, SpectralAxis
-
-Window = tuple[slice, slice, slice]
-"""(channel, y, x) slices with explicit, in-range starts and stops."""
+from radiosift.windows import Window
 
 _BOLTZMANN_JY_M2_PER_K = 1380.649
 

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from radiosift.beam import ellipse_axes
-from radiosift.cube import Cube, Window
+from radiosift.cube import Cube
 from radiosift.sampling import Kernel, Sampler, lanczos, low_pass_97
+from radiosift.windows import Window
 
 BEAM_PIX = 2.5
 CHANNEL_KMS = 15.0

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from radiosift.windows import Window
+
 
 class Quality(enum.IntFlag):
     """Bit values are part of the catalogue format: append, never renumber."""
@@ -95,7 +97,7 @@ class Source:
     """
 
     line: Line
-    window: tuple[slice, slice, slice]
+    window: Window
     mask: np.ndarray
     score: float
     snr: float

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, Parameter
 
-from radiosift.cli import completeness, find, info, mocks, score, train
+from radiosift.cli import completeness, find, info, jpeg2000, labelled, mocks, score, train
 from radiosift.errors import InputError
 from radiosift.version import __version__
 
@@ -20,10 +20,14 @@ for command in (
     find.find,
     mocks.demo,
     info.info,
+    jpeg2000.compress,
+    jpeg2000.extract,
     mocks.simulate,
     score.score,
     completeness.completeness,
     train.app,
+    labelled.validate,
+    labelled.study,
 ):
     app.command(command)
 
@@ -31,6 +35,8 @@ for command in (
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         app(arguments)
+    except BrokenPipeError:
+        return 0
     except (InputError, OSError) as error:
         print(f"radiosift: {error}", file=sys.stderr)
         return 1

@@ -49,9 +49,10 @@ def completeness(
     from astropy import units as u
 
     from radiosift.evaluate import completeness as selection
+    from radiosift.io.destination import check_free
 
     folder = output or default_folder(input)
-    selection.check_free(folder, overwrite)
+    check_free([folder / name for name in selection.FILES], overwrite)
     with progress_bars() as progress:
         result = selection.completeness(
             input,

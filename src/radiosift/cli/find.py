@@ -27,6 +27,8 @@ def find(
     noise: str | None = None,
     primary_beam: Path | None = None,
     region: str | None = None,
+    discard: int | None = None,
+    layers: int | None = None,
     negative: bool = False,
     at: Path | None = None,
     reliability: float = 0.95,
@@ -40,7 +42,7 @@ def find(
     Parameters
     ----------
     input
-        A FITS cube.
+        A cube, in FITS or JPEG2000.
     output
         The results folder; NAME_sources in the current folder by default.
     beam
@@ -54,6 +56,10 @@ def find(
     region
         Where to search, as inclusive ranges of x, y, z, ra, dec, l, b, v (km/s) or f (MHz).
         `v=:-300,v=300:` leaves out the Milky Way.
+    discard
+        The wavelet level to search; by default the coarsest that loses nothing.
+    layers
+        How many quality layers of a JPEG2000 file to search; all by default.
     negative
         Also list absorption, with negative fluxes.
     at
@@ -65,7 +71,8 @@ def find(
     threads
         All available cores by default.
     products
-        What to write, separated by commas; catalogue,mask,moments,report by default.
+        A list: catalogue,mask,moments,report by default. Others are
+        votable, fits, csv, regions, mask-2d, noise, noise-cube, cubelets, spectra, pv and sofia.
     overwrite
         Replace earlier results in the folder.
     """
@@ -84,6 +91,8 @@ def find(
             noise=noise,
             primary_beam=primary_beam,
             region=region,
+            discard=discard,
+            layers=layers,
             negative=negative,
             at=at,
             reliability=reliability,
@@ -116,6 +125,8 @@ def summarise(result: "Result", folder: Path, seconds: float) -> None:
             say(f"  {line}")
         if count > _ROWS_SHOWN:
             say(f"  and {count - _ROWS_SHOWN} more")
+    spent = ", ".join(f"{kind} {each:.1f} s" for kind, each in result.run["thread_seconds"].items())
+    say(f"The bottleneck was {result.run['bottleneck']} ({spent}, over all threads).")
     for note in result.run["notes"]:
         say(f"Note: {note}")
     say(f"Results are in {folder}")

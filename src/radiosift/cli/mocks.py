@@ -8,7 +8,6 @@ from typing import Literal
 from radiosift.cli.display import progress_bars, say
 from radiosift.cli.find import Output, summarise
 from radiosift.cli.score import show_score
-from radiosift.errors import InputError
 
 
 def simulate(
@@ -48,14 +47,13 @@ def simulate(
     overwrite
         Replace existing files.
     """
+    from radiosift.io.destination import check_free
     from radiosift.simulate import preset
     from radiosift.simulate.galaxies import read_templates
     from radiosift.simulate.population import read_catalogue
 
     truth = out.with_name(f"{out.stem}_truth.ecsv")
-    for path in (out, truth):
-        if path.exists() and not overwrite:
-            raise InputError(f"{path} already exists. Add --overwrite, or choose another name.")
+    check_free([out, truth], overwrite)
     real = read_templates(templates) if templates else ()
     mock = preset(kind, (channels, size, size), seed=seed, galaxies=galaxies, templates=real)
     if population:

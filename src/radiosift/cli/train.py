@@ -1,6 +1,7 @@
 """`radiosift train`."""
 
 from pathlib import Path
+from typing import Literal
 
 from cyclopts import App
 
@@ -13,33 +14,60 @@ app = App(name="train", help="Train a model. Needs the `train` extra.")
 def finder(
     out: Path,
     /,
-    *,
-    cubes: int = 1000,
-    steps: int = 20000,
+    *inputs: Path,
+    labels: list[Path] | None = None,
+    architecture: Literal["radiosift", "gfinder"] = "radiosift",
+    start: str | None = None,
+    discard: int | None = None,
+    cubes: int | None = None,
+    steps: int | None = None,
     templates: Path | None = None,
     population: Path | None = None,
     threads: int | None = None,
 ) -> None:
-    """Train a line finder on mock cubes. Run the same command again to continue after a stop.
+    """Train a line finder. Run the same command again to continue after a stop.
 
     Parameters
     ----------
     out
-        The model's folder, for `radiosift find --model`.
+        The new model's folder, for `radiosift find --model`.
+    inputs
+        Your labelled cubes. Without any, the model learns from mocks alone.
+    labels
+        A table of galaxy positions, once or once for each cube; the embedded labels by default.
+    architecture
+        `gfinder` is gfinder's patch classifier, as a baseline.
+    start
+        `scratch`, `default` or a model's folder. Labelled cubes fine-tune the default.
+    discard
+        The wavelet level of a gfinder baseline.
     cubes
-        How many mocks to learn from. Each takes about 8 MB of disk and memory while training.
+        How many mocks to learn from, at 8 MB of disk and memory each: 900, or 30 to fine-tune.
     steps
-        Batches of 512 candidates.
+        The most batches: 14000, or 1500 to fine-tune or for gfinder.
     templates
-        A folder of real galaxies to mix with the disc models.
+        A folder of real galaxies to mix with the mocks' discs.
     population
         An SKA Challenge 2 catalogue, from which some mocks draw their galaxies.
     threads
         All available cores by default.
     """
-    from radiosift.training.finder import Recipe, train_finder
+    from radiosift.training.recipe import Recipe, train_finder
 
-    recipe = Recipe(cubes=cubes, steps=steps, templates=templates, population=population)
+    recipe = Recipe(
+        inputs=inputs,
+        labels=tuple(labels or ()),
+        architecture=architecture,
+        start=start,
+        discard=discard,
+        cubes=cubes,
+        steps=steps,
+        templates=templates,
+        population=population,
+    )
     with progress_bars() as progress:
-        card = train_finder(out, recipe, threads, progress)
-    say(f"Wrote model {card.name} to {out}; validation loss {card.training['validation_loss']}")
+        training = train_finder(out, recipe, threads, progress).training
+    say(f"Kept step {training['best_step']}, with validation loss {training['validation_loss']}.")
+    if "test_accuracy" in training:
+        say(f"Balanced accuracy on the held-out tenth: {training['test_accuracy']:.1%}.")
+    say(f"The model and its loss plot are in {out}")

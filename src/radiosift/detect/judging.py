@@ -76,7 +76,7 @@ def judge(
     kept = score > LOWEST_SCORE
     peaks, score = peaks[kept], score[kept]
     lines = _lines(
-        answers[kept].astype(float), peaks, flattened, noise, model.card.calibration.error_factors
+        answers[kept].astype(float), peaks, flattened, noise, model.calibration.error_factors
     )
     places = flattened.grid.to_cube(peaks["xyz"])
     return [

@@ -12,8 +12,9 @@ from radiosift.pyramid import WIDTHS
 # Brighter candidates are scaled down to this, so that their shapes survive the clipping.
 _BRIGHTEST_SNR = 8.0
 _CELL_MEANS = np.repeat(np.eye(COARSE, dtype=np.float32), CELL, axis=0) / CELL
-# The channel widths that training covers. Finer ones are searched as if the lines were wider.
 _TRAINED_KMS = (8.0, 45.0)
+# Grids this fine are for lines of a channel or two. The network has met those in wide channels.
+_FINE_KMS, _FINE_SHOWN_AS_KMS = 5.0, 35.0
 
 
 def view_centres(peaks: np.ndarray) -> np.ndarray:
@@ -77,7 +78,10 @@ class Flattened:
         """Shape (n, len(CONTEXT)), with each column scaled to vary by about 1."""
         (xx, xy), (_, yy) = self.grid.beam
         rms, scale = self.band.filter_rms, view_scales(peaks)
-        channel_kms = np.clip(self.grid.channel_kms(peaks["xyz"][:, 2]), *_TRAINED_KMS)
+        channel_kms = self.grid.channel_kms(peaks["xyz"][:, 2])
+        channel_kms = np.where(
+            channel_kms < _FINE_KMS, _FINE_SHOWN_AS_KMS, np.clip(channel_kms, *_TRAINED_KMS)
+        )
         columns = [
             3 * (xx - yy) / (xx + yy),
             6 * xy / (xx + yy),

@@ -15,6 +15,7 @@ from radiosift.beam import Beam
 from radiosift.detect.reliability import check_reliability
 from radiosift.errors import InputError
 from radiosift.evaluate.matching import match
+from radiosift.io.destination import check_free
 from radiosift.io.opening import CubeLike, open_cube
 from radiosift.measure.apertures import window_around
 from radiosift.models.runtime import Model
@@ -57,19 +58,12 @@ class Completeness:
     def write(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         from radiosift.evaluate.completeness_plot import plot_completeness
 
-        table, injections, plot = check_free(Path(folder), overwrite)
+        table, injections, plot = (Path(folder, name) for name in FILES)
+        check_free([table, injections, plot], overwrite)
         table.parent.mkdir(parents=True, exist_ok=True)
         plot_completeness(self.injections, self.table).savefig(plot, dpi=130)
         self.injections.write(injections, overwrite=True)
         self.table.write(table, overwrite=True)
-
-
-def check_free(folder: Path, overwrite: bool) -> list[Path]:
-    paths = [folder / name for name in FILES]
-    for path in paths:
-        if path.exists() and not overwrite:
-            raise InputError(f"{path} already exists. Add --overwrite, or choose a folder with -o.")
-    return paths
 
 
 def completeness(

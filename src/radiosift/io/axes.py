@@ -8,8 +8,8 @@ import numpy as np
 from astropy.io import fits
 from astropy.wcs import WCS, FITSFixedWarning
 
-from radiosift.cube import Window
 from radiosift.errors import InputError
+from radiosift.windows import Window
 
 _LONGITUDE = re.compile(r"RA(-|$)|[GES]LON")
 _LATITUDE = re.compile(r"DEC(-|$)|[GES]LAT")

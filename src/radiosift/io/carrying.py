@@ -7,9 +7,10 @@ import numpy as np
 from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
-from radiosift.cube import Cube, Window
+from radiosift.cube import Cube
 from radiosift.io.axes import find_axes
 from radiosift.io.headers import cube_header, sky_header
+from radiosift.windows import Window
 
 # These describe how the pixels were stored, or pixels that a lossy copy no longer has.
 _STORAGE = re.compile(

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from radiosift.cube import Window
 from radiosift.errors import InputError
 from radiosift.io.carrying import carried_beams, carried_header
 from radiosift.io.destination import staged
 from radiosift.io.opening import CubeLike, open_for_copying
 from radiosift.io.region import parse_region
 from radiosift.io.threads import thread_count
+from radiosift.windows import Window
 
 _SLAB_VOXELS = 2**21
 _FITS_BLOCK = 2880

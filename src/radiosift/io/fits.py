@@ -17,11 +17,12 @@ import numpy as np
 from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
-from radiosift.cube import ArrayStore, Cube, Store, Window
+from radiosift.cube import ArrayStore, Cube, Store
 from radiosift.errors import InputError
 from radiosift.io.axes import Axes, find_axes, sky_wcs
 from radiosift.io.brightness import read_beams, read_unit
 from radiosift.io.spectral_axis import read_spectral_axis
+from radiosift.windows import Window
 
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 

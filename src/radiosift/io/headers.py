@@ -7,8 +7,9 @@ import numpy as np
 from astropy import units as u
 from astropy.io import fits
 
-from radiosift.cube import Cube, Window
+from radiosift.cube import Cube
 from radiosift.version import __version__
+from radiosift.windows import Window
 
 Cards = dict[str, Any]
 """Keywords and values. The value of COMMENT is a tuple of sentences."""

@@ -10,11 +10,12 @@ from astropy.utils.exceptions import AstropyWarning
 from astropy.wcs import WCS
 from astropy.wcs.utils import pixel_to_pixel
 
-from radiosift.cube import ArrayStore, Cube, Store, Window
+from radiosift.cube import ArrayStore, Cube, Store
 from radiosift.errors import InputError
 from radiosift.io.axes import Axes, sky_wcs
 from radiosift.io.brightness import read_unit
 from radiosift.io.opening import open_cube
+from radiosift.windows import Window
 
 
 class Overlay:

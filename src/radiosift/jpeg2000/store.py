@@ -9,10 +9,10 @@ from itertools import product
 
 import numpy as np
 
-from radiosift.cube import Window
 from radiosift.errors import InputError
 from radiosift.jpeg2000.cache import BlockCache
 from radiosift.jpeg2000.reading import Reader
+from radiosift.windows import Window
 
 PRELOAD_BYTES = 256 * 2**20
 
@@ -77,6 +77,9 @@ class Jpeg2000Store:
         return out
 
     def preload(self, windows: Iterable[Window], mapper: Callable[..., Iterable] = map) -> None:
+        windows = list(windows)
+        if windows and all(self._held(window) is not None for window in windows):
+            return
         bounds, arrays, pieces, room = [], [], list[_Piece](), PRELOAD_BYTES
         for window in windows:
             if (size := 4 * math.prod(_shape(window))) <= room:

@@ -7,9 +7,9 @@ holds all of it.
 import numpy as np
 
 from radiosift.beam import ellipse_matrix
-from radiosift.cube import Window
 from radiosift.grid import Grid
 from radiosift.source import Line
+from radiosift.windows import Window
 
 
 def apparent_ellipse(line: Line, grid: Grid) -> np.ndarray:

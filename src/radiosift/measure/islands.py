@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from radiosift.cube import Window
 from radiosift.grid import BEAM_PIX
 from radiosift.measure.apertures import distance2, half_extent, window_around
 from radiosift.noise.model import NoiseModel
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.sampling import Sampler, gaussian
 from radiosift.source import Line
+from radiosift.windows import Window
 
 MOST_VOXELS = 40_000_000
 """An island stops growing when its window on the grid would exceed this."""

@@ -3,12 +3,12 @@
 import numpy as np
 
 from radiosift.beam import ellipse_axes
-from radiosift.cube import Window
 from radiosift.noise.model import NoiseModel
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.sampling import FWHM_PER_SIGMA
 from radiosift.source import Estimate, Line
 from radiosift.spectral import line_width
+from radiosift.windows import Window
 
 _DRAWS = 24
 _EDGE_SIGMA_KMS = 10.0

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
-from radiosift.cube import Window
 from radiosift.grid import BEAM_PIX, Grid
 from radiosift.measure.apertures import aperture, trimmed
 from radiosift.measure.deblending import Face, deblend, is_outlying_clump
@@ -13,6 +13,7 @@ from radiosift.measure.islands import Island, grow_island, is_extended
 from radiosift.measure.pixels import measure_pixels, voxel_variance
 from radiosift.noise.model import NoiseModel
 from radiosift.source import Candidate, Estimate, Line, Quality, Source
+from radiosift.windows import Window, whole, widened, within
 
 # Above this signal-to-noise, the outline of a compact or an extended source shows in the data.
 _ISLAND_SNR, _EXTENDED_ISLAND_SNR = 14.0, 7.0
@@ -86,20 +87,22 @@ def _far_apart(numbers: np.ndarray, peaks: np.ndarray) -> list[int]:
     return batch
 
 
-def measure_source(outline: Outline, noise: NoiseModel) -> Source:
-    """Mask and measure on the cube's own pixels."""
+def cube_mask(outline: Outline, grid: Grid) -> tuple[Window, np.ndarray]:
+    """The source's bounding box and mask, on the cube's own pixels."""
+    if outline.window is None or outline.mask is None:
+        return trimmed(*aperture(outline.candidate.line, grid))
+    return trimmed(*_on_cube(outline.window, outline.mask, grid))
+
+
+def measure_source(outline: Outline, window: Window, mask: np.ndarray, noise: NoiseModel) -> Source:
+    """`window` and `mask` are from `cube_mask`."""
     grid, candidate = noise.grid, outline.candidate
     line = candidate.line
-    if outline.window is None or outline.mask is None:
-        window, mask = trimmed(*aperture(line, grid))
-    else:
-        window, mask = trimmed(*_on_cube(outline.window, outline.mask, grid))
-    data, rms = noise.line_data(window) * candidate.sign, noise.rms(window)
+    data, touches_blank = _read(window, mask, noise)
+    data, rms = data * candidate.sign, noise.rms(window)
     present = mask & ~np.isnan(data)
     flags = edge_flags(window, grid.cube.shape)
-    flags |= Quality.BLENDED * outline.blended | Quality.TOUCHES_BLANK * bool(
-        (present != mask).any()
-    )
+    flags |= Quality.BLENDED * outline.blended | Quality.TOUCHES_BLANK * touches_blank
     flags |= Quality.ON_CONTINUUM * noise.has_baseline(window)
     snr = candidate.snr
     if outline.mask is not None:
@@ -121,6 +124,14 @@ def measure_source(outline: Outline, noise: NoiseModel) -> Source:
         rms=float(np.median(known_rms)) if len(known_rms) else np.nan,
         flags=Quality(flags),
     )
+
+
+def _read(window: Window, mask: np.ndarray, noise: NoiseModel) -> tuple[np.ndarray, bool]:
+    """The window's data, and whether any voxel in or beside the mask is blank."""
+    outer = widened(window, (1, 1, 1), whole(noise.grid.cube.shape))
+    data, inner = noise.line_data(outer), within(window, outer)
+    blank = np.isnan(data)
+    return data[inner], bool(blank.any() and ndimage.binary_dilation(blank)[inner][mask].any())
 
 
 def _prefers_pixels(candidate: Candidate, measured: Line, grid: Grid) -> bool:

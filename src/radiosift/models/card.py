@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +12,7 @@ from radiosift.models import views
 
 FORMAT_VERSION = 1
 DEFAULT_FINDER = Path(__file__).parent / "shipped" / "hi-1"
+FINDER, GFINDER = "radiosift", "gfinder"
 CARD, GRAPH, WEIGHTS = "card.json", "graph.onnx", "weights.safetensors"
 
 
@@ -36,11 +38,16 @@ class Calibration:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelCard:
-    """Stored as card.json, beside the ONNX graph and the weights. Retraining gets a new name."""
+    """Stored as card.json, beside the ONNX graph and the weights. Retraining gets a new name.
+
+    A gfinder baseline has the `discard` level that it was trained at, and no calibration.
+    """
 
     name: str
     sha256: str
-    calibration: Calibration
+    architecture: str = FINDER
+    discard: int | None = None
+    calibration: Calibration | None
     valid_range: dict[str, list[float]]
     training: dict[str, Any]
     preprocessing_version: int = views.VERSION
@@ -59,7 +66,11 @@ class ModelCard:
                 views.VERSION,
             ):
                 raise InputError(f"{folder} needs a newer radiosift. Upgrade, or train it again.")
-            card = cls(**fields | {"calibration": Calibration(**fields["calibration"])})
+            baseline = fields.get("architecture") == GFINDER
+            card = cls(
+                **fields
+                | {"calibration": None if baseline else Calibration(**fields["calibration"])}
+            )
             found = graph_hash(folder)
         except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
             raise InputError(
@@ -68,6 +79,11 @@ class ModelCard:
         if found != card.sha256:
             raise InputError(f"{folder / GRAPH} is not the graph of {card.name}. Copy it again.")
         return card
+
+
+def locate(model: str | os.PathLike[str] | None) -> Path:
+    """A model's folder. None and "default" are the finder that comes with radiosift."""
+    return DEFAULT_FINDER if model is None or os.fspath(model) == "default" else Path(model)
 
 
 def graph_hash(folder: Path) -> str:

@@ -1,11 +1,11 @@
 """Run a stored model."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 
-from radiosift.models.card import DEFAULT_FINDER, GRAPH, ModelCard
+from radiosift.errors import InputError
+from radiosift.models.card import GRAPH, Calibration, ModelCard, locate
 from radiosift.models.views import Symmetry
 
 
@@ -13,7 +13,7 @@ class Model:
     """A finder on ONNX Runtime. Each call uses one core, and calls may come from many threads."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        folder = DEFAULT_FINDER if folder is None else Path(folder)
+        folder = locate(folder)
         self.card = ModelCard.read(folder)
         # ONNX Runtime reads this once, on import; without it, it sends telemetry.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -32,4 +32,13 @@ class Model:
         """Answers, shape (n, OUTPUTS). With a symmetry, the network sees the views transformed."""
         if symmetry is not None:
             return self(symmetry.views(view), symmetry.context(context)) @ symmetry.answers.T
-        return self._session.run(None, {"view": view, "context": context})[0]
+        return self.run(view=view, context=context)
+
+    def run(self, **inputs: np.ndarray) -> np.ndarray:
+        return self._session.run(None, inputs)[0]
+
+    @property
+    def calibration(self) -> Calibration:
+        if self.card.calibration is None:
+            raise InputError(f"{self.card.name} is a gfinder baseline, which can only list peaks.")
+        return self.card.calibration

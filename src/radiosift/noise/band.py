@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from radiosift.cube import Window
 from radiosift.grid import Grid
 from radiosift.noise import baseline, sky
 from radiosift.noise.baseline import Baseline, Segments, fit_baseline
@@ -15,13 +14,17 @@ from radiosift.noise.channels import ChannelNoise, channel_noise
 from radiosift.noise.filters import filter_noise
 from radiosift.noise.sample import sample_patches
 from radiosift.noise.statistics import evenly, median_present, quieter_side_rms, robust_rms
+from radiosift.noise.stripes import Stripes, fit_stripes
 from radiosift.pyramid import WIDTHS
+from radiosift.windows import Window, indices, moved
 
 REACH = 2 * (sky.RADIUS + baseline.GROWTH) + 1
 """How many pixels away data can affect a flattened value."""
 
 _LONGEST_BAND = 320
 _MARGIN = 32
+# Weighted noise has steps of about 1. Steps this small are only the rounding of a constant.
+_ROUNDING_STEP = 0.1
 # Flattened data have unit noise per channel when summed over this boxcar, whatever the
 # correlation between channels.
 _UNIT_BOXCAR = 3
@@ -62,6 +65,7 @@ class Band:
     core: slice
     span: slice
     channels: ChannelNoise
+    stripes: Stripes
     weights: np.ndarray
     gain: np.ndarray
     response: np.ndarray
@@ -75,6 +79,16 @@ class Band:
     @property
     def usable(self) -> np.ndarray:
         return self.gain >= 0.8 * self.gain.max()
+
+    def read(self, grid: Grid, window: Window) -> np.ndarray:
+        """A weighted block without stripes, for a window of the grid that lies in the span."""
+        channels = grid.cube_channels(window[0])
+        weights = self.weights[moved(channels, -self.span.start * grid.binning)]
+        block = grid.read(window, weights)
+        self.stripes.subtract(
+            block, channels, indices(window[1]), indices(window[2]), weights, grid.binning
+        )
+        return block
 
     def flatten(self, block: np.ndarray) -> tuple[np.ndarray, Baseline]:
         """Give a weighted block of `span` zero baseline and unit noise, in place.
@@ -130,10 +144,14 @@ def measure_band(
 ) -> Band | None:
     """Model the noise from a fixed sample of `area`, whose channels are the band's span.
 
-    None if the sample holds no data.
+    None if the sample holds no data, or no noise.
     """
     span = area[0]
-    patches = list(mapper(grid.read, sample_patches(grid, area)))
+    windows = sample_patches(grid, area)
+    patches = list(mapper(grid.read, windows))
+    stripes = fit_stripes(grid, area if len(windows) > 1 else windows[0], patches[0], mapper)
+    for (_, y, x), patch in zip(windows, patches, strict=True):
+        stripes.subtract(patch, grid.cube_channels(span), indices(y), indices(x))
     channels = channel_noise(patches)
     present = ~np.isnan(channels.rms)
     if not present.any():
@@ -150,6 +168,7 @@ def measure_band(
         core=core,
         span=span,
         channels=channels,
+        stripes=stripes,
         weights=weights,
         gain=gain,
         response=response,
@@ -158,7 +177,10 @@ def measure_band(
         filter_rms=np.zeros(0),
     )
     steps = np.concatenate([sky.difference_map(block, band.usable).ravel() for block in blocks])
-    band = _with_typical_noise(replace(band, typical_step=float(median_present(steps))), blocks)
+    band = replace(band, typical_step=float(median_present(steps)))
+    if not band.typical_step > _ROUNDING_STEP:
+        return None
+    band = _with_typical_noise(band, blocks)
     list(mapper(band.flatten, blocks))
     filter_rms = filter_noise(blocks, band.usable)
     unit = float(filter_rms[0, _UNIT_BOXCAR] / np.sqrt(WIDTHS[_UNIT_BOXCAR]))

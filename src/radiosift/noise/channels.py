@@ -86,6 +86,8 @@ def _against_trend(measured: np.ndarray, independent: float) -> tuple[np.ndarray
     centres = present[length // 2 :][: len(running)]
     trend = np.interp(np.arange(len(measured)), centres, running)
     deviation = np.log(measured / trend)
-    scatter = RMS_PER_MEDIAN * np.median(np.abs(deviation[present]))
+    # From differences, so that a slope that the trend misses does not pass for scatter.
+    steps = np.diff(deviation[present][::3])
+    scatter = RMS_PER_MEDIAN * np.median(np.abs(steps)) / np.sqrt(2) if len(steps) else 0.0
     error = max(scatter, 0.8 / np.sqrt(max(independent, 1)))
     return trend, np.exp(shrink(deviation, 1.2 * error))

@@ -8,9 +8,10 @@ from typing import Self, TypeAlias
 import numpy as np
 from astropy import units as u
 
-from radiosift.cube import Cube, Window
+from radiosift.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.overlay import DividedStore, Overlay
+from radiosift.windows import Window
 
 Noise: TypeAlias = str | os.PathLike[str] | float | u.Quantity
 

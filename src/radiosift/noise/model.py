@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from radiosift.cube import Window
 from radiosift.grid import Grid
 from radiosift.noise.band import Band
 from radiosift.noise.baseline import Baseline
 from radiosift.noise.given import Given
 from radiosift.sampling import Sampler, lanczos
+from radiosift.windows import Window, indices, moved, overlap
 
 SKY_STEP = 3
 """Noise maps are smooth, so only every third pixel of the grid is kept."""
@@ -40,19 +40,6 @@ class BandMaps:
             if overlap(rows, y) and overlap(columns, x)
         ]
         return Baseline.join(parts).moved(-y.start, -x.start)
-
-
-def overlap(a: slice, b: slice) -> slice | None:
-    start, stop = max(a.start, b.start), min(a.stop, b.stop)
-    return slice(start, stop) if start < stop else None
-
-
-def _indices(part: slice) -> np.ndarray:
-    return np.arange(part.start, part.stop)
-
-
-def moved(part: slice, by: int) -> slice:
-    return slice(part.start + by, part.stop + by)
 
 
 @dataclass(frozen=True)
@@ -103,8 +90,8 @@ class NoiseModel:
             levels[:, found.y, found.x] = found.levels
             for axis, place, part in zip((1, 2), (y, x), near, strict=True):
                 sampler = Sampler(place - part.start, lanczos(1), slice(0, levels.shape[axis]))
-                levels = sampler.apply(np.take(levels, _indices(sampler.span), axis), axis)
-            spreading = segments.spreading[_indices(there) // self.grid.binning]
+                levels = sampler.apply(np.take(levels, indices(sampler.span), axis), axis)
+            spreading = segments.spreading[indices(there) // self.grid.binning]
             result[here] = np.tensordot(spreading, levels, 1)
         return result * self.given.scale(window)
 
@@ -118,9 +105,18 @@ class NoiseModel:
         )
 
     def line_data(self, window: Window) -> np.ndarray:
-        """The cube's values less the baseline, with NaN for all missing data."""
+        """The cube's values less stripes and baseline, with NaN for all missing data."""
         data = self.grid.cube.read(window)
         data[np.isinf(data) | (data == 0)] = np.nan
+        for maps, here, _ in self._cube_parts(window[0]):
+            if len(maps.band.stripes.waves):
+                channels, scale = (
+                    moved(here, window[0].start),
+                    self.given.scale((moved(here, window[0].start), *window[1:])),
+                )
+                data[here] /= scale
+                maps.band.stripes.subtract(data[here], channels, *self._grid_places(window))
+                data[here] *= scale
         baseline = self.baseline(window)
         return data if baseline is None else data - baseline
 
@@ -133,10 +129,9 @@ class NoiseModel:
             if (part := overlap(band.core, channels)) is None:
                 continue
             inner = moved(part, -band.span.start)
-            weights = band.weights[inner.start * self.grid.binning : inner.stop * self.grid.binning]
-            data = self.searched.read((part, y, x), weights)
+            data = band.read(self.searched, (part, y, x))
             band.subtract(data, maps.baseline_in(y, x), inner)
-            data /= np.nan_to_num(maps.sky_at(_indices(y), _indices(x)), nan=1) * band.unit
+            data /= np.nan_to_num(maps.sky_at(indices(y), indices(x)), nan=1) * band.unit
             data /= np.sqrt(np.maximum(band.gain[inner], 1e-6))[:, None, None]
             block[moved(part, -channels.start)] = data
         return block, self.band_at((channels.start + channels.stop) / 2)
@@ -173,7 +168,7 @@ class NoiseModel:
         return y, x
 
     def _grid_places(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        return _indices(window[1]) / self.grid.step[1], _indices(window[2]) / self.grid.step[0]
+        return indices(window[1]) / self.grid.step[1], indices(window[2]) / self.grid.step[0]
 
     def _cube_parts(self, channels: slice) -> Iterator[tuple[BandMaps, slice, slice]]:
         """Each band that `channels` meet, with the shared part counted from both their starts."""

@@ -3,9 +3,10 @@
 import numpy as np
 
 from radiosift.beam import ellipse_matrix
-from radiosift.cube import Cube, Window
+from radiosift.cube import Cube
 from radiosift.grid import Grid
 from radiosift.noise.statistics import robust_rms
+from radiosift.windows import Window
 
 _PATCH_PIX = 64
 _PATCHES = 4
@@ -26,18 +27,16 @@ def sample_patches(grid: Grid, area: Window) -> list[Window]:
         return [(channels, rows, columns)]
     places = [(y, x) for y in _spread(rows) for x in _spread(columns)]
     taken = grid.cube_channels(channels)
-    coverage = np.zeros(len(places))
+    coverage, step = np.zeros(len(places)), grid.step / 2**grid.level
     for channel in np.linspace(taken.start, taken.stop, _PROBED_CHANNELS + 2)[1:-1].astype(int):
         # One row through each patch is enough to tell the field from its padding.
         lines: dict[int, np.ndarray] = {}
         for number, (y, x) in enumerate(places):
-            row = int((y.start + y.stop) // 2 * grid.step[1])
+            row = int((y.start + y.stop) // 2 * step[1])
             if row not in lines:
                 window = (slice(channel, channel + 1), slice(row, row + 1), slice(None))
-                lines[row] = np.abs(grid.cube.read(window)[0, 0]) > 0
-            coverage[number] += lines[row][
-                int(x.start * grid.step[0]) : int(x.stop * grid.step[0])
-            ].mean()
+                lines[row] = np.abs(grid.cube.read(window, grid.level, grid.layers)[0, 0]) > 0
+            coverage[number] += lines[row][int(x.start * step[0]) : int(x.stop * step[0])].mean()
     scattered = np.random.default_rng(0).permutation(len(places))
     best = scattered[np.argsort(-np.rint(2 * coverage[scattered]), kind="stable")]
     return [(channels, places[number][0], places[number][1]) for number in best[:_PATCHES]]

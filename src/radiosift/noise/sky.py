@@ -8,6 +8,7 @@ RADIUS = 4
 
 _GROUPS = 8
 _INDEPENDENT_PIXELS = 20
+_UNSUSPECTED = 1.15
 
 
 def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
@@ -61,7 +62,7 @@ def discount_emission(block: np.ndarray, noise: np.ndarray, typical_rms: float) 
 
     Real noise is as large below zero as above, and a galaxy is not.
     """
-    if noise.max() < 1.2:
+    if noise.max() <= _UNSUSPECTED:
         return noise
     planes = block[evenly(len(block), 24)] / np.float32(typical_rms)
     sides = []
@@ -70,4 +71,4 @@ def discount_emission(block: np.ndarray, noise: np.ndarray, typical_rms: float) 
         # A little weight at the typical level decides where one sign has no values at all.
         mean = (box_sum(total, RADIUS) + 8) / (box_sum(count, RADIUS) + 10)
         sides.append(mean * np.float32(np.sqrt(np.pi / 2)))
-    return np.minimum(noise, np.maximum(1.25 * np.minimum(*sides), 1))
+    return np.minimum(noise, np.maximum(1.25 * np.minimum(*sides), _UNSUSPECTED))

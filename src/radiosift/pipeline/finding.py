@@ -1,20 +1,21 @@
 """The whole job: noise, candidates, reliability, measurement."""
 
 import os
-from functools import partial
 
 import numpy as np
 from astropy import units as u
 
 from radiosift.beam import Beam
 from radiosift.detect.reliability import check_reliability, reliable_count
+from radiosift.errors import InputError
 from radiosift.io.opening import CubeLike, open_cube
-from radiosift.measure.sources import measure_source
+from radiosift.io.region import parse_region
+from radiosift.models.card import GFINDER
 from radiosift.models.runtime import Model
 from radiosift.noise.given import Given, Noise
 from radiosift.pipeline.record import run_record
 from radiosift.pipeline.result import Result
-from radiosift.pipeline.search import Search
+from radiosift.pipeline.search import Search, standard_grid
 from radiosift.pipeline.survey import Survey
 from radiosift.pipeline.targets import TableLike, Targets
 from radiosift.pipeline.workers import Progress, start_workers
@@ -29,6 +30,8 @@ def find(
     noise: Noise | None = None,
     primary_beam: str | os.PathLike[str] | None = None,
     region: str | None = None,
+    discard: int | None = None,
+    layers: int | None = None,
     negative: bool = False,
     at: TableLike | None = None,
     reliability: float = 0.95,
@@ -49,6 +52,9 @@ def find(
         A FITS map or cube of the telescope's response, if the data are not yet divided by it.
     region : str, optional
         Where to search, as inclusive ranges: ``"x=0:499,v=:-300,v=300:"``.
+    discard, layers : int, optional
+        Search this wavelet level, and this many quality layers of a JPEG2000 file. By default, the
+        coarsest level that loses nothing, and all layers. Measurement always reads everything.
     negative : bool
         Also list absorption, with negative fluxes.
     at : path or Table, optional
@@ -64,33 +70,48 @@ def find(
         Called with a stage's name, its finished tasks and its total.
     """
     check_reliability(reliability)
-    cube = open_cube(source, beam=beam, rest_frequency=rest_frequency)
-    search = Search.of(cube, Model(model), region, Given.read(cube, noise, primary_beam))
-    targets = None if at is None else Targets.read(at, cube)
+    cube, finder = open_cube(source, beam=beam, rest_frequency=rest_frequency), Model(model)
+    if finder.card.discard is not None and discard not in (None, finder.card.discard):
+        raise InputError(f"{finder.card.name} works only at --discard {finder.card.discard}.")
+    search = Search(
+        grid=standard_grid(cube, discard, layers),
+        model=finder,
+        region=parse_region(region, cube),
+        given=Given.read(cube, noise, primary_beam),
+    )
+    targets, heat = None if at is None else Targets.read(at, cube), None
     with start_workers(threads, progress) as workers:
-        survey = Survey.run(search, workers, negative)
-        if targets is None:
-            probability = survey.probability[: reliable_count(survey.probability, reliability)]
-            measure = partial(measure_source, noise=survey.noise)
-            sources = workers.run("measure", measure, survey.outlines[: len(probability)])
+        if finder.card.architecture == GFINDER and targets is None:
+            from radiosift.pipeline.gfinder import search_like_gfinder
+
+            _, noise_model, _ = search.run(workers)
+            sources, probability, heat = search_like_gfinder(search, noise_model, workers)
+            places = np.reshape([each.line.xyz for each in sources], (-1, 3))
+            chances = np.column_stack([places, probability])
         else:
-            sources, probability = targets.measure(survey, workers)
+            survey = Survey.run(search, workers, negative)
+            noise_model, chances = (
+                survey.noise,
+                np.column_stack([survey.places, survey.probability]),
+            )
+            if targets is None:
+                probability = survey.probability[: reliable_count(survey.probability, reliability)]
+                sources = survey.measure(range(len(probability)), workers)
+            else:
+                sources, probability = targets.measure(survey, workers)
     catalogue = build_catalogue(sources, probability, search.grid)
     options = {"beam": beam, "rest_frequency": rest_frequency, "noise": noise}
-    options |= {"primary_beam": primary_beam, "region": region}
+    options |= {
+        "primary_beam": primary_beam,
+        "region": region,
+        "discard": discard,
+        "layers": layers,
+    }
     options["at"] = at if at is None or isinstance(at, str | os.PathLike) else "a table"
     settings = {"reliability": reliability, "negative": negative, "threads": workers.count}
-    run = run_record(
-        source, survey.noise, search.model.card, settings, options, probability, workers.seconds
-    )
+    run = run_record(source, noise_model, finder.card, settings, options, probability, workers)
     if targets is not None:
-        targets.annotate(catalogue)
-        if targets.outside:
-            run["notes"].append(f"{targets.outside} of the positions lie outside the cube.")
+        targets.annotate(catalogue, run)
     return Result(
-        catalogue=catalogue,
-        sources=sources,
-        chances=np.column_stack([survey.places, survey.probability]),
-        noise=survey.noise,
-        run=run,
+        catalogue=catalogue, sources=sources, chances=chances, noise=noise_model, run=run, heat=heat
     )

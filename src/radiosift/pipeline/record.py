@@ -11,6 +11,7 @@ import numpy as np
 from radiosift.beam import Beam
 from radiosift.models.card import ModelCard
 from radiosift.noise.model import NoiseModel
+from radiosift.pipeline.workers import Workers
 from radiosift.products.catalogue import explain_masking
 from radiosift.version import __version__
 
@@ -26,11 +27,12 @@ def run_record(
     settings: dict[str, Any],
     options: dict[str, Any],
     probability: np.ndarray,
-    seconds: dict[str, float],
+    workers: Workers,
 ) -> dict[str, Any]:
     """`settings` are kept as they are; `options` as text, and only where they were given."""
     grid, cube = noise.grid, noise.grid.cube
     rms = noise.channel_rms()
+    busy = workers.busy | {kind: round(seconds, 3) for kind, seconds in cube.seconds.items()}
     to_sky = cube.pixel_matrix * grid.step
     return {
         "format_version": FORMAT_VERSION,
@@ -49,22 +51,30 @@ def run_record(
         "repairs": list(cube.repairs),
         "notes": explain_masking(cube) + _cautions(noise, card),
         "search": {
-            "beam": str(Beam.from_matrix(to_sky @ grid.beam @ to_sky.T)),
+            "beam": str(Beam.from_matrix(to_sky @ grid.beam @ to_sky.T)) if cube.has_sky else None,
+            "discard": grid.level,
             "pixels_per_grid_pixel": grid.step.tolist(),
             "channels_per_grid_channel": grid.binning,
             "rms": float(np.nanmedian(rms)) if np.isfinite(rms).any() else None,
             "blank_channels": int(np.isnan(rms).sum()),
+            "striped_channels": len(
+                {int(c) for maps in noise.maps for c in maps.band.stripes.waves["channel"]}
+            ),
             "grid_pixels_with_baseline": noise.baseline_pixels,
         },
         "sources": len(probability),
         "expected_false": round(float(np.nansum(1 - probability)), 2),
-        "seconds": seconds,
+        "seconds": workers.seconds,
+        "thread_seconds": busy,
+        "bottleneck": max(busy, key=lambda kind: busy[kind], default="reading"),
     }
 
 
 def _cautions(noise: NoiseModel, card: ModelCard) -> list[str]:
     if not noise.maps:
-        return ["The cube holds no data: every pixel that was sampled is blank or constant."]
+        return [
+            "Nothing was searched: the cube is blank or has no noise to measure sources against."
+        ]
     grid = noise.grid
     found = {
         "beam_pix": float(np.linalg.det(grid.beam) ** 0.25),

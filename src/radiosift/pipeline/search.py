@@ -1,6 +1,7 @@
 """The first two passes: noise from a fixed sample, then candidates tile by tile."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,16 +12,18 @@ from radiosift.errors import InputError
 from radiosift.grid import CHANNEL_KMS, Grid
 from radiosift.io.region import Region, parse_region
 from radiosift.measure.apertures import window_around
+from radiosift.models.card import FINDER
 from radiosift.models.runtime import Model
 from radiosift.noise.band import Band, measure_band, split_channels
 from radiosift.noise.baseline import Baseline
 from radiosift.noise.given import Given
-from radiosift.noise.model import SKY_STEP, BandMaps, NoiseModel, moved
+from radiosift.noise.model import SKY_STEP, BandMaps, NoiseModel
 from radiosift.noise.sample import beam_from_noise
 from radiosift.noise.statistics import box_sum, evenly
 from radiosift.pipeline.tiles import TILE_VOXELS, Tile, split_sky
 from radiosift.pipeline.workers import Workers
 from radiosift.source import Candidate, Estimate
+from radiosift.windows import moved
 
 SMALLEST_CUBE = (3, 8, 8)
 
@@ -28,6 +31,19 @@ SMALLEST_CUBE = (3, 8, 8)
 _FINER_SEARCH_BINNING = 6
 _FINER_BY = 4
 _WIDEST_NARROW_LINE_KMS = 2.5 * CHANNEL_KMS
+
+
+def standard_grid(cube: Cube, discard: int | None = None, layers: int | None = None) -> Grid:
+    if np.any(np.less(cube.shape, SMALLEST_CUBE)):
+        raise InputError(
+            f"{cube.name} is too small to show its noise. Give a cube of at least "
+            "{2} x {1} pixels and {0} channels.".format(*SMALLEST_CUBE)
+        )
+    beam = beam_from_noise(cube) if cube.beam_pix is None else cube.beam_pix
+    grid = Grid.standard(cube, beam, discard, layers)
+    if discard and np.any(np.less(grid.shape, SMALLEST_CUBE)):
+        raise InputError(f"--discard {discard} leaves too few pixels of {cube.name}. Use less.")
+    return grid
 
 
 @dataclass(frozen=True)
@@ -52,21 +68,8 @@ class Search:
     tile_voxels: int = TILE_VOXELS
 
     @classmethod
-    def of(
-        cls, cube: Cube, model: Model, region: str | None = None, given: Given | None = None
-    ) -> Self:
-        if np.any(np.less(cube.shape, SMALLEST_CUBE)):
-            raise InputError(
-                f"{cube.name} is too small to show its noise. Give a cube of at least "
-                "{2} x {1} pixels and {0} channels.".format(*SMALLEST_CUBE)
-            )
-        beam = beam_from_noise(cube) if cube.beam_pix is None else cube.beam_pix
-        return cls(
-            grid=Grid.standard(cube, beam),
-            model=model,
-            region=parse_region(region, cube),
-            given=given or Given(),
-        )
+    def of(cls, cube: Cube, model: Model, region: str | None = None) -> Self:
+        return cls(grid=standard_grid(cube), model=model, region=parse_region(region, cube))
 
     def run(self, workers: Workers) -> tuple[list[Candidate], NoiseModel, int]:
         """Candidates of both signs, the noise model, and how many grid voxels held data."""
@@ -126,7 +129,9 @@ class Search:
             for tile in split_sky(Tile(grid, each.band, y, x), share, self.tile_voxels)
         ]
         candidates, voxels = [], 0
-        for tile, found in zip(tiles, workers.run("search", self._search_tile, tiles), strict=True):
+        for tile, found in zip(
+            tiles, workers.run("search", partial(self._search_tile, workers), tiles), strict=True
+        ):
             own, (y0, x0) = maps[tile.band.core.start], found.sky_corner
             own.sky[y0 : y0 + found.sky.shape[0], x0 : x0 + found.sky.shape[1]] = found.sky
             own.baselines.append((tile.y, tile.x, found.baseline))
@@ -134,9 +139,14 @@ class Search:
             voxels += found.voxels
         return candidates, list(maps.values()), voxels
 
-    def _search_tile(self, tile: Tile) -> TileFindings:
-        flattened, noise, baseline = tile.read()
-        candidates = judge(self.model, flattened, noise, tile.own_peaks(flattened))
+    def _search_tile(self, workers: Workers, tile: Tile) -> TileFindings:
+        with workers.timing("reading", workers.busy):
+            flattened, noise, baseline = tile.read()
+        candidates = []
+        # The gfinder baseline has its own search, and needs only the noise from this one.
+        if self.model.card.architecture == FINDER:
+            with workers.timing("inference", workers.busy):
+                candidates = judge(self.model, flattened, noise, tile.own_peaks(flattened))
         y, x = moved(tile.y, -flattened.y0), moved(tile.x, -flattened.x0)
         usable = np.flatnonzero(tile.band.usable)
         covered = np.count_nonzero(flattened.data[usable[evenly(len(usable), 8)]], axis=0) > 0

@@ -1,5 +1,6 @@
 """The third pass: one list of possible galaxies for the whole cube, with their probabilities."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,12 +9,13 @@ import numpy as np
 from radiosift.detect.judging import LOWEST_SCORE
 from radiosift.detect.merging import drop_echoes, merge_duplicates
 from radiosift.detect.reliability import LEAST_PROBABILITY, FalseRate, probabilities, reliable_count
-from radiosift.measure.sources import Outline, outline_galaxies
+from radiosift.measure.sources import Outline, cube_mask, measure_source, outline_galaxies
 from radiosift.models.card import Calibration
 from radiosift.noise.model import NoiseModel
 from radiosift.pipeline.search import Search
 from radiosift.pipeline.workers import Workers
-from radiosift.source import Candidate
+from radiosift.products.cutouts import cutout_window
+from radiosift.source import Candidate, Source
 
 _HIGHEST_SCORE = 60.0
 
@@ -30,8 +32,8 @@ class Survey:
 
     @classmethod
     def run(cls, search: Search, workers: Workers, negative: bool = False) -> Self:
+        calibration = search.model.calibration
         candidates, noise, voxels = search.run(workers)
-        calibration = search.model.card.calibration
         with workers.timing("select"):
             candidates = drop_echoes(merge_duplicates(candidates, noise.grid), noise.grid)
             flipped = np.array(
@@ -65,6 +67,15 @@ class Survey:
     @property
     def scores(self) -> np.ndarray:
         return np.array([each.candidate.score for each in self.outlines])
+
+    def measure(self, rows: Iterable[int], workers: Workers) -> list[Source]:
+        """The fourth pass: measure some of the outlines on full-resolution windows."""
+        grid = self.noise.grid
+        with workers.timing("measure"):
+            masks = [(self.outlines[row], *cube_mask(self.outlines[row], grid)) for row in rows]
+            # With the margins that the products need, so that those decode nothing again.
+            grid.cube.preload((cutout_window(window, grid) for _, window, _ in masks), workers.map)
+        return workers.run("measure", lambda each: measure_source(*each, self.noise), masks)
 
     def passing_score(self, reliability: float) -> float:
         """The score that one more galaxy would need to enter the catalogue."""

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from astropy.table import QTable, Table
@@ -14,7 +14,6 @@ from radiosift.io.positions import KMS, pixel_positions
 from radiosift.io.tables import column, find_column, read_table
 from radiosift.measure.apertures import distance2
 from radiosift.measure.forced import LIMIT_SIGMA, measure_at
-from radiosift.measure.sources import measure_source
 from radiosift.pipeline.survey import Survey
 from radiosift.pipeline.workers import Workers
 from radiosift.products.catalogue import masked_if_unknown
@@ -64,17 +63,18 @@ class Targets:
             nearest = np.minimum(nearest, distance)
         channels = self.width_kms / grid.cube.spectral.width_at(self.xyz[:, 2])
 
-        def one(row: int) -> Source:
-            if counterpart[row] < 0:
-                return measure_at(self.xyz[row], channels[row], survey.noise)
-            return measure_source(survey.outlines[counterpart[row]], survey.noise)
+        found = iter(survey.measure(counterpart[counterpart >= 0], workers))
+        places = list(zip(self.xyz[counterpart < 0], channels[counterpart < 0], strict=True))
+        forced = iter(
+            workers.run("measure", lambda place: measure_at(*place, survey.noise), places)
+        )
+        sources = [next(forced if number < 0 else found) for number in counterpart]
+        return sources, np.append(survey.probability, np.nan)[counterpart]
 
-        return workers.run("measure", one, range(len(self.xyz))), np.append(
-            survey.probability, np.nan
-        )[counterpart]
-
-    def annotate(self, catalogue: QTable) -> None:
+    def annotate(self, catalogue: QTable, run: dict[str, Any]) -> None:
         """Add each row's target, and a flux limit where nothing was seen."""
+        if self.outside:
+            run["notes"].append(f"{self.outside} of the positions lie outside the cube.")
         catalogue.add_column(self.labels, name="target", index=1)
         catalogue["target"].info.description = "Name, id or row number in the table of positions"
         flux, error = (column(catalogue, name) for name in ("flux", "flux_err"))

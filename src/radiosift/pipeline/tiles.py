@@ -39,7 +39,7 @@ class Tile:
             slice(max(part.start - HALO, 0), min(part.stop + HALO, size))
             for part, size in zip((self.y, self.x), self.grid.shape[1:], strict=True)
         )
-        block = self.grid.read((self.band.span, y, x), self.band.weights)
+        block = self.band.read(self.grid, (self.band.span, y, x))
         noise, baseline = self.band.flatten(block)
         return Flattened(block, y.start, x.start, self.grid, self.band), noise, baseline
 

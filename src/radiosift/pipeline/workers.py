@@ -1,6 +1,6 @@
 """Run a stage's tasks on several threads, timing it and reporting its progress."""
 
-import os
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from radiosift.errors import InputError
+from radiosift.io.threads import thread_count
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the tasks that it has finished, and their total."""
@@ -19,23 +19,24 @@ Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 
-def available_cores() -> int:
-    """The cores that this process may use, which a batch system often limits."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 @dataclass
 class Workers:
+    """`seconds` is each stage's wall time; `busy` is each kind of work, summed over threads."""
+
     count: int
     map: Callable[..., Iterable]
     progress: Progress | None
     seconds: dict[str, float] = field(default_factory=dict)
+    busy: dict[str, float] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @contextmanager
-    def timing(self, stage: str) -> Iterator[None]:
-        started = time.perf_counter()
+    def timing(self, name: str, clock: dict[str, float] | None = None) -> Iterator[None]:
+        """Add the time taken to `seconds`, or to another clock."""
+        started, clock = time.perf_counter(), self.seconds if clock is None else clock
         yield
-        self.seconds[stage] = round(self.seconds.get(stage, 0) + time.perf_counter() - started, 3)
+        with self._lock:
+            clock[name] = round(clock.get(name, 0) + time.perf_counter() - started, 3)
 
     def run(
         self,
@@ -58,9 +59,7 @@ class Workers:
 
 @contextmanager
 def start_workers(threads: int | None, progress: Progress | None) -> Iterator[Workers]:
-    if threads is not None and threads < 1:
-        raise InputError(f"--threads must be at least 1, not {threads}.")
-    count = threads or available_cores()
+    count = thread_count(threads)
     pool = ThreadPoolExecutor(count)
     try:
         # Each task is one core's work; BLAS threads on top of ours would only fight them.

@@ -36,6 +36,7 @@ DESCRIPTIONS = {
     "snr": "Integrated signal-to-noise",
     "peak": "Brightest voxel in the mask",
     "rms": "Noise per voxel at the source",
+    "sum": "Sum of the source's voxels, in the file's own unit",
     "frequency": "Flux-weighted frequency",
     "redshift": "Flux-weighted redshift",
     "velocity": "Optical velocity, c times redshift",
@@ -65,14 +66,18 @@ def build_catalogue(sources: list[Source], probability: np.ndarray, grid: Grid) 
     jacobian = cube.north_east_per_pixel(x[0], y[0])
     lon, lat = cube.sky.wcs_pix2world(x[0], y[0], 0)
     lon %= 360
+    if not cube.has_sky:
+        lon, lat, jacobian = lon * np.nan, lat * np.nan, jacobian * np.nan
     north_error, east_error = np.hypot(jacobian[:, :, 0].T * x[1], jacobian[:, :, 1].T * y[1])
-    equatorial = cube.sky.wcs.lngtyp == "RA"
+    equatorial = cube.sky.wcs.lngtyp == "RA" or not cube.has_sky
     channel = np.rint(z[0]).astype(int)
     jy_per_beam = cube.jy_per_beam[channel] * u.Jy / u.beam
 
     columns: dict[str, object] = {
         "id": np.arange(1, len(sources) + 1),
-        "name": np.array(_names(lon, lat, cube), str),
+        "name": np.array(
+            _names(lon, lat, cube) if cube.has_sky else _pixel_names(x[0], y[0], z[0]), str
+        ),
         "flags": np.array([each.flags for each in sources], int),
         "x": x,
         "y": y,
@@ -84,6 +89,8 @@ def build_catalogue(sources: list[Source], probability: np.ndarray, grid: Grid) 
         "peak": [each.peak for each in sources] * jy_per_beam,
         "rms": [each.rms for each in sources] * jy_per_beam,
     }
+    if np.isnan(cube.jy_per_pixel).all() or not cube.spectral.known:
+        columns["sum"] = pairs("total")
     for axis, name in zip((2, 1, 0), "xyz", strict=True):
         columns[f"{name}_min"] = np.array([each.window[axis].start for each in sources], int)
         columns[f"{name}_max"] = np.array([each.window[axis].stop - 1 for each in sources], int)
@@ -104,6 +111,8 @@ def _spectral_columns(
         axis.frequency_at(z[0]),
         axis.redshift_at(z[0]),
     )
+    if not axis.known:
+        channel_kms = channel_kms * np.nan
     relative_error = z[1] * channel_kms / C_KMS
     redshifts = np.array([redshift, (1 + redshift) * relative_error])
     flux = jy_channels * channel_kms
@@ -149,7 +158,11 @@ def _shape_columns(
     )
     # Without a beam there is nothing to deconvolve by.
     known = 1.0 if cube.beam is not None else np.nan
-    pixel_deg = np.sqrt(np.abs(np.linalg.det(north_east)))
+    pixel_deg = np.sqrt(
+        np.abs(
+            north_east[:, 0, 0] * north_east[:, 1, 1] - north_east[:, 0, 1] * north_east[:, 1, 0]
+        )
+    )
     receding = kinematic[0] + (0 if cube.spectral.recedes else np.pi)
     north, east = np.einsum(
         "nij,jn->in", north_east, np.array([np.cos(receding), np.sin(receding)])
@@ -158,7 +171,9 @@ def _shape_columns(
         "major": known * 3600 * np.array([on_sky[0], major[1] * pixel_deg]) * u.arcsec,
         "minor": known * 3600 * np.array([on_sky[1], minor[1] * pixel_deg]) * u.arcsec,
         "pa": known * np.degrees([on_sky[2], angle[1]]) * u.deg,
-        "pa_kin": np.degrees([np.arctan2(east, north) % (2 * np.pi), kinematic[1]]) * u.deg,
+        "pa_kin": (1 if cube.spectral.known else np.nan)
+        * np.degrees([np.arctan2(east, north) % (2 * np.pi), kinematic[1]])
+        * u.deg,
         "inclination": known * np.degrees(inclination) * u.deg,
     }
 
@@ -194,19 +209,31 @@ def masked_if_unknown(values: np.ndarray) -> np.ndarray:
 
 def explain_masking(cube: Cube) -> list[str]:
     """Why columns are masked for the whole cube, and what would fill them."""
+    if not cube.has_sky:
+        return [
+            "The file has no header, so only pixel positions and sums, in its own unit, are given."
+        ]
     reasons = []
     if cube.unit is None:
-        reasons.append("The pixel unit is unknown, so fluxes are masked. Set BUNIT in the header.")
+        reasons.append(
+            "The pixel unit is unknown, so fluxes are masked; `sum` is in the file's own unit."
+        )
     if cube.beam is None:
         lost = "fluxes and sizes" if np.isnan(cube.jy_per_pixel).all() else "sizes, peak and rms"
         reasons.append(f"There is no beam, so {lost} are masked. Supply one with --beam.")
-    if cube.spectral.rest_frequency_hz is None:
+    if not cube.spectral.known:
+        reasons.append("The spectral axis is unknown, so velocities, widths and fluxes are masked.")
+    elif cube.spectral.rest_frequency_hz is None:
         lost = "velocities" if cube.spectral.redshift is None else "frequencies, flux_hz"
         reasons.append(
             f"There is no rest frequency, so {lost} and masses are masked. "
             "Supply one with --rest-frequency."
         )
     return reasons
+
+
+def _pixel_names(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> list[str]:
+    return ["RS x{:.0f} y{:.0f} z{:.0f}".format(*place) for place in zip(x, y, z, strict=True)]
 
 
 def _names(lon: np.ndarray, lat: np.ndarray, cube: Cube) -> list[str]:

@@ -11,20 +11,19 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from radiosift.cube import Window
 from radiosift.errors import InputError
-from radiosift.noise.model import moved
+from radiosift.grid import Grid
 from radiosift.products.brightness import product_factor
 from radiosift.products.correlation import Correlation
 from radiosift.products.findings import Findings
 from radiosift.products.mask import Labels
 from radiosift.products.moments import Moments, measure_moments
 from radiosift.source import Quality, Source
+from radiosift.windows import Window, whole, widened, within
 
 LEAST_MARGIN = 10
 """Pixels and channels around the mask in a cubelet, as in SoFiA's."""
 
-_MARGIN_BEAMS = 1.0
 _BATCH_VOXELS = 2**25
 
 
@@ -54,7 +53,7 @@ class Cutout:
     @cached_property
     def box(self) -> Window:
         """The box, counted from the window's corner."""
-        return _within(self.source.window, self.window)
+        return within(self.source.window, self.window)
 
     @property
     def sign(self) -> int:
@@ -102,14 +101,21 @@ class Cutout:
 
     def narrowed(self, margin: int) -> Self:
         """The same source with at most this margin."""
-        window = _widened(self.source.window, (margin,) * 3, self.window)
-        inner = _within(window, self.window)
+        window = widened(self.source.window, (margin, margin, margin), self.window)
+        inner = within(window, self.window)
         return replace(self, window=window, data=self.data[inner], rms=self.rms[inner[0]])
 
 
 def is_absorption(source: Source) -> bool:
     """The flux of a non-detection is negative half of the time, which means nothing."""
     return source.line.total.value < 0 and Quality.UPPER_LIMIT not in source.flags
+
+
+def cutout_window(box: Window, grid: Grid, sky_margin: int = 0) -> Window:
+    """A mask's bounding box with line-free channels, and at least a beam of sky, around it."""
+    sky_margin = max(sky_margin, round((np.sqrt(grid.beam.diagonal()) * grid.step).max()))
+    channels = max(LEAST_MARGIN, (box[0].stop - box[0].start) // 3)
+    return widened(box, (channels, sky_margin, sky_margin), whole(grid.cube.shape))
 
 
 class SourceWriter(Protocol):
@@ -136,11 +142,7 @@ class Cutouts:
         self._cube, self._threads = findings.cube, findings.run["settings"].get("threads")
         self._names = findings.catalogue["name"].tolist()
         self._labels, self._factor = Labels(findings.sources), product_factor(findings.cube)
-        channels, rows, columns = findings.cube.shape
-        self._whole = slice(0, channels), slice(0, rows), slice(0, columns)
-        grid = findings.noise.grid
-        beam_pix = (np.sqrt(grid.beam.diagonal()) * grid.step).max()
-        self._sky_margin = max(sky_margin, round(_MARGIN_BEAMS * beam_pix))
+        self._sky_margin = sky_margin
 
     def __iter__(self) -> Iterator[Cutout]:
         """By channel and in batches, so that a compressed block is seldom decoded twice."""
@@ -156,8 +158,7 @@ class Cutouts:
         self._cube.preload([])
 
     def _window(self, source: Source) -> Window:
-        margins = (max(LEAST_MARGIN, len(source.mask) // 3), self._sky_margin, self._sky_margin)
-        return _widened(source.window, margins, self._whole)
+        return cutout_window(source.window, self._noise.grid, self._sky_margin)
 
     def read(self, label: int) -> Cutout:
         count = len(self._sources)
@@ -180,16 +181,3 @@ class Cutouts:
             rms=np.where(np.isnan(rms), np.float32(source.rms), rms) * factor,
             correlation=Correlation.at(self._noise, source.line.z.value),
         )
-
-
-def _widened(window: Window, margins: tuple[int, ...], bounds: Window) -> Window:
-    z, y, x = (
-        slice(max(part.start - margin, bound.start), min(part.stop + margin, bound.stop))
-        for part, margin, bound in zip(window, margins, bounds, strict=True)
-    )
-    return z, y, x
-
-
-def _within(inner: Window, outer: Window) -> Window:
-    z, y, x = (moved(part, -whole.start) for part, whole in zip(inner, outer, strict=True))
-    return z, y, x

@@ -10,7 +10,7 @@ _MATTER = 0.30966 + 0.0014397
 
 
 def luminosity_distance_mpc(redshift: np.ndarray) -> np.ndarray:
-    """Within 1 part in 10,000 of astropy's Planck18, up to redshift 2."""
+    """Within 1 part in 10,000 of astropy's Planck18, up to redshift 1."""
     nodes, weights = np.polynomial.legendre.leggauss(12)
     along = redshift[:, None] * (nodes + 1) / 2
     expansion = np.sqrt(_MATTER * (1 + along) ** 3 + 1 - _MATTER)

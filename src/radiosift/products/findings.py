@@ -11,9 +11,20 @@ from radiosift.noise.model import NoiseModel
 from radiosift.source import Source
 
 
+@dataclass(frozen=True)
+class Heat:
+    """A gfinder baseline's maps, whose (left, right, bottom, top) edges are `extent` in pixels."""
+
+    probability: np.ndarray
+    brightness: np.ndarray
+    extent: tuple[float, float, float, float]
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Findings:
-    """Attributes
+    """A catalogue, and what lies behind it.
+
+    Attributes
     ----------
     catalogue : QTable
         One row per source, most certain first.
@@ -30,6 +41,7 @@ class Findings:
     chances: np.ndarray
     noise: NoiseModel
     run: dict[str, Any]
+    heat: Heat | None = None
 
     @property
     def cube(self) -> Cube:

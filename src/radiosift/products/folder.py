@@ -107,6 +107,10 @@ def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
                 writer.add(cutout)
     for writer in writers:
         writer.finish()
+    if findings.heat is not None:
+        from radiosift.products.heat import write_heat_pictures
+
+        write_heat_pictures(findings, folder)
 
 
 def _clear(folder: Path, files: list[str], source: str | None, overwrite: bool) -> None:
@@ -122,9 +126,7 @@ def _clear(folder: Path, files: list[str], source: str | None, overwrite: bool) 
                 f"Writing to {folder} would replace the input. Choose another with -o."
             )
         if not overwrite:
-            raise InputError(
-                f"{path} already exists. Add --overwrite, or choose another folder with -o."
-            )
+            raise InputError(f"{path} already exists. Add --overwrite, or choose another with -o.")
     for path in sorted(doomed, key=lambda path: path.name != RUN_FILE):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from radiosift.cube import Window
 from radiosift.io.headers import Cards, image_cards
+from radiosift.windows import Window
 
 FITS_BLOCK = 2880
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from astropy import units as u
 
-from radiosift.cube import Cube, Window
+from radiosift.cube import Cube
 from radiosift.io.headers import Headers, content_cards
 from radiosift.products.brightness import JY_PER_BEAM, product_unit
 from radiosift.products.catalogue import KMS
@@ -16,6 +16,7 @@ from radiosift.products.findings import Findings
 from radiosift.products.images import Image, write_image
 from radiosift.products.moments import LEAST_PIXEL_SNR
 from radiosift.spectral import C_KMS
+from radiosift.windows import Window
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from radiosift.cube import Window
 from radiosift.io.headers import Headers, content_cards, cube_header
 from radiosift.products.findings import Findings
 from radiosift.products.images import FITS_BLOCK, write_image
 from radiosift.source import Source
+from radiosift.windows import Window
 
 # About the shape of a faint galaxy, so that few empty voxels are compressed with one.
 _SMALLEST_TILE = np.array([32, 16, 16])

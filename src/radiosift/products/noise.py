@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.cube import Window
 from radiosift.io.headers import Headers, content_cards
 from radiosift.noise.model import NoiseModel
 from radiosift.products.brightness import product_factor, product_unit
@@ -12,6 +11,7 @@ from radiosift.products.findings import Findings
 from radiosift.products.images import stream_cube, write_image
 from radiosift.products.spectra import channel_columns
 from radiosift.products.tables import described_table
+from radiosift.windows import Window
 
 
 def noise_spectrum(noise: NoiseModel) -> np.ndarray:

@@ -80,7 +80,7 @@ class Faults:
                 self._stripes[channel] = wave, phase + drift * channel, amounts.stripe_amplitude
 
         faint, count = amounts.continuum, amounts.continuum + amounts.bright_continuum
-        self._places = rng.integers(rows, size=count), rng.integers(columns, size=count)
+        self.continuum_places = rng.integers(rows, size=count), rng.integers(columns, size=count)
         level = 3 * 100 ** rng.random(count) ** 2
         level[:faint] = rng.uniform(*amounts.continuum_amplitude, faint) * rng.choice(
             [-1, 1], faint
@@ -107,7 +107,7 @@ class Faults:
     def continuum(self, channel: int) -> np.ndarray:
         """Point sources, before the beam, in units of the noise."""
         sky = np.zeros(self._shape[1:], np.float32)
-        sky[self._places] = self._continuum[channel]
+        sky[self.continuum_places] = self._continuum[channel]
         return sky
 
     def add_interference(self, channel: int, plane: np.ndarray, rms: float) -> None:

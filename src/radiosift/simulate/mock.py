@@ -1,6 +1,5 @@
 """A mock cube: galaxies, noise and artefacts, made a few channels at a time."""
 
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +14,7 @@ from scipy import fft
 
 from radiosift.cube import Cube
 from radiosift.io import open_cube
+from radiosift.io.destination import staged
 from radiosift.simulate.artefacts import Artefacts, Faults
 from radiosift.simulate.population import Galaxy, Population
 from radiosift.simulate.stamps import Stamp, render, true_ellipse_pix, true_widths_kms, undo_deposit
@@ -102,12 +102,15 @@ class Mock:
 
     def write(self, path: Path) -> None:
         """Write a FITS file whole or not at all, holding only a few channels at a time."""
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as staging:
-            partial = Path(staging, "cube.fits")
-            with fits.StreamingHDU(str(partial), self.telescope.header(self.shape)) as stream:
-                for slab in self.slabs():
-                    stream.write(slab)
-            partial.replace(path)
+        header = self.telescope.header(self.shape)
+        with staged(path, None, True) as partial, fits.StreamingHDU(str(partial), header) as stream:
+            for slab in self.slabs():
+                stream.write(slab)
+
+    @property
+    def continuum_xy(self) -> np.ndarray:
+        """The pixels of the continuum sources, shape (n, 2)."""
+        return np.column_stack(self._faults.continuum_places[::-1])
 
     def slabs(self) -> Iterator[np.ndarray]:
         """The cube in Jy/beam, as consecutive runs of channels."""

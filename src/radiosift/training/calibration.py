@@ -8,7 +8,7 @@ from radiosift.detect.judging import LOWEST_SCORE, considered_answers
 from radiosift.models import views
 from radiosift.models.card import Calibration
 from radiosift.training.examples import BYTE_STEP, Examples
-from radiosift.training.loop import BATCH
+from radiosift.training.objective import BATCH
 
 # Slopes are fitted over the scores at which a catalogue's cut can fall.
 _SLOPE_RANGE = 12.0
@@ -22,15 +22,14 @@ def calibrate(network: nn.Module, examples: Examples) -> Calibration:
         inputs = symmetry.views(view), symmetry.context(context)
         return network(*map(torch.from_numpy, inputs)).numpy() @ symmetry.answers.T
 
-    batches = (examples[start : start + BATCH] for start in range(0, len(examples), BATCH))
     answers = np.concatenate(
         [
             considered_answers(run, [(each.view * np.float32(BYTE_STEP), each.context)])
-            for each in batches
+            for each in examples.batches(BATCH)
         ]
     )
     excess = answers[:, views.LOGIT] - LOWEST_SCORE
-    real, kept = examples.target[:, views.LOGIT] > 0, excess > 0
+    real, kept = examples.real, excess > 0
     found = real & (answers[:, views.LOGIT] > 1)
     misses = np.abs(answers - examples.target)[:, views.MEDIANS] / np.exp(answers[:, views.SCALES])
     factors = np.quantile(misses[found if found.any() else real], 0.683, axis=0)

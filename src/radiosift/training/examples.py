@@ -1,6 +1,7 @@
 """Training examples: the candidates that the search itself finds in a cube, with their truth."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Self
 
@@ -8,10 +9,11 @@ import numpy as np
 from astropy.table import QTable
 
 from radiosift.cube import Cube
-from radiosift.detect.viewing import view_centres
+from radiosift.detect.viewing import Flattened, view_centres
 from radiosift.grid import BEAM_PIX, Grid
 from radiosift.models import views
 from radiosift.noise.band import measure_band, split_channels
+from radiosift.pipeline.search import standard_grid
 from radiosift.pipeline.tiles import Tile, split_sky
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.spectral import C_KMS
@@ -26,7 +28,9 @@ _MOST_FALSE_PER_TILE = 600
 
 @dataclass(frozen=True)
 class Examples:
-    """Attributes
+    """Candidates as the network sees them, and the right answers.
+
+    Attributes
     ----------
     view : ndarray of int8, shape (n, CHANNELS, FEATURES)
         In steps of BYTE_STEP.
@@ -48,6 +52,32 @@ class Examples:
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def real(self) -> np.ndarray:
+        return self.target[:, views.LOGIT] > 0
+
+    def batches(self, size: int) -> Iterator[Self]:
+        return (self[start : start + size] for start in range(0, len(self), size))
+
+    def balanced(self, rng: np.random.Generator, count: int) -> Self:
+        """A draw in which each class that is present has an equal share."""
+        share = self.weight / np.bincount(self.real, self.weight)[self.real.astype(int)]
+        drawn = self[rng.choice(len(self), count, p=share / share.sum())]
+        return replace(drawn, weight=np.ones(count, np.float32))
+
+    @classmethod
+    def of(
+        cls,
+        flattened: Flattened,
+        peaks: np.ndarray,
+        target: np.ndarray,
+        weight: np.ndarray,
+        voxels: float,
+    ) -> Self:
+        view = np.rint(flattened.views(peaks) / BYTE_STEP).astype(np.int8)
+        share = np.full(len(peaks), voxels / max(len(peaks), 1), np.float32)
+        return cls(view, flattened.context(peaks), target, weight, share)
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -79,29 +109,31 @@ class Examples:
         return cls(view, **{name: np.concatenate(parts) for name, parts in small.items()})
 
 
-def gather_examples(cube: Cube, truth: QTable, rng: np.random.Generator) -> Examples:
-    """Search a cube as `find` does, and label the peaks from a simulator's truth table."""
-    assert cube.beam_pix is not None
-    grid = Grid.standard(cube, cube.beam_pix)
-    galaxies = _on_grid(truth, grid)
-    parts = []
+def searched_tiles(grid: Grid) -> Iterator[tuple[Tile, Flattened, np.ndarray, np.ndarray]]:
+    """Search as `find` does: each tile, its flattened data, its relative noise and its peaks."""
     channels, y, x = (slice(0, size) for size in grid.shape)
     for core, span in split_channels(channels):
         band = measure_band(grid, core, (span, y, x))
         for tile in split_sky(Tile(grid, band, y, x), 1) if band else []:
             flattened, noise, _ = tile.read()
-            peaks = tile.own_peaks(flattened, _LEAST_MARGIN)
-            owner = _owners(peaks, galaxies)
-            chosen, weight = _thin(peaks, owner, rng)
-            peaks, real = peaks[chosen], owner[chosen] >= 0
-            target = np.zeros((len(peaks), views.OUTPUTS), np.float32)
-            target[real] = galaxies[owner[chosen][real]]
-            medians = target[:, views.MEDIANS]
-            medians[real, :3] -= view_centres(peaks[real])
-            medians[real, 3] -= np.log(flattened.units(peaks[real], noise))
-            view = np.rint(flattened.views(peaks) / BYTE_STEP).astype(np.int8)
-            voxels = np.full(len(peaks), tile.voxels / max(len(peaks), 1), np.float32)
-            parts.append(Examples(view, flattened.context(peaks), target, weight, voxels))
+            yield tile, flattened, noise, tile.own_peaks(flattened, _LEAST_MARGIN)
+
+
+def gather_examples(cube: Cube, truth: QTable, rng: np.random.Generator) -> Examples:
+    """Label a mock's peaks from its truth table."""
+    grid = standard_grid(cube)
+    galaxies = _on_grid(truth, grid)
+    parts = []
+    for tile, flattened, noise, peaks in searched_tiles(grid):
+        owner = _owners(peaks, galaxies)
+        chosen, weight = thin(peaks, owner, rng)
+        peaks, real = peaks[chosen], owner[chosen] >= 0
+        target = np.zeros((len(peaks), views.OUTPUTS), np.float32)
+        target[real] = galaxies[owner[chosen][real]]
+        medians = target[:, views.MEDIANS]
+        medians[real, :3] -= view_centres(peaks[real])
+        medians[real, 3] -= np.log(flattened.units(peaks[real], noise))
+        parts.append(Examples.of(flattened, peaks, target, weight, tile.voxels))
     return Examples.join(parts)
 
 
@@ -157,7 +189,7 @@ def _owners(peaks: np.ndarray, galaxies: np.ndarray) -> np.ndarray:
     )
 
 
-def _thin(
+def thin(
     peaks: np.ndarray, owner: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Which peaks to keep, and their weights. Weak noise peaks are many and teach little."""

@@ -6,18 +6,19 @@ from pathlib import Path
 
 import onnx
 import torch
+from matplotlib.figure import Figure
 from safetensors.torch import save_file
 from torch import nn
 
-from radiosift.models import views
 from radiosift.models.card import GRAPH, WEIGHTS
+from radiosift.training.loop import History
 
 
-def export(network: nn.Module, folder: Path) -> None:
+def export(network: nn.Module, inputs: dict[str, tuple[int, ...]], folder: Path) -> None:
     """Write the ONNX graph, and the weights from which training can go on."""
     network = network.cpu().eval()
     save_file(network.state_dict(), folder / WEIGHTS)
-    example = torch.zeros(2, views.CHANNELS, views.FEATURES), torch.zeros(2, len(views.CONTEXT))
+    example = tuple(torch.zeros(2, *shape) for shape in inputs.values())
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
@@ -25,9 +26,9 @@ def export(network: nn.Module, folder: Path) -> None:
         program = torch.onnx.export(
             network,
             example,
-            input_names=["view", "context"],
+            input_names=list(inputs),
             output_names=["answers"],
-            dynamic_shapes=({0: batch}, {0: batch}),
+            dynamic_shapes=tuple({0: batch} for _ in inputs),
             opset_version=18,
             verbose=False,
         )
@@ -45,3 +46,15 @@ def export(network: nn.Module, folder: Path) -> None:
     ):
         del part.metadata_props[:]
     onnx.save(model, folder / GRAPH)
+
+
+def plot_losses(history: History, folder: Path) -> None:
+    steps, training, validation = zip(*history, strict=True)
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(steps, training, ".-", label="training")
+    axes.plot(steps, validation, ".-", label="validation")
+    axes.axvline(steps[validation.index(min(validation))], color="0.6", ls=":", label="kept")
+    axes.set(xlabel="Step", ylabel="Loss")
+    axes.legend()
+    figure.savefig(folder / "loss.png", dpi=100)

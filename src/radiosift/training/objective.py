@@ -8,6 +8,8 @@ from torch.nn import functional
 from radiosift.models import views
 from radiosift.training.examples import BYTE_STEP, Examples
 
+BATCH = 512
+
 _DETECTION_WEIGHT = 12.0
 _ESTIMATE_WEIGHTS = torch.tensor(
     [
@@ -26,13 +28,15 @@ def answer(network: nn.Module, examples: Examples, symmetry: views.Symmetry) -> 
 
 
 def finder_loss(network: nn.Module, examples: Examples, rng: np.random.Generator) -> Tensor:
-    """Negative log-likelihood of the labels and, for real galaxies, of their true parameters."""
+    """Negative log-likelihood of the labels and, where they are known, of the true parameters."""
     answers = answer(network, examples, views.SYMMETRIES[rng.integers(len(views.SYMMETRIES))])
     target, weight = (
         torch.from_numpy(a).to(answers.device) for a in (examples.target, examples.weight)
     )
     real = target[:, views.LOGIT]
     detection = functional.binary_cross_entropy_with_logits(answers[:, views.LOGIT], real, weight)
+    measured = real * ~target.isnan().any(dim=1)
+    target = target.nan_to_num()
     log_scale = answers[:, views.SCALES].clamp(min=-5)
     miss = (answers[:, views.MEDIANS] - target[:, views.MEDIANS]).abs()
     measurement = (miss * torch.exp(-log_scale) + log_scale) @ _ESTIMATE_WEIGHTS.to(answers.device)
@@ -40,4 +44,4 @@ def finder_loss(network: nn.Module, examples: Examples, rng: np.random.Generator
         kappa = torch.sqrt(answers[:, part].square().sum(dim=1) + 1e-6)
         agreement = (answers[:, part] * target[:, part]).sum(dim=1)
         measurement = measurement + torch.log(torch.special.i0e(kappa)) + kappa - agreement
-    return _DETECTION_WEIGHT * detection + (measurement * real).mean()
+    return _DETECTION_WEIGHT * detection + (measurement * measured).mean()

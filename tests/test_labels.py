@@ -1,0 +1,61 @@
+"""Searching by level and layer, `validate` and `study`."""
+
+import numpy as np
+import pytest
+from astropy.table import QTable
+from skies import positions
+
+import radiosift
+from radiosift.cli import main
+from radiosift.evaluate.labels import open_labelled, validate
+
+
+@pytest.mark.parametrize("discard", [0, 1, 2])
+def test_positions_stay_in_full_resolution_pixels(small_file, small_result, discard):
+    bright = small_result.catalogue[small_result.catalogue["snr"] > 9]
+    catalogue = radiosift.find(small_file, discard=discard).catalogue
+    for row in bright:
+        distance = np.abs(positions(catalogue) - [row["x"], row["y"], row["z"]]) / [1, 1, 3]
+        assert distance.max(axis=1).min() < 1.5
+
+
+def test_validation_counts(small_result):
+    rows = positions(small_result.catalogue)
+    counts = validate(small_result, np.concatenate([rows[2:], [[2.0, 2.0, 2.0]]]))
+    assert (counts.true_rows, counts.rows, counts.labels) == (
+        len(rows) - 2,
+        len(rows),
+        len(rows) - 1,
+    )
+    assert counts.depth == 0
+    assert counts.accuracy == pytest.approx(1 - 0.5 / counts.labels, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["plain", "deep32", "tiled"])
+def test_labelled_galaxies_are_found_in_gfinder_files(data, name):
+    labelled = open_labelled(data / "jpeg2000" / f"{name}.jpx")
+    result = radiosift.find(labelled.cube)
+    assert validate(result, labelled.xyz).completeness >= 0.85
+    assert result.catalogue["flux"].mask.all()
+    assert np.all(result.catalogue["sum"] > 0)
+    assert (name == "tiled") == np.ma.is_masked(result.catalogue["ra"].value)
+    assert set(result.run["thread_seconds"]) == {"reading", "decoding", "inference"}
+
+
+def test_study(small_file, small_mock, tmp_path):
+    small_mock.truth.write(tmp_path / "truth.ecsv")
+    packed, labels = str(tmp_path / "small.jpx"), str(tmp_path / "truth.ecsv")
+    assert main(["compress", str(small_file), packed, "--labels", labels]) == 0
+    assert main(["study", packed, "-o", str(tmp_path / "study"), "--threads", "2"]) == 0
+    table = QTable.read(tmp_path / "study" / "study.ecsv")
+    assert set(table["discard"]) == {0, 1, 2, 3}
+    assert set(table["workers"]) == {1, 2}
+    found = table[table["layers"] == table["layers"].max()]["true"]
+    assert found[0] >= 8
+    assert found[3] < found[0]
+    assert (tmp_path / "study" / "study.png").stat().st_size > 10_000
+
+
+def test_cube_without_labels_is_refused(small_file, capsys):
+    assert main(["validate", "default", str(small_file)]) == 1
+    assert "--labels" in capsys.readouterr().err

@@ -1,0 +1,180 @@
+"""Training, on budgets far too small to learn much. Needs the `train` extra."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from astropy.table import QTable
+from hypothesis import given
+from hypothesis import strategies as st
+from skies import positions, sky
+
+import radiosift
+from radiosift import InputError
+from radiosift.cli import main
+from radiosift.evaluate.labels import Labelled, validate
+from radiosift.models import views
+from radiosift.models.card import DEFAULT_FINDER, WEIGHTS, ModelCard
+from radiosift.models.runtime import Model
+from radiosift.simulate import Mock, Population, Telescope
+
+torch = pytest.importorskip("torch")
+
+from safetensors.torch import load_file  # noqa: E402
+
+from radiosift.models.networks.finder import FinderNetwork  # noqa: E402
+from radiosift.training.examples import gather_examples  # noqa: E402
+from radiosift.training.loop import Job, fit  # noqa: E402
+from radiosift.training.splitting import split_labels  # noqa: E402
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory):
+    """A cube of bright galaxies, and a table of their positions."""
+    folder = tmp_path_factory.mktemp("labelled")
+    population = Population(count=60, faintest=14, rotation_kms=50)
+    mock = Mock(
+        shape=(96, 320, 320),
+        telescope=Telescope(beam_pix=5, channel_hz=60e3),
+        population=population,
+    )
+    mock.write(folder / "cube.fits")
+    mock.truth["ra", "dec", "velocity"].write(folder / "labels.csv")
+    return folder / "cube.fits", folder / "labels.csv", positions(mock.truth)
+
+
+def test_shipped_graph_is_the_shipped_weights():
+    network = FinderNetwork()
+    network.load_state_dict(load_file(DEFAULT_FINDER / WEIGHTS))
+    view, context = (
+        torch.randn(5, views.CHANNELS, views.FEATURES),
+        torch.randn(5, len(views.CONTEXT)),
+    )
+    expected = network(view, context).detach().numpy()
+    np.testing.assert_allclose(
+        Model()(view.numpy(), context.numpy()), expected, atol=1e-3, rtol=1e-3
+    )
+
+
+def test_symmetries_turn_views_and_answers_alike():
+    """The trained network finds the same galaxies however their views are turned."""
+    telescope = Telescope(beam_ratio=1.5, beam_pa_deg=30)
+    mock = sky(
+        telescope=telescope, population=Population(count=14, faintest=20, diameter_beams=2.5)
+    )
+    examples = gather_examples(mock.cube(), mock.truth, np.random.default_rng(0))
+    real, model = examples[examples.real], Model()
+    for symmetry in views.SYMMETRIES:
+        answers = model(real.view * np.float32(views.LIMIT / 127), real.context, symmetry)
+        assert np.median(np.abs(answers - real.target)[:, views.MEDIANS][:, :3]) < 0.3
+        for part in (views.KINEMATIC, views.ELONGATION):
+            assert np.mean(np.sum(answers[:, part] * real.target[:, part], axis=1) > 0) > 0.8
+
+
+def toy_job(losses=None, fail_at=None):
+    torch.manual_seed(0)
+    network, calls = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.Linear(64, 1)), []
+
+    def batch_loss(rng):
+        calls.append(network[1].bias.item())
+        if len(calls) == fail_at:
+            raise KeyboardInterrupt
+        x = torch.from_numpy(rng.normal(size=(16, 64)).astype(np.float32))
+        return (network(x)[:, 0] - x[:, 0] - 1).square().mean()
+
+    def validation_loss():
+        return next(losses) if losses else abs(network[1].bias.item() - 1)
+
+    job = Job(
+        network=network,
+        inputs={},
+        learning_rate=1e-2,
+        batch_loss=batch_loss,
+        validation_loss=validation_loss,
+        test=dict,
+    )
+    return job, calls
+
+
+def test_resumed_training_ends_where_unbroken_training_does(tmp_path):
+    whole, _ = toy_job()
+    history = fit(whole, 56, tmp_path / "a", print)
+    with pytest.raises(KeyboardInterrupt):
+        fit(toy_job(fail_at=32)[0], 56, tmp_path / "b", print)
+    resumed, calls = toy_job()
+    assert fit(resumed, 56, tmp_path / "b", print) == history
+    assert len(calls) == 26
+    assert torch.equal(resumed.network[0].weight, whole.network[0].weight)
+
+
+def test_early_stopping_restores_the_best_weights(tmp_path):
+    job, calls = toy_job(iter([5, 4, 3, *range(4, 40)]))
+    assert len(fit(job, 28, tmp_path / "checkpoint", print)) == 11
+    assert job.network[1].bias.item() == calls[3] != calls[-1]
+
+
+@given(st.integers(0, 1000))
+def test_no_galaxy_is_on_both_sides_of_the_split(seed):
+    rng = np.random.default_rng(seed)
+    centres = 100.0 * np.column_stack([np.arange(40), rng.integers(9, size=(40, 2))])
+    labels = np.concatenate([centres, centres + rng.uniform(-1, 1, (40, 3)) * [4, 4, 20]])
+    (sets,) = split_labels([Labelled(sky(shape=(8, 8, 8)).cube(), labels)])
+    np.testing.assert_array_equal(sets[:40], sets[40:])
+    assert np.bincount(sets).tolist() == [64, 8, 8]
+
+
+def test_fine_tuned_model_loads_and_still_finds(labelled, tmp_path, capsys):
+    cube, table, xyz = labelled
+    command = ["train", "finder", str(tmp_path / "mine"), str(cube), "--labels", str(table)]
+    assert main([*command, "--cubes", "2", "--steps", "6"]) == 0
+    card = ModelCard.read(tmp_path / "mine")
+    assert card.sha256 != Model().card.sha256
+    assert card.training["test_accuracy"] > 0.9
+    assert (
+        card.training["command"]
+        == "radiosift train finder mine cube.fits --labels labels.csv --cubes 2 --steps 6"
+    )
+    assert str(tmp_path.parent).encode() not in b"".join(
+        each.read_bytes() for each in (tmp_path / "mine").iterdir()
+    )
+    assert (tmp_path / "mine" / "loss.png").exists()
+    counts = validate(radiosift.find(cube, model=tmp_path / "mine"), xyz)
+    assert min(counts.completeness, counts.reliability, counts.accuracy) > 0.85
+    assert main(command) == 1
+    assert "already holds a model" in capsys.readouterr().err
+
+
+def test_gfinder_baseline_learns_and_draws_its_pictures(labelled, tmp_path, capsys):
+    cube, table, xyz = labelled
+    model = str(tmp_path / "baseline")
+    options = [
+        "--labels",
+        str(table),
+        "--architecture",
+        "gfinder",
+        "--discard",
+        "1",
+        "--steps",
+        "250",
+    ]
+    assert main(["train", "finder", model, str(cube), *options]) == 0
+    assert main(["find", str(cube), "--model", model, "-o", str(tmp_path / "out")]) == 0
+    assert {"heat_map.png", "sources.png"} <= set(
+        json.loads((tmp_path / "out" / "run.json").read_text())["files"]
+    )
+    rows = positions(QTable.read(tmp_path / "out" / "catalogue.ecsv"))[:15]
+    nearest = np.abs((rows[:, None] - xyz) / [16, 16, 8]).max(axis=2).min(axis=1)
+    assert np.mean(nearest < 1) > 0.7
+    assert main(["validate", model, str(cube), "--labels", str(table)]) == 0
+    assert "trained on cube.fits" in capsys.readouterr().out
+    with pytest.raises(InputError, match="only at --discard 1"):
+        radiosift.find(cube, model=model, discard=0)
+
+
+def test_altered_model_is_refused(tmp_path):
+    folder = shutil.copytree(DEFAULT_FINDER, tmp_path / "model")
+    with (folder / "graph.onnx").open("ab") as file:
+        file.write(b"\0")
+    with pytest.raises(InputError, match="not the graph"):
+        Model(folder)
