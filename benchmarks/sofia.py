@@ -32,14 +32,13 @@ def _ripple(channels: int) -> dict:
     }
 
 
-_STRIPES = {"scaleNoise.scfind": "true", "linker.maxSizeXY": 40}
+# Rescale after each smoothing, drop stripes by their size, and link across flagged channels.
+_STRIPES = {"scaleNoise.scfind": "true", "linker.maxSizeXY": 40, "linker.radiusZ": 7}
 CLEANING = {
     "none": {},
     "flags, ripple 101": {"flag.auto": "true", **_ripple(101)},
     "rescaling, ripple 101": {**_STRIPES, **_ripple(101)},
-    "rescaling, ripple 255": {**_STRIPES, **_ripple(255)},
-    "rescaling, polynomial": {**_STRIPES, "contsub.enable": "true", "contsub.order": 1},
-    "rescaling, flags, ripple 255": {**_STRIPES, "flag.auto": "true", **_ripple(255)},
+    "rescaling, ripple 201": {**_STRIPES, **_ripple(201)},
 }
 # The three spatial and five spectral kernels that SoFiA's users commonly choose.
 USUAL = Setting(4.2, (0, 1, 2), "0,3,7,15,31")
@@ -55,7 +54,7 @@ SWEEP = (
 ARTEFACT_SWEEP = (
     USUAL._replace(cleaning="flags, ripple 101"),
     *(FEWER_KERNELS._replace(cleaning=name) for name in CLEANING if name.startswith("rescaling")),
-    Setting(4.5, (0, 1), "3,7,15,31", "rescaling, ripple 255"),
+    Setting(4.6, (0, 1), "3,7,15,31", "rescaling, ripple 101"),
 )
 # Applied to each catalogue afterwards: the least reliability, and the column to rank by.
 CUTS = tuple(itertools.product((0.05, 0.3, 0.5, 0.7, 0.8, 0.9, 0.97), ("snr", "rel")))

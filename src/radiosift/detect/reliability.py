@@ -16,6 +16,7 @@ from radiosift.models.card import Calibration
 
 LEAST_PROBABILITY = 0.3
 
+_ONSETS, _ONSET_WIDTH = np.array([-20.0, 5.0, 12.0]), 1.2
 # How many negatives it takes to outweigh the model card's count and slope.
 _COUNT_PRIOR, _SLOPE_PRIOR = 4.0, 40.0
 # A negative beyond the score that noise reaches this rarely is not Gaussian noise.
@@ -54,18 +55,25 @@ class FalseRate:
 
 def probabilities(scores: np.ndarray, false: FalseRate, prior: Calibration) -> np.ndarray:
     """For scores in descending order. The result descends too."""
-    slope = prior.true_slope
-    log_ratio = np.log(slope) - slope * (scores - LOWEST_SCORE) - false.log_density(scores)
-    ratio = np.exp(np.minimum(np.maximum.accumulate(log_ratio[::-1])[::-1], 50))
-    real = float(len(scores))
-    probability = ratio
-    # Expectation-maximisation of the number of real sources.
-    for _ in range(200):
-        probability = real * ratio / (1 + real * ratio)
-        real, previous = float(probability.sum()), real
-        if abs(real - previous) < 1e-4:
+
+    # Real sources usually go on below the noise, but need not: a cubelet may hold one bright
+    # galaxy and nothing else. So they are a mixture of populations that set in at several scores.
+    def log_shapes(places: np.ndarray) -> np.ndarray:
+        return -prior.true_slope * places - np.logaddexp(
+            0, (_ONSETS[:, None] - places) / _ONSET_WIDTH
+        )
+
+    steps = np.arange(LOWEST_SCORE + 0.05, 200, 0.1)
+    norms = np.logaddexp.reduce(log_shapes(steps), axis=1, keepdims=True) + np.log(0.1)
+    log_ratios = log_shapes(scores) - norms - false.log_density(scores)
+    ratios = np.exp(log_ratios - np.maximum(log_ratios.max(axis=0) - 50, 0))
+    counts = np.full(len(_ONSETS), len(scores) / len(_ONSETS))
+    # Expectation-maximisation of the number of sources in each population.
+    for _ in range(400):
+        counts, previous = counts * (ratios @ (1 / (1 + counts @ ratios))), counts
+        if np.abs(counts - previous).max() < 1e-3:
             break
-    return probability
+    return np.maximum.accumulate((1 - 1 / (1 + counts @ ratios))[::-1])[::-1]
 
 
 def check_reliability(reliability: float) -> None:

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from radiosift.grid import Grid
-from radiosift.measure.islands import Island, is_extended
+from radiosift.beam import ellipse_axes, gaussian_area
+from radiosift.grid import BEAM_PIX, Grid
+from radiosift.measure.apertures import apparent_ellipse, distance2, window_around
+from radiosift.measure.islands import Island, cube_places, is_extended
+from radiosift.noise.model import NoiseModel
+from radiosift.sampling import FWHM_PER_SIGMA
 from radiosift.source import Candidate
 
 # A separate galaxy is joined to brighter ones only below this share of its own peak, and this many
@@ -16,8 +20,10 @@ _COMPACT_VALLEY, _EXTENDED_VALLEY = (0.6, 3.0), (0.25, 6.0)
 _CLUMP_SHARE = 0.25
 # Beyond the face, the same goes for a clump that is connected and as faint as this.
 _TAIL_SHARE = 0.03
-# The face reaches this many standard deviations of the galaxy's light.
-_FACE = 2.6
+# The face, and the outskirts, reach this many standard deviations of the galaxy's light.
+_FACE, _OUTSKIRTS = 2.6, 4.4
+# The network's word that a compact source is a galaxy counts from this score.
+_CERTAIN_SCORE = 7.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,10 @@ class Face:
         self.flux = float(weights.sum())
         self.centre = weights @ places / self.flux
         offsets = places[:, :2] - self.centre[:2]
-        self._precision = np.linalg.inv((offsets.T * weights) @ offsets / self.flux + np.eye(2))
+        covariance = (offsets.T * weights) @ offsets / self.flux + np.eye(2)
+        self._precision = np.linalg.inv(covariance)
+        self.is_large = FWHM_PER_SIGMA * ellipse_axes(covariance)[0] > 3.4 * BEAM_PIX
+        self.total = self.flux * island.scale
         self._channels = places[:, 2].min(), places[:, 2].max()
 
     def distance(self, xyz: np.ndarray) -> float:
@@ -49,9 +58,13 @@ class Face:
 
 
 def deblend(island: Island, members: list[Candidate], grid: Grid) -> list[Part]:
-    """Share an island among those of its candidates that are galaxies. The first is its owner."""
+    """Share an island among those of its candidates, brightest first, that are galaxies."""
     if len(members) == 1:
         return [Part(members[0], island.mask)]
+    if not any(is_extended(member.line) for member in members):
+        certain = [member for member in members if member.score > _CERTAIN_SCORE]
+        if len(certain) > 1 and (parts := _share_by_model(island, certain, grid)):
+            return parts
     cores = _separate_cores(island, members, grid)
     while len(cores) > 1:
         parts = _share(island, cores)
@@ -64,6 +77,23 @@ def deblend(island: Island, members: list[Candidate], grid: Grid) -> list[Part]:
                 cores[host] = Part(cores[host].candidate, cores[host].mask | cores[number].mask)
         cores = [core for core, host in zip(cores, hosts, strict=True) if host is None]
     return [Part(members[0], island.mask)]
+
+
+def _share_by_model(island: Island, members: list[Candidate], grid: Grid) -> list[Part]:
+    """Compact galaxies too close to show a valley: each voxel goes to the one brightest there."""
+    places, brightness = cube_places(island.window, grid), []
+    for member in members:
+        line = member.line
+        sky, spectral = distance2(line, grid, *places)
+        area = gaussian_area(apparent_ellipse(line, grid))
+        brightness.append(
+            np.log(abs(line.total.value) / line.w20.value / area)
+            - 4 * np.log(2) * sky
+            - 2 * spectral**3
+        )
+    owner = np.argmax(brightness, axis=0)
+    parts = [Part(member, island.mask & (owner == number)) for number, member in enumerate(members)]
+    return [part for part in parts if part.mask.any()]
 
 
 def _separate_cores(island: Island, members: list[Candidate], grid: Grid) -> list[Part]:
@@ -135,19 +165,22 @@ def _host(number: int, parts: list[Part], faces: list[Face], grid: Grid) -> int 
         large = is_extended(line) and is_extended(theirs)
         on_face = faces[other].distance(mine.centre) < _FACE
         if (
-            (on_face and share < _CLUMP_SHARE)
+            (on_face and share < (2 if faces[other].is_large else 1) * _CLUMP_SHARE)
             or (large and gap < 0.8 * (line.major.value + theirs.major.value))
-            or (share < _TAIL_SHARE and is_extended(theirs))
+            or (share < _TAIL_SHARE and faces[other].is_large)
         ):
             return other
     return None
 
 
-def is_outlying_clump(candidate: Candidate, face: Face, host: Candidate, grid: Grid) -> bool:
-    """Whether a faint, unconnected candidate lies in the outer disc of a large galaxy."""
+def is_outlying_clump(candidate: Candidate, face: Face, noise: NoiseModel) -> bool:
+    """Whether a faint candidate that is not joined to a large galaxy lies in its disc."""
+    line = candidate.line
+    distance = face.distance(noise.grid.from_cube(line.xyz))
+    if not face.is_large or distance > _OUTSKIRTS:
+        return False
+    rms = noise.rms(window_around(line.xyz, np.zeros(3), noise.grid.cube.shape)).item()
     return (
-        candidate.sign == host.sign
-        and is_extended(host.line)
-        and candidate.snr < 0.15 * host.snr
-        and face.distance(grid.from_cube(candidate.line.xyz)) < 1.7 * _FACE
+        abs(line.total.value)
+        < (_CLUMP_SHARE if distance < _FACE else _TAIL_SHARE) * face.total * rms
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from radiosift.grid import BEAM_PIX
+from radiosift.grid import BEAM_PIX, Grid
 from radiosift.measure.apertures import distance2, half_extent, window_around
 from radiosift.noise.model import NoiseModel
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
@@ -20,6 +20,7 @@ MOST_VOXELS = 40_000_000
 _THRESHOLD, _FAINT_THRESHOLD = 3.6, 3.8
 # Brighter voxels are lowered to this before smoothing, or they would spread into empty sky.
 _CEILING = 3.0
+_AROUND_ON_SKY = np.ones((1, 3, 3), bool)
 _MARGIN = np.array([7, 7, 4])
 
 
@@ -31,11 +32,14 @@ class Island:
         On the grid.
     smooth : ndarray
         The data at about one beam and three channels, in units of their noise.
+    scale : float
+        Turns a sum of `smooth` into a sum of the cube's voxels, in units of their noise.
     """
 
     window: Window
     mask: np.ndarray
     smooth: np.ndarray
+    scale: float
 
     def index(self, grid_xyz: np.ndarray) -> tuple[int, int, int] | None:
         """Where a place falls in `mask`; None if it is outside the window."""
@@ -59,10 +63,9 @@ def is_extended(line: Line) -> bool:
     return line.major.value > 2.6 * BEAM_PIX
 
 
-def cube_places(window: Window, noise: NoiseModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def cube_places(window: Window, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The cube's (x, y, z) at the voxels of a window on the grid, ready to broadcast."""
     z, y, x = np.ogrid[window]
-    grid = noise.grid
     return x * grid.step[0], y * grid.step[1], z * grid.binning + (grid.binning - 1) / 2
 
 
@@ -75,7 +78,7 @@ def grow_island(line: Line, sign: int, noise: NoiseModel) -> Island:
         block, band = noise.flattened(window)
         block *= sign
         significant = _significant(block, band.filter_rms, is_extended(line))
-        sky, spectral = distance2(line, grid, *cube_places(window, noise))
+        sky, spectral = distance2(line, grid, *cube_places(window, grid))
         core = (sky <= max(0.4, sky.min())) & (spectral <= max(0.7, spectral.min()))
         labels, count = ndimage.label(significant)
         touching = np.zeros(count + 1, bool)
@@ -84,8 +87,14 @@ def grow_island(line: Line, sign: int, noise: NoiseModel) -> Island:
         mask = touching[labels]
         wider = _widened(window, mask, grid.shape)
         if wider == window or math.prod(part.stop - part.start for part in wider) > MOST_VOXELS:
-            smooth = _three_channels(_blur(block, 1)) / boxcar_rms(band.filter_rms[1], 3)
-            return Island(window, mask if mask.any() else core, smooth)
+            rms = boxcar_rms(band.filter_rms[1], 3)
+            smooth, scale = (
+                _three_channels(_blur(block, 1)) / rms,
+                rms / 3 * band.unit * grid.voxel.prod(),
+            )
+            # One more pixel all round takes in the faint skirt that any threshold leaves.
+            mask = ndimage.binary_dilation(mask if mask.any() else core, _AROUND_ON_SKY)
+            return Island(window, mask, smooth, scale)
         window = wider
 
 

@@ -11,6 +11,8 @@ from radiosift.spectral import line_width
 from radiosift.windows import Window
 
 _DRAWS = 24
+# Noise also moves the mask's edge, which adds to the scatter of moments.
+_MASK_JITTER = 1.2
 _EDGE_SIGMA_KMS = 10.0
 # The axis ratio of an edge-on gas disc.
 _THICKNESS = 0.15
@@ -59,7 +61,9 @@ def measure_pixels(
 
     def sky_mean(quantity: np.ndarray) -> Estimate:
         mean = np.sum(image * quantity)
-        return Estimate(mean, np.sqrt(np.sum(image_variance * (quantity - mean) ** 2)))
+        return Estimate(
+            mean, _MASK_JITTER * np.sqrt(np.sum(image_variance * (quantity - mean) ** 2))
+        )
 
     centre_x, centre_y = sky_mean(x), sky_mean(y[:, None])
     centre_z = spectrum @ z / total
@@ -78,7 +82,12 @@ def measure_pixels(
     return Line(
         x=_within(centre_x, x),
         y=_within(centre_y, y),
-        z=_within(Estimate(centre_z, np.sqrt(spectrum_variance @ (z - centre_z) ** 2) / total), z),
+        z=_within(
+            Estimate(
+                centre_z, _MASK_JITTER * np.sqrt(spectrum_variance @ (z - centre_z) ** 2) / total
+            ),
+            z,
+        ),
         total=Estimate(
             total / middle_jy,
             np.hypot(np.sqrt(spectrum_variance.sum()), _LEAST_RELATIVE_ERROR * total) / middle_jy,

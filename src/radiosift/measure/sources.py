@@ -19,6 +19,10 @@ from radiosift.windows import Window, whole, widened, within
 _ISLAND_SNR, _EXTENDED_ISLAND_SNR = 14.0, 7.0
 # Above this, or beyond the network's view, the pixels measure better than the network.
 _PIXEL_SNR, _PIXEL_MAJOR_PIX, _PIXEL_W20_CHANNELS = 60.0, 5 * BEAM_PIX, 44
+# They also win where their error is this much smaller, which allows for what a mask misses.
+_PIXEL_ADVANTAGE = 0.7
+_SMALLEST_PIXEL_SHAPE = 1.2 * BEAM_PIX
+_SHAPE = ("major", "minor", "angle", "inclination")
 _ISLANDS_AT_ONCE = 16
 
 
@@ -41,7 +45,9 @@ def outline_galaxies(
     peaks = grid.from_cube(np.array([each.peak_xyz for each in ordered]).reshape(-1, 3))
     free = np.ones(len(ordered), bool)
     bright = np.array([_is_bright(each) for each in ordered], bool)
-    outlines = []
+    signs = np.array([each.sign for each in ordered])
+    numbers = {id(each): number for number, each in enumerate(ordered)}
+    outlines: dict[int, Outline] = {}
     grown: dict[int, Island] = {}
     for number, owner in enumerate(ordered):
         if not (bright[number] and free[number]):
@@ -51,23 +57,28 @@ def outline_galaxies(
             islands = mapper(lambda n: grow_island(ordered[n].line, ordered[n].sign, noise), batch)
             grown = dict(zip(batch, islands, strict=True))
         island = grown.pop(number)
-        free[number] = False
         low, high = np.array([(part.start, part.stop) for part in island.window[::-1]]).T
-        near = np.flatnonzero(free & np.all((peaks > low - 1) & (peaks < high), axis=1))
-        inside = [n for n in near if ordered[n].sign == owner.sign and island.holds(peaks[n])]
+        near = np.flatnonzero(
+            (signs == owner.sign) & np.all((peaks > low - 1) & (peaks < high), axis=1)
+        )
+        # A large faint disc can prove to hold a bright knot that was outlined before it.
+        near = near[free[near] | np.isin(near, list(outlines))]
+        inside = sorted({number, *(n for n in near.tolist() if island.holds(peaks[n]))})
         free[inside] = False
-        parts = deblend(island, [owner, *(ordered[n] for n in inside)], grid)
+        for n in inside:
+            outlines.pop(n, None)
+        parts = deblend(island, [ordered[n] for n in inside], grid)
+        others = [n for n in near.tolist() if n not in inside]
         for part in parts:
-            outlines.append(
-                Outline(part.candidate, *trimmed(island.window, part.mask), len(parts) > 1)
-            )
-            if free[near].any():
-                face = Face(island, part.mask)
-                free[
-                    [n for n in near if is_outlying_clump(ordered[n], face, part.candidate, grid)]
-                ] = False
-    outlines += [Outline(ordered[n]) for n in np.flatnonzero(free)]
-    return sorted(outlines, key=lambda each: -each.candidate.score)
+            outline = Outline(part.candidate, *trimmed(island.window, part.mask), len(parts) > 1)
+            outlines[numbers[id(part.candidate)]] = outline
+            face = Face(island, part.mask) if others else None
+            for n in others:
+                if face and is_outlying_clump(ordered[n], face, noise):
+                    free[n] = False
+                    outlines.pop(n, None)
+    found = [*outlines.values(), *(Outline(ordered[n]) for n in np.flatnonzero(free))]
+    return sorted(found, key=lambda each: -each.candidate.score)
 
 
 def _is_bright(candidate: Candidate) -> bool:
@@ -109,7 +120,10 @@ def measure_source(outline: Outline, window: Window, mask: np.ndarray, noise: No
         measured = measure_pixels(data, mask, rms, window, noise)
         if measured is not None and _prefers_pixels(candidate, measured, grid):
             total = Estimate(candidate.sign * measured.total.value, measured.total.error)
-            line, flags = replace(measured, total=total), flags | Quality.FROM_PIXELS
+            # Subtracting the beam from second moments leaves little of a source that is smaller.
+            shape = _SHAPE if measured.major.value < _SMALLEST_PIXEL_SHAPE else ()
+            line = replace(measured, total=total, **{name: getattr(line, name) for name in shape})
+            flags |= Quality.FROM_PIXELS
         error = np.sqrt(np.nansum(rms[present] ** 2) * voxel_variance(noise, line.z.value))
         snr = max(snr, data[present].sum() / error) if error else snr
     flags |= Quality.UNRESOLVED * bool(line.major.value < 2 * line.major.error)
@@ -139,8 +153,13 @@ def _prefers_pixels(candidate: Candidate, measured: Line, grid: Grid) -> bool:
     return (
         candidate.snr > _PIXEL_SNR
         or max(estimate.major.value, measured.major.value) > _PIXEL_MAJOR_PIX
+        or _relative_error(measured) < _PIXEL_ADVANTAGE * _relative_error(estimate)
         or measured.w20.value > _PIXEL_W20_CHANNELS * grid.binning
     )
+
+
+def _relative_error(line: Line) -> float:
+    return line.total.error / abs(line.total.value)
 
 
 def _on_cube(window: Window, mask: np.ndarray, grid: Grid) -> tuple[Window, np.ndarray]:

@@ -39,7 +39,7 @@ def search_like_gfinder(
         heat: list[np.ndarray] = []
         for start in range(run.start, run.stop, _CHANNELS_AT_ONCE):
             stop = min(start + _CHANNELS_AT_ONCE, run.stop)
-            maps, planes = zip(*workers.run("search", heat_of, range(start, stop)), strict=True)
+            maps, planes = zip(*workers.run("heat map", heat_of, range(start, stop)), strict=True)
             heat, brightest = [*heat[-2:], *maps], np.maximum(brightest, np.max(planes, axis=0))
             first, last = int(start > run.start), len(heat) - (stop < run.stop)
             done = gfinder.boosted(np.stack(heat))[first:last]
