@@ -165,3 +165,23 @@ def test_completeness_predicts_what_find_finds(tmp_path):
     assert (tmp_path / "completeness.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(InputError, match="--overwrite"):
         selection.write(tmp_path)
+
+
+def test_direction_of_the_spectral_axis_changes_nothing(tmp_path):
+    mock = sky(galaxy(25, 30, 30, 120, beams=4), galaxy(70, 64, 95, 9), shape=(131, 96, 96))
+    hdu = mock.hdu()
+    hdu.data[28] = np.nan
+    options = {"region": "v=8000:9300", "at": mock.truth["ra", "dec", "velocity"]}
+    rising = radiosift.find(hdu, **options)
+    hdu = fits.PrimaryHDU(hdu.data[::-1].copy(), hdu.header)
+    hdu.header["CDELT3"] *= -1
+    falling = radiosift.find(hdu, **options)
+    for name in ("x", "velocity", "flux", "flux_err", "w20", "pa_kin", "snr"):
+        np.testing.assert_allclose(falling.catalogue[name], rising.catalogue[name], rtol=1e-5)
+    np.testing.assert_allclose(falling.catalogue["z"], 130 - rising.catalogue["z"], atol=1e-4)
+    np.testing.assert_array_equal(falling.catalogue["z_max"], 130 - rising.catalogue["z_min"])
+    np.testing.assert_array_equal(falling.noise.channel_rms(), rising.noise.channel_rms()[::-1])
+    for order in (0, 1):
+        np.testing.assert_allclose(
+            falling.moment(order).data, rising.moment(order).data, rtol=1e-3, atol=1e-6
+        )

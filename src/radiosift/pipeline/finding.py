@@ -13,13 +13,17 @@ from radiosift.io.region import parse_region
 from radiosift.models.card import GFINDER
 from radiosift.models.runtime import Model
 from radiosift.noise.given import Given, Noise
+from radiosift.noise.model import NoiseModel
+from radiosift.pipeline.mirror import Mirror
 from radiosift.pipeline.record import run_record
 from radiosift.pipeline.result import Result
 from radiosift.pipeline.search import Search, standard_grid
 from radiosift.pipeline.survey import Survey
 from radiosift.pipeline.targets import TableLike, Targets
-from radiosift.pipeline.workers import Progress, start_workers
+from radiosift.pipeline.workers import Progress, Workers, start_workers
 from radiosift.products.catalogue import build_catalogue
+from radiosift.products.findings import Heat
+from radiosift.source import Source
 
 
 def find(
@@ -70,36 +74,27 @@ def find(
         Called with a stage's name, its finished tasks and its total.
     """
     check_reliability(reliability)
-    cube, finder = open_cube(source, beam=beam, rest_frequency=rest_frequency), Model(model)
+    mirror, finder = (
+        Mirror(open_cube(source, beam=beam, rest_frequency=rest_frequency)),
+        Model(model),
+    )
     if finder.card.discard is not None and discard not in (None, finder.card.discard):
         raise InputError(f"{finder.card.name} works only at --discard {finder.card.discard}.")
+    cube = mirror.searched()
     search = Search(
         grid=standard_grid(cube, discard, layers),
         model=finder,
-        region=parse_region(region, cube),
+        region=mirror.region(parse_region(region, mirror.cube)),
         given=Given.read(cube, noise, primary_beam),
     )
-    targets, heat = None if at is None else Targets.read(at, cube), None
+    targets = None if at is None else Targets.read(at, mirror)
     with start_workers(threads, progress) as workers:
-        if finder.card.architecture == GFINDER and targets is None:
-            from radiosift.pipeline.gfinder import search_like_gfinder
-
-            _, noise_model, _ = search.run(workers)
-            sources, probability, heat = search_like_gfinder(search, noise_model, workers)
-            places = np.reshape([each.line.xyz for each in sources], (-1, 3))
-            chances = np.column_stack([places, probability])
-        else:
-            survey = Survey.run(search, workers, negative)
-            noise_model, chances = (
-                survey.noise,
-                np.column_stack([survey.places, survey.probability]),
-            )
-            if targets is None:
-                probability = survey.probability[: reliable_count(survey.probability, reliability)]
-                sources = survey.measure(range(len(probability)), workers)
-            else:
-                sources, probability = targets.measure(survey, workers)
-    catalogue = build_catalogue(sources, probability, search.grid)
+        sources, probability, chances, found_noise, heat = _run(
+            search, targets, negative, reliability, workers
+        )
+    measured = Given.read(mirror.cube, None, primary_beam).measured(mirror.cube)
+    sources, found_noise = list(map(mirror.source, sources)), mirror.noise(found_noise, measured)
+    catalogue = build_catalogue(sources, probability, found_noise.grid)
     options = {"beam": beam, "rest_frequency": rest_frequency, "noise": noise}
     options |= {
         "primary_beam": primary_beam,
@@ -109,9 +104,40 @@ def find(
     }
     options["at"] = at if at is None or isinstance(at, str | os.PathLike) else "a table"
     settings = {"reliability": reliability, "negative": negative, "threads": workers.count}
-    run = run_record(source, noise_model, finder.card, settings, options, probability, workers)
+    run = run_record(source, found_noise, finder.card, settings, options, probability, workers)
     if targets is not None:
         targets.annotate(catalogue, run)
     return Result(
-        catalogue=catalogue, sources=sources, chances=chances, noise=noise_model, run=run, heat=heat
+        catalogue=catalogue,
+        sources=sources,
+        chances=mirror.places(chances),
+        noise=found_noise,
+        run=run,
+        heat=heat,
+    )
+
+
+def _run(
+    search: Search, targets: Targets | None, negative: bool, reliability: float, workers: Workers
+) -> tuple[list[Source], np.ndarray, np.ndarray, NoiseModel, Heat | None]:
+    """The sources and their probabilities, and the `chances`, `noise` and `heat` of a Result."""
+    if search.model.card.architecture == GFINDER and targets is None:
+        from radiosift.pipeline.gfinder import search_like_gfinder
+
+        _, noise, _ = search.run(workers)
+        sources, probability, heat = search_like_gfinder(search, noise, workers)
+        places = np.reshape([each.line.xyz for each in sources], (-1, 3))
+        return sources, probability, np.column_stack([places, probability]), noise, heat
+    survey = Survey.run(search, workers, negative)
+    if targets is None:
+        probability = survey.probability[: reliable_count(survey.probability, reliability)]
+        sources = survey.measure(range(len(probability)), workers)
+    else:
+        sources, probability = targets.measure(survey, workers)
+    return (
+        sources,
+        probability,
+        np.column_stack([survey.places, survey.probability]),
+        survey.noise,
+        None,
     )

@@ -49,7 +49,9 @@ def run_record(
             "rest_frequency_hz": cube.spectral.rest_frequency_hz,
         },
         "repairs": list(cube.repairs),
-        "notes": explain_masking(cube) + _cautions(noise, card),
+        "notes": [repair for repair in cube.repairs if "conflict" in repair]
+        + explain_masking(cube)
+        + _cautions(noise, card),
         "search": {
             "beam": str(Beam.from_matrix(to_sky @ grid.beam @ to_sky.T)) if cube.has_sky else None,
             "discard": grid.level,

@@ -27,6 +27,7 @@ from radiosift.windows import moved
 
 SMALLEST_CUBE = (3, 8, 8)
 
+_WIDEST_CHANNEL_KMS = 200
 # Binning this many channels would dilute a line that is only a few of them wide.
 _FINER_SEARCH_BINNING = 6
 _FINER_BY = 4
@@ -34,6 +35,11 @@ _WIDEST_NARROW_LINE_KMS = 2.5 * CHANNEL_KMS
 
 
 def standard_grid(cube: Cube, discard: int | None = None, layers: int | None = None) -> Grid:
+    if cube.shape[0] == 1 or np.median(cube.spectral.width_kms) > _WIDEST_CHANNEL_KMS:
+        raise InputError(
+            f"{cube.name} is a continuum image: it has one channel, or channels over "
+            f"{_WIDEST_CHANNEL_KMS} km/s wide. Give a spectral-line cube."
+        )
     if np.any(np.less(cube.shape, SMALLEST_CUBE)):
         raise InputError(
             f"{cube.name} is too small to show its noise. Give a cube of at least "

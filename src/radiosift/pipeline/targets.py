@@ -8,12 +8,12 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from astropy.table import QTable, Table
 
-from radiosift.cube import Cube
 from radiosift.detect.reliability import LEAST_PROBABILITY
 from radiosift.io.positions import KMS, pixel_positions
 from radiosift.io.tables import column, find_column, read_table
 from radiosift.measure.apertures import distance2
 from radiosift.measure.forced import LIMIT_SIGMA, measure_at
+from radiosift.pipeline.mirror import Mirror
 from radiosift.pipeline.survey import Survey
 from radiosift.pipeline.workers import Workers
 from radiosift.products.catalogue import masked_if_unknown
@@ -34,7 +34,9 @@ class Targets:
     outside: int
 
     @classmethod
-    def read(cls, given: TableLike, cube: Cube) -> Self:
+    def read(cls, given: TableLike, mirror: Mirror) -> Self:
+        """Positions are read for the file's cube, and kept for the one that is searched."""
+        cube = mirror.cube
         table, name = (
             (QTable(given), "The table")
             if isinstance(given, Table)
@@ -46,7 +48,7 @@ class Targets:
         widths = column(table, width, KMS) if width else np.zeros(len(table))
         labels = np.asarray(table[label]) if label else np.arange(1, len(table) + 1)
         widths = np.where(widths > 0, widths, DEFAULT_WIDTH_KMS)
-        return cls(xyz[inside], widths[inside], labels[inside], int(np.sum(~inside)))
+        return cls(mirror.places(xyz[inside]), widths[inside], labels[inside], int(np.sum(~inside)))
 
     def measure(self, survey: Survey, workers: Workers) -> tuple[list[Source], np.ndarray]:
         """The galaxy that the search found at each place, or else a forced measurement.
