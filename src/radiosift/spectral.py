@@ -29,6 +29,8 @@ class SpectralAxis:
         The FITS SPECSYS, or empty.
     wcs : WCS
         The axis as the file gives it, for writing products.
+    lone_width_kms : float
+        The width of an image's only channel; NaN if the file does not give it.
     """
 
     frequency_hz: np.ndarray | None
@@ -37,6 +39,7 @@ class SpectralAxis:
     frame: str
     wcs: WCS
     unknown_channels: int = 0
+    lone_width_kms: float = np.nan
 
     @classmethod
     def unknown(cls, channels: int) -> Self:
@@ -58,6 +61,8 @@ class SpectralAxis:
         """The rest-frame width of each channel; always positive."""
         if not self.known:
             return np.full(self.unknown_channels, _NOMINAL_CHANNEL_KMS)
+        if len(self._log_frequency) == 1:
+            return np.array([self.lone_width_kms])
         return C_KMS * np.abs(np.gradient(self._log_frequency))
 
     @property
@@ -88,6 +93,7 @@ class SpectralAxis:
             redshift=None if self.redshift is None else self.redshift[channels],
             wcs=self.wcs[channels],
             unknown_channels=len(range(self.unknown_channels)[channels]),
+            lone_width_kms=float(np.median(self.width_kms[channels])),
         )
 
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from radiosift.cli.display import say
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from radiosift.cube import Cube
 
 
@@ -15,14 +17,16 @@ def info(input: Path, /) -> None:
     Parameters
     ----------
     input
-        A FITS or JPEG2000 cube. One from `radiosift compress` is also tested for damage.
+        A cube or image: FITS, JPEG2000, HDF5, CASA, MIRIAD or NDF. One from
+        `radiosift compress` is also tested for damage.
     """
     from radiosift.io import open_cube
     from radiosift.products.catalogue import explain_masking
 
     cube = open_cube(input)
     channels, rows, columns = cube.shape
-    lines = [("File", cube.name), ("Size", f"{columns} x {rows} pixels, {channels} channels")]
+    size = f"{columns} x {rows} pixels, {channels} channel{'s' * (channels > 1)}"
+    lines = [("File", cube.name), ("Size", size)]
     lines += _sky_lines(cube) if cube.has_sky else [("Sky", "unknown")]
     lines += _spectral_lines(cube) if cube.spectral.known else [("Channel", "unknown")]
     lines += _brightness_lines(cube)
@@ -36,7 +40,7 @@ def info(input: Path, /) -> None:
             ("Checksums", "all match" if cube.wavelets.verify() else "none stored"),
         ]
     lines += [("Repair", repair) for repair in cube.repairs]
-    lines += [("Note", note) for note in explain_masking(cube)]
+    lines += [("Note", note) for note in explain_masking(cube) if channels > 1]
     for label, text in lines:
         say(f"{label:<10}{text}")
 
@@ -61,17 +65,19 @@ def _spectral_lines(cube: "Cube") -> list[tuple[str, str]]:
     from radiosift.spectral import C_KMS
 
     axis = cube.spectral
-    lines = [("Channel", f"{np.median(axis.width_kms):.4g} km/s {axis.frame}".strip())]
+    width = np.median(axis.width_kms)
+    text = f"{width:.4g} km/s {axis.frame}".strip() if np.isfinite(width) else "unknown"
+    lines = [("Channel", text)]
     if axis.frequency_hz is not None:
-        lines.append(
-            ("Frequency", "{:.4f} to {:.4f} MHz".format(*axis.frequency_hz[[0, -1]] / 1e6))
-        )
+        lines.append(("Frequency", f"{_span(axis.frequency_hz / 1e6, '.4f')} MHz"))
     if axis.redshift is not None:
-        lines.append(
-            ("Velocity", "{:.1f} to {:.1f} km/s (optical)".format(*axis.redshift[[0, -1]] * C_KMS))
-        )
+        lines.append(("Velocity", f"{_span(axis.redshift * C_KMS, '.1f')} km/s (optical)"))
     rest = axis.rest_frequency_hz
     return [*lines, ("Rest", f"{rest / 1e6:.6f} MHz" if rest else "unknown")]
+
+
+def _span(values: "np.ndarray", style: str) -> str:
+    return " to ".join(format(end, style) for end in values[:: max(len(values) - 1, 1)])
 
 
 def _brightness_lines(cube: "Cube") -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
-"""Which stored axis is which, and the celestial coordinates."""
+"""Which stored axis is which, and the cards that all axes share."""
 
+import math
 import re
 import warnings
 from dataclasses import dataclass
@@ -21,26 +22,40 @@ _AXIS_UNITS = {
     "KHZ": "kHz",
     "MHZ": "MHz",
     "GHZ": "GHz",
+    "RAD": "rad",
+    "ARCMIN": "arcmin",
+    "ARCSEC": "arcsec",
     "DEG": "deg",
     "DEGREE": "deg",
     "DEGREES": "deg",
 }
-_FRAME_KEYS = ("RADESYS", "RADECSYS", "EQUINOX", "EPOCH", "LONPOLE", "LATPOLE")
+
+NO_IMAGE = "holds no image. Give a cube or an image, not a table or a spectrum."
+
+Index = tuple[slice | int, ...]
 
 
 @dataclass(frozen=True)
 class Axes:
-    """One-based FITS axis numbers, and the plane taken along every other axis."""
+    """One-based FITS axis numbers, and the plane taken along every other axis.
+
+    In an image, `spectral` may be beyond the array's axes, or 0.
+    """
 
     spectral: int
     latitude: int
     longitude: int
     lengths: tuple[int, ...]
     planes: dict[int, int]
+    on_sky: bool = True
 
     @property
-    def _order(self) -> tuple[int, int, int]:
-        return self.spectral, self.latitude, self.longitude
+    def stores_channels(self) -> bool:
+        return 0 < self.spectral <= len(self.lengths)
+
+    @property
+    def _order(self) -> tuple[int, ...]:
+        return (self.spectral,) * self.stores_channels + (self.latitude, self.longitude)
 
     @property
     def stored_shape(self) -> tuple[int, ...]:
@@ -48,60 +63,91 @@ class Axes:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        channels, rows, columns = (self.lengths[axis - 1] for axis in self._order)
+        channels, rows, columns = [1, *(self.lengths[axis - 1] for axis in self._order)][-3:]
         return channels, rows, columns
 
-    def index(self, window: Window) -> tuple[slice | int, ...]:
+    def index(self, window: Window) -> Index:
         """The index into the stored array that selects `window`."""
-        chosen: dict[int, slice | int] = dict(zip(self._order, window, strict=True))
+        chosen: dict[int, slice | int] = dict(zip(self._order[::-1], window[::-1], strict=False))
         chosen.update(self.planes)
         return tuple(chosen[axis] for axis in range(len(self.lengths), 0, -1))
 
     def arrange(self, selected: np.ndarray) -> np.ndarray:
         """View the result of `index` as (channel, y, x)."""
         stored = sorted(self._order, reverse=True)
-        return selected.transpose([stored.index(axis) for axis in self._order])
+        turned = selected.transpose([stored.index(axis) for axis in self._order])
+        return turned if self.stores_channels else turned[None]
 
 
 def find_axes(header: fits.Header, notes: list[str]) -> Axes:
     lengths = tuple(int(header[f"NAXIS{axis}"]) for axis in range(1, header["NAXIS"] + 1))
-    if min(lengths) < 1:
-        raise InputError("holds no image. Give a cube, not a table or visibilities.")
+    if len(lengths) < 2 or min(lengths) < 1:
+        raise InputError(NO_IMAGE)
     types = {axis: axis_type(header, axis) for axis in range(1, len(lengths) + 1)}
-    longitude, latitude, spectral = (
-        next((axis for axis, name in types.items() if pattern.match(name)), 0)
-        for pattern in (_LONGITUDE, _LATITUDE, _SPECTRAL)
-    )
     listed = ", ".join(repr(name) for name in types.values())
-    if not (longitude and latitude):
-        raise InputError(f"has no pair of sky axes (its CTYPEs are {listed}). Add them.")
-    if not spectral or lengths[spectral - 1] < 2:
-        raise InputError(
-            f"has no spectral axis of two or more channels (its CTYPEs are {listed}). "
-            "Give a spectral-line cube."
-        )
+    # An image often keeps its frequency on an axis that the array does not have.
+    described = {axis: axis_type(header, axis) for axis in range(1, len(lengths) + 3)}
+    longitude, latitude, spectral = (
+        next((axis for axis, name in among.items() if pattern.match(name)), 0)
+        for pattern, among in ((_LONGITUDE, types), (_LATITUDE, types), (_SPECTRAL, described))
+    )
+    on_sky = bool(longitude and latitude)
+    if not on_sky:
+        if longitude or latitude or spectral in (1, 2) or math.prod(lengths[2:]) > 1:
+            raise InputError(f"has no pair of sky axes (its CTYPEs are {listed}). Add them.")
+        longitude, latitude = 1, 2
     planes = {}
     for axis in sorted(types.keys() - {longitude, latitude, spectral}):
-        planes[axis] = 0
-        if lengths[axis - 1] > 1:
-            planes[axis] = _stokes_i(header, axis, lengths[axis - 1])
-            notes.append(f"axis {axis}: took Stokes I of {lengths[axis - 1]} planes")
-    return Axes(spectral, latitude, longitude, lengths, planes)
+        planes[axis], length = 0, lengths[axis - 1]
+        if types[axis] == "STOKES":
+            planes[axis] = _stokes_i(header, axis, length, notes)
+        elif length > 1 and spectral not in types:
+            raise InputError(
+                f"has {length} planes along axis {axis}, but no spectral axis (its CTYPEs are "
+                f"{listed}). Set CTYPE{axis} to FREQ, VRAD or VOPT."
+            )
+        elif length > 1:
+            notes.append(
+                f"axis {axis}: {length} planes of {types[axis]!r} conflict with one cube; "
+                "took the first"
+            )
+    return Axes(spectral, latitude, longitude, lengths, planes, on_sky)
 
 
-def _stokes_i(header: fits.Header, axis: int, length: int) -> int:
-    pixels = np.arange(1, length + 1) - header.get(f"CRPIX{axis}", 1)
-    codes = header.get(f"CRVAL{axis}", 1) + pixels * header.get(f"CDELT{axis}", 1)
-    if axis_type(header, axis) != "STOKES" or 1 not in codes:
+def _stokes_i(header: fits.Header, axis: int, length: int, notes: list[str]) -> int:
+    first, value, step = (number(header, f"{key}{axis}", 1) for key in ("CRPIX", "CRVAL", "CDELT"))
+    place = first - 1 + (1 - value) / (step or 1)
+    found = place.is_integer() and 0 <= place < length
+    if length == 1:
+        if not found:
+            notes.append(f"axis {axis}: the only polarisation is not Stokes I")
+        return 0
+    if not found:
         raise InputError(
             f"has {length} planes along axis {axis}, and none is Stokes I. "
             "Extract the one you want."
         )
-    return int(np.argmax(codes == 1))
+    notes.append(f"axis {axis}: took Stokes I of {length} planes")
+    return int(place)
+
+
+def number(header: fits.Header, key: str, default: float) -> float:
+    """A card's value, even in quotes: wcslib would silently use its default instead."""
+    if key not in header:
+        return float(default)
+    try:
+        value = float(header[key])
+    except (TypeError, ValueError, fits.VerifyError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"has a {key} that is not a number. Correct its header.")
+    return value
 
 
 def axis_type(header: fits.Header, axis: int) -> str:
-    return str(header.get(f"CTYPE{axis}", "")).strip().upper()
+    written = str(header.get(f"CTYPE{axis}") or "").strip().upper()
+    in_hertz = not written and str(header.get(f"CUNIT{axis}")).strip().upper().endswith("HZ")
+    return "FREQ" if in_hertz else written
 
 
 def axis_unit(header: fits.Header, axis: int, notes: list[str]) -> str:
@@ -120,25 +166,7 @@ def quiet_wcs(cards: dict[str, object]) -> WCS:
             warnings.simplefilter("ignore", FITSFixedWarning)
             wcs = WCS(fits.Header(cards))
             wcs.wcs.set()
-    except ValueError as error:
+    except (ValueError, MemoryError) as error:  # wcslib reports some bad cards as the latter.
         cause = str(error).strip().splitlines()[-1]
         raise InputError(f"has unusable coordinates ({cause}). Correct its header.") from None
     return wcs
-
-
-def sky_wcs(header: fits.Header, axes: Axes, notes: list[str]) -> WCS:
-    """The two sky axes alone, longitude first, so that no other axis can spoil them."""
-    renumbered = {axes.longitude: 1, axes.latitude: 2}
-    cards: dict[str, object] = {key: header[key] for key in _FRAME_KEYS if key in header}
-    for old, new in renumbered.items():
-        cards[f"CTYPE{new}"] = axis_type(header, old)
-        cards[f"CUNIT{new}"] = axis_unit(header, old, notes) or "deg"
-        names = {f"{key}{old}": f"{key}{new}" for key in ("CRVAL", "CRPIX", "CDELT", "CROTA")}
-        names |= {key: f"PV{new}_{key.split('_')[1]}" for key in header[f"PV{old}_*"]}
-        for old2, new2 in renumbered.items():
-            names[f"PC{old:02}_{old2:02}"] = names[f"PC{old:03}{old2:03}"] = f"PC{new}_{new2}"
-            names |= {f"{key}{old}_{old2}": f"{key}{new}_{new2}" for key in ("PC", "CD")}
-        cards |= {name: header[key] for key, name in names.items() if key in header}
-    if not cards.keys() & {"CDELT1", "CD1_1", "CD1_2", "PC1_1"}:
-        raise InputError("gives no pixel size. Add CDELT or CD keywords to its header.")
-    return quiet_wcs(cards)

@@ -7,9 +7,11 @@ from astropy import units as u
 from astropy.io import fits
 
 from radiosift.beam import Beam
+from radiosift.io.axes import number
 
 _NUMBER = r"\s*([-+]?\d*\.?\d+(?:[Ee][-+]?\d+)?)"
 _AIPS_BEAM = re.compile(rf"BMAJ={_NUMBER}\s*BMIN={_NUMBER}\s*BPA={_NUMBER}")
+_BEAM_COLUMNS = (("BMAJ", "arcsec"), ("BMIN", "arcsec"), ("BPA", "deg"))
 _BRIGHTNESS = (u.Jy / u.beam, u.Jy / u.pix, u.Jy / u.sr, u.K)
 _SPELLINGS = {"jy": "Jy", "beam": "beam", "pixel": "pix", "kelvin": "K", "sr": "sr"}
 
@@ -30,34 +32,74 @@ def read_unit(header: fits.Header, notes: list[str]) -> u.UnitBase | None:
     return unit
 
 
+def beam_table(major: np.ndarray, minor: np.ndarray, angle: np.ndarray) -> fits.BinTableHDU:
+    """A BEAMS table from widths in arcsec and angles in degrees, one for each channel."""
+    columns = [
+        fits.Column(name, "D", unit, array=values)
+        for (name, unit), values in zip(_BEAM_COLUMNS, (major, minor, angle), strict=True)
+    ]
+    return fits.BinTableHDU.from_columns(columns, name="BEAMS")
+
+
+def beams_of_plane(table: fits.BinTableHDU, plane: int) -> fits.BinTableHDU:
+    """The rows of one polarisation, in the order of their channels."""
+    rows, names = table.data, table.columns.names
+    if "POL" in names and np.any(rows["POL"] == plane):
+        rows = rows[rows["POL"] == plane]
+        rows["POL"] = 0
+    if "CHAN" in names:
+        rows = rows[np.argsort(rows["CHAN"], kind="stable")]
+    return fits.BinTableHDU(rows, table.header, name="BEAMS")
+
+
 def read_beams(
     header: fits.Header, table: fits.BinTableHDU | None, channels: int, notes: list[str]
-) -> tuple[Beam | None, np.ndarray | None]:
-    """The typical beam, and each channel's beam area in square degrees if they differ."""
-    if table is not None:
-        rows = table.data[table.data["POL"] == 0] if "POL" in table.columns.names else table.data
+) -> tuple[Beam | None, np.ndarray | None, np.ndarray]:
+    """The typical beam, each channel's area in square degrees if given, and flagged channels."""
+    unflagged = np.zeros(channels, bool)
+    if table is None:
+        return _header_beam(header, notes), None, unflagged
+    with np.errstate(invalid="ignore"):
         major, minor, angle = (
-            u.Quantity(rows[name], table.columns[name].unit or default, float).to_value(u.deg)
-            for name, default in (("BMAJ", "arcsec"), ("BMIN", "arcsec"), ("BPA", "deg"))
+            u.Quantity(
+                table.data[name], (table.columns[name].unit or default).lower(), float
+            ).to_value(u.deg)
+            for name, default in _BEAM_COLUMNS
         )
-        usable = np.flatnonzero((major > 0) & (minor > 0))
-        if len(rows) == channels and len(usable):
-            product = np.interp(np.arange(channels), usable, (major * minor)[usable])
-            middle = usable[np.argsort(product[usable])[len(usable) // 2]]
-            beam = Beam(float(major[middle]), float(minor[middle]), float(angle[middle]))
-            notes.append("beam: one for each channel, from the BEAMS table")
-            return beam, beam.area_deg2 * product / product[middle]
+    good = _possible(major) & _possible(minor) & np.isfinite(angle)
+    if len(good) not in (1, channels) or not good.any():
+        notes.append(
+            f"BEAMS: ignored, because its {good.sum()} good rows of {len(good)} conflict with "
+            f"the {channels} channels"
+        )
+        return _header_beam(header, notes), None, unflagged
+    # CASA gives a flagged channel a beam of almost no size.
+    good &= minor > 1e-3 * np.percentile(minor[good], 90)
+    usable = np.flatnonzero(good)
+    product = np.interp(np.arange(channels), usable, major[usable] * minor[usable])
+    middle = usable[np.argsort(product[usable])[len(usable) // 2]]
+    beam = Beam(float(major[middle]), float(minor[middle]), float(angle[middle]))
+    if len(good) == 1:
+        notes.append("beam: taken from the only row of the BEAMS table")
+        return beam, None, unflagged
+    notes.append("beam: one for each channel, from the BEAMS table")
+    if not good.all():
+        notes.append(f"BEAMS: blanked the channels that have no beam ({np.sum(~good)})")
+    return beam, beam.area_deg2 * product / product[middle], ~good
+
+
+def _header_beam(header: fits.Header, notes: list[str]) -> Beam | None:
     major, minor = header.get("BMAJ"), header.get("BMIN", header.get("BMAJ"))
-    if _positive(major) and _positive(minor):
-        return Beam(float(major), float(minor), float(header.get("BPA") or 0) % 180), None
+    if all(isinstance(width, int | float) and _possible(width) for width in (major, minor)):
+        return Beam(float(major), float(minor), number(header, "BPA", 0) % 180)
     if major is not None:
-        notes.append(f"BMAJ: ignored the impossible value {major!r}")
+        notes.append(f"BMAJ: ignored the impossible beam {major!r} by {minor!r} deg")
     history = _AIPS_BEAM.findall("\n".join(header.get("HISTORY", [])))
-    if history and float(history[-1][0]) > 0 and float(history[-1][1]) > 0:
+    if history and all(_possible(float(width)) for width in history[-1][:2]):
         notes.append("beam: taken from the last HISTORY entry")
-        return Beam(*map(float, history[-1])), None
-    return None, None
+        return Beam(*map(float, history[-1]))
+    return None
 
 
-def _positive(value: object) -> bool:
-    return isinstance(value, int | float) and value > 0
+def _possible(width_deg: np.ndarray | float) -> np.ndarray:
+    return np.greater(width_deg, 1e-10) & np.less(width_deg, 180)

@@ -8,7 +8,8 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
 from radiosift.cube import Cube
-from radiosift.io.axes import find_axes
+from radiosift.io.axes import find_axes, number
+from radiosift.io.brightness import beam_table
 from radiosift.io.headers import cube_header, sky_header
 from radiosift.windows import Window
 
@@ -37,10 +38,9 @@ def carried_header(cube: Cube, window: Window, level: int = 0) -> fits.Header:
         cards = _usable_cards(cube.header)
         axes = None if cube.header is None else find_axes(cube.header, [])
         if axes is not None and (axes.longitude, axes.latitude) == (1, 2):
-            spectral = axes.spectral
-            lengths = dict.fromkeys(axes.planes, 1) | {1: lengths[1], 2: lengths[2]}
-            lengths[spectral] = window[0].stop - window[0].start
-            starts = {1: starts[1], 2: starts[2], spectral: starts[3]} | axes.planes
+            kept = {1: 1, 2: 2} | ({axes.spectral: 3} if axes.stores_channels else {})
+            lengths = dict.fromkeys(axes.planes, 1) | {to: lengths[at] for to, at in kept.items()}
+            starts = {to: starts[at] for to, at in kept.items()} | axes.planes
         else:
             cards = fits.Header([c for c in cards.cards if not _COORDINATES.fullmatch(c.keyword)])
             cards.update(_fresh_cards(cube))
@@ -86,13 +86,13 @@ def _move_axes(cards: fits.Header, starts: dict[int, int], level: int) -> None:
         for axis, start in starts.items():
             shrink, key = factor if axis <= 2 else 1, f"CRPIX{axis}{letter}"
             if start or shrink > 1:
-                cards[key] = (cards.get(key, 0.0) - 1) / shrink + 1 - int(start)
+                cards[key] = (number(cards, key, 0) - 1) / shrink + 1 - int(start)
             if shrink > 1 and (not matrix or f"CDELT{axis}{letter}" in cards):
-                cards[f"CDELT{axis}{letter}"] = cards.get(f"CDELT{axis}{letter}", 1.0) * shrink
+                cards[f"CDELT{axis}{letter}"] = number(cards, f"CDELT{axis}{letter}", 1) * shrink
         for key in matrix if level else ():
             cards[key] *= factor
     if "ALTRPIX" in cards:
-        cards["ALTRPIX"] -= int(max(start for axis, start in starts.items() if axis > 2))
+        cards["ALTRPIX"] -= int(max((at for axis, at in starts.items() if axis > 2), default=0))
 
 
 def carried_beams(cube: Cube, channels: slice) -> fits.BinTableHDU | None:
@@ -101,18 +101,13 @@ def carried_beams(cube: Cube, channels: slice) -> fits.BinTableHDU | None:
         return None
     count = channels.stop - channels.start
     if (table := cube.beam_table) is not None:
-        names = table.columns.names
-        rows = table.data[table.data["POL"] == 0] if "POL" in names else table.data
-        table = fits.BinTableHDU(rows[channels].copy(), table.header, name="BEAMS")
-        if "CHAN" in names:
+        table = fits.BinTableHDU(table.data[channels].copy(), table.header, name="BEAMS")
+        if "CHAN" in table.columns.names:
             table.data["CHAN"] = np.arange(count)
     else:
-        widths = 3600 * np.sqrt(cube.channel_beam_area_deg2[channels] / cube.beam.area_deg2)
-        columns = [
-            fits.Column("BMAJ", "D", "arcsec", array=cube.beam.major_deg * widths),
-            fits.Column("BMIN", "D", "arcsec", array=cube.beam.minor_deg * widths),
-            fits.Column("BPA", "D", "deg", array=np.full(count, cube.beam.pa_deg)),
-        ]
-        table = fits.BinTableHDU.from_columns(columns, name="BEAMS")
+        beam = cube.beam
+        widths = 3600 * np.sqrt(cube.channel_beam_area_deg2[channels] / beam.area_deg2)
+        angles = np.full(count, beam.pa_deg)
+        table = beam_table(beam.major_deg * widths, beam.minor_deg * widths, angles)
     table.header.update(NCHAN=count, NPOL=1)
     return table

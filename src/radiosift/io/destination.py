@@ -16,6 +16,11 @@ def check_free(outputs: Iterable[Path], overwrite: bool, source: object = None) 
             raise InputError(f"{out} is a folder. Give a file name.")
         if out.exists() and isinstance(source, str | os.PathLike) and out.samefile(source):
             raise InputError(f"Writing to {out} would replace the input. Choose another name.")
+        if (
+            isinstance(source, str | os.PathLike)
+            and Path(source).resolve() in out.resolve().parents
+        ):
+            raise InputError(f"{out} is inside the input. Choose another place.")
         if out.exists() and not overwrite:
             raise InputError(f"{out} already exists. Add --overwrite, or choose another name.")
 

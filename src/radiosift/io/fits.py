@@ -1,179 +1,134 @@
 """FITS files, read by section."""
 
-import gzip
 import math
-import mmap
-import shutil
-import tempfile
 import threading
 import warnings
 import weakref
-import zlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from astropy.io import fits
-from astropy.utils.exceptions import AstropyWarning
 
-from radiosift.cube import ArrayStore, Cube, Store
+from radiosift.cube import Cube
 from radiosift.errors import InputError
-from radiosift.io.axes import Axes, find_axes, sky_wcs
-from radiosift.io.brightness import read_beams, read_unit
-from radiosift.io.spectral_axis import read_spectral_axis
-from radiosift.windows import Window
+from radiosift.io.axes import NO_IMAGE, Index, number
+from radiosift.io.describing import VISIBILITIES, cube_from_sections, reading
+from radiosift.io.fits_layout import Part, open_unpacked, parts
+from radiosift.io.stores import Fetch, Samples, check_size, mapped
 
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
-
-HEADER_ERRORS = (OSError, ValueError, TypeError, KeyError, IndexError, fits.VerifyError)
-"""What astropy raises on a header that is not as it should be."""
-
-
-class MappedStore:
-    """An uncompressed image HDU.
-
-    Each read maps the file afresh. One lasting map would count every page that was ever touched
-    as this process's memory, which batch systems enforce.
-    """
-
-    def __init__(self, file: IO[bytes], offset: int, header: fits.Header, axes: Axes) -> None:
-        self._file, self._offset, self._axes = file, offset, axes
-        self._dtype = np.dtype(_DTYPES[header["BITPIX"]])
-        self._scale, self._zero = header.get("BSCALE", 1), header.get("BZERO", 0)
-        self._blank = header.get("BLANK") if self._dtype.kind != "f" else None
-        self.shape = axes.shape
-        self.end = offset + math.prod(axes.stored_shape) * self._dtype.itemsize
-        weakref.finalize(self, file.close)
-
-    def read(self, window: Window) -> np.ndarray:
-        mapped = mmap.mmap(self._file.fileno(), self.end, access=mmap.ACCESS_READ)
-        stored = np.ndarray(self._axes.stored_shape, self._dtype, mapped, self._offset)
-        raw = self._axes.arrange(stored[self._axes.index(window)])
-        scaled = self._scale != 1 or self._zero != 0
-        with np.errstate(over="ignore", invalid="ignore"):
-            data = (raw * float(self._scale) + float(self._zero) if scaled else raw).astype(
-                np.float32, order="C"
-            )
-        if self._blank is not None:
-            data[raw == self._blank] = np.nan
-        return data
-
-
-@dataclass(frozen=True)
-class TiledStore:
-    """A tile-compressed image HDU."""
-
-    hdu: fits.CompImageHDU
-    axes: Axes
-    lock: threading.Lock
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return self.axes.shape
-
-    def read(self, window: Window) -> np.ndarray:
-        with self.lock:
-            section = self.hdu.section[self.axes.index(window)]
-        return self.axes.arrange(section).astype(np.float32, order="C")
 
 
 def open_fits(path: Path) -> Cube:
     """Open the first image in a FITS file, which may be gzipped or tile-compressed."""
-    file = _open_plain(path)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", AstropyWarning)
-            return _read(file, path)
-    except HEADER_ERRORS as error:
-        file.close()
-        if isinstance(error, InputError):
-            raise InputError(f"{path} {error}") from None
-        cause = " ".join(str(error).split())
-        raise InputError(
-            f"{path} has a truncated or damaged FITS header ({cause}). Copy or export it again."
-        ) from None
+    with reading(path, "FITS"), ExitStack() as opened:
+        cube = _read(opened.enter_context(open_unpacked(path)), path.name)
+        weakref.finalize(cube.store, opened.pop_all().close)
+        return cube
 
 
-def cube_from_hdu(hdu: fits.PrimaryHDU | fits.ImageHDU) -> Cube:
-    try:
-        if hdu.data is None:
-            raise InputError("holds no image.")
-        notes: list[str] = []
-        axes = find_axes(hdu.header, notes)
-        whole = (slice(None), slice(None), slice(None))
-        store = ArrayStore(axes.arrange(hdu.data[axes.index(whole)]))
-        return describe_cube(store, hdu.header, axes, None, "cube", notes)
-    except InputError as error:
-        raise InputError(f"The HDU {error}") from None
+def header_samples(header: fits.Header, already_scaled: bool = False) -> Samples:
+    scale, zero = number(header, "BSCALE", 1), number(header, "BZERO", 0)
+    if not scale:
+        raise InputError("has a BSCALE of 0, so all its pixels are equal. Correct its header.")
+    if header.get("BITPIX", -32) < 0:
+        return Samples() if already_scaled else Samples(scale, zero)
+    rounded = Samples(step=lambda _: abs(scale))
+    blank = header.get("BLANK")
+    return rounded if already_scaled else replace(rounded, scale=scale, zero=zero, blank=blank)
 
 
-def _open_plain(path: Path) -> IO[bytes]:
-    """The file, or for gzip, which cannot be read by section, an unpacked temporary copy."""
-    try:
-        with path.open("rb") as probe:
-            zipped = probe.read(2) == b"\x1f\x8b"
-        if not zipped:
-            return path.open("rb")
-    except OSError as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror}. Check the path.") from None
-    copy = tempfile.TemporaryFile()  # noqa: SIM115 - the store owns it
-    try:
-        with gzip.open(path) as packed:
-            shutil.copyfileobj(packed, copy)
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        copy.close()
-        raise InputError(f"{path} is a truncated or damaged gzip file. Copy it again.") from None
-    copy.seek(0)
-    return copy
+def hdu_sections(hdu: fits.ImageHDU | fits.PrimaryHDU) -> tuple[Fetch, Samples]:
+    """Pixels through astropy, which scales them and decompresses tiles."""
+    header, lock, section = hdu.header.copy(), threading.Lock(), hdu.section
+
+    def fetch(index: Index) -> np.ndarray:
+        with lock, np.errstate(all="ignore"):
+            return section[index]
+
+    step = _tile_steps(hdu) if isinstance(hdu, fits.CompImageHDU) else None
+    with warnings.catch_warnings(action="ignore"):
+        probe = fetch((slice(0, 1),) * len(hdu.shape))
+    samples = header_samples(header, already_scaled=not is_raw(probe.dtype))
+    return fetch, replace(samples, step=step or samples.step)
 
 
-def _read(file: IO[bytes], path: Path) -> Cube:
-    if file.read(6) != b"SIMPLE":
-        raise InputError("is not a FITS file. Give a cube in FITS (.fits, .gz, .fz) or JPEG2000.")
-    size = file.seek(0, 2)
-    file.seek(0)
-    # A second, read-only handle, because astropy takes a temporary file's mode as "update".
-    hdus = fits.open(open(file.fileno(), "rb", closefd=False), memmap=False)  # noqa: SIM115
-    hdu = next((each for each in hdus if each.is_image and each.header.get("NAXIS", 0) >= 2), None)
-    if hdu is None:
-        raise InputError("holds no image. Give a cube, not a table or visibilities.")
+def is_raw(dtype: np.dtype) -> bool:
+    """Whether this is one of FITS's own integer types. astropy scales into any other."""
+    return dtype == np.uint8 or (dtype.kind == "i" and dtype.itemsize > 1)
+
+
+def _tile_steps(hdu: fits.CompImageHDU) -> Callable[[Index], np.ndarray] | None:
+    """The rounding step of each pixel, if floating-point tiles were quantised."""
+    tiles, table = hdu.tile_shape, hdu.compressed_data
+    counts = [-(-length // tile) for length, tile in zip(hdu.shape, tiles, strict=True)]
+    if math.prod(counts) != len(table):
+        raise ValueError(f"it describes {math.prod(counts):,} tiles and has {len(table):,}")
+    if "ZSCALE" not in table.names:
+        return None
+    with np.errstate(all="ignore"):
+        steps = np.abs(table["ZSCALE"]).astype(np.float32).reshape(counts)
+
+    def step(index: Index) -> np.ndarray:
+        chosen = steps
+        for axis in reversed(range(len(index))):
+            # An axis of one tile is left to broadcast.
+            if isinstance(at := index[axis], int) or counts[axis] > 1:
+                places = at if isinstance(at, int) else np.arange(at.start, at.stop)
+                chosen = chosen.take(places // tiles[axis], axis)
+        return chosen
+
+    return step
+
+
+def _read(file: IO[bytes], name: str) -> Cube:
     notes: list[str] = []
-    axes = find_axes(hdu.header, notes)
-    place = hdu.fileinfo()
-    store: Store
-    if isinstance(hdu, fits.CompImageHDU):
-        store, end = TiledStore(hdu, axes, threading.Lock()), place["datLoc"] + place["datSpan"]
-        weakref.finalize(store, file.close)
+    image, beams = _find_parts(file, notes)
+    # A second, read-only handle, because astropy takes a temporary file's mode as "update".
+    if beams or image.header.get("ZIMAGE"):
+        handle = open(file.fileno(), "rb", closefd=False)  # noqa: SIM115
+        handle.seek(0)
+        hdus = fits.open(handle, memmap=False)
+    table = hdus[beams.number] if beams else None
+    header = image.header
+    if header.get("ZIMAGE"):
+        hdu = hdus[image.number]
+        header, (fetch, samples) = hdu.header.copy(), hdu_sections(hdu)
     else:
-        store = MappedStore(file, place["datLoc"], hdu.header, axes)
-        end = store.end
-    if size < end:
-        raise InputError(
-            f"is truncated: its header describes {end:,} bytes and it has {size:,}. Copy it again."
-        )
-    beams = next((each for each in hdus if each.name == "BEAMS"), None)
-    return describe_cube(store, hdu.header, axes, beams, path.name, notes)
+        shape = tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1))
+        dtype, samples = np.dtype(_DTYPES[header["BITPIX"]]), header_samples(header)
+        check_size(file, image.start + math.prod(shape) * dtype.itemsize)
 
+        def fetch(index: Index, /) -> np.ndarray:
+            return mapped(file, image.start, shape, dtype)[index]
 
-def describe_cube(
-    store: Store,
-    header: fits.Header,
-    axes: Axes,
-    beam_table: fits.BinTableHDU | None,
-    name: str,
-    notes: list[str],
-) -> Cube:
-    beam, areas = read_beams(header, beam_table, axes.shape[0], notes)
-    return Cube(
-        store=store,
-        sky=sky_wcs(header, axes, notes),
-        spectral=read_spectral_axis(header, axes.spectral, axes.shape[0], notes),
-        unit=read_unit(header, notes),
-        beam=beam,
-        channel_beam_area_deg2=areas,
-        name=name,
-        repairs=tuple(notes),
-        header=header,
-        beam_table=beam_table,
+    return cube_from_sections(
+        fetch, header, name=name, samples=samples, beam_table=table, notes=notes
     )
+
+
+def _find_parts(file: IO[bytes], notes: list[str]) -> tuple[Part, Part | None]:
+    """The first image, and the table of beams."""
+    image = beams = None
+    try:
+        for part in parts(file):
+            header = part.header
+            if header.get("GROUPS") is True or header.get("EXTNAME") == "UV_DATA":
+                raise InputError(VISIBILITIES)
+            plain = header.get("XTENSION", "IMAGE") == "IMAGE" and header["NAXIS"] >= 2
+            if image is None and (plain or header.get("ZIMAGE")):
+                image = part
+            elif header.get("EXTNAME") == "BEAMS" and header.get("XTENSION") == "BINTABLE":
+                beams = part
+    except (ValueError, KeyError, OSError, OverflowError, fits.VerifyError):
+        if image is None:
+            raise
+        notes.append("extensions: ignored a damaged one after the image")
+    if image is None:
+        raise InputError(NO_IMAGE)
+    check_size(file, max(image.end, beams.end if beams else 0))
+    return image, beams

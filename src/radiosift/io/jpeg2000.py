@@ -12,7 +12,7 @@ from astropy.utils.exceptions import AstropyWarning
 from radiosift.cube import Cube, pixel_wcs
 from radiosift.errors import InputError
 from radiosift.io.axes import find_axes
-from radiosift.io.fits import HEADER_ERRORS, describe_cube
+from radiosift.io.describing import describe_cube
 from radiosift.jpeg2000.access import FileBytes
 from radiosift.jpeg2000.cache import BlockCache
 from radiosift.jpeg2000.reading import Reader
@@ -26,16 +26,14 @@ _MOST_CARDS = 200_000
 def open_jpeg2000(path: Path, *, for_copying: bool = False) -> Cube:
     """Open a JPEG2000 file or a bare codestream.
 
-    With `for_copying`, nothing is cached, one channel is enough, and samples whose scale is
-    unknown stay as they are stored. Otherwise they are moved so that empty sky is zero.
+    With `for_copying`, nothing is cached, and samples whose scale is unknown stay as they are
+    stored. Otherwise they are moved so that empty sky is zero.
     """
     with naming(str(path)):
         try:
             reader = Reader(FileBytes(path))
         except OSError as error:
             raise InputError(f"cannot be opened: {error.strerror}. Check the path.") from None
-        if reader.shape[0] < 2 and not for_copying:
-            raise InputError("has only one component. Give a spectral-line cube.")
         cache = BlockCache(0, 0) if for_copying else BlockCache()
         cube = _describe(Jpeg2000Store(reader, str(path), cache), path.name)
         if reader.manifest is None:
@@ -53,7 +51,7 @@ def _describe(store: Jpeg2000Store, name: str) -> Cube:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", AstropyWarning)
             cube, channels = _from_header(store, name)
-    except HEADER_ERRORS as error:
+    except InputError as error:
         cause = " ".join(str(error).split()).partition(". ")[0].rstrip(".")
         return replace(bare, repairs=(f"header: ignored, because it {cause}",))
     if channels == store.shape[0]:
@@ -91,7 +89,7 @@ def _from_header(store: Jpeg2000Store, name: str) -> tuple[Cube, int]:
         return describe_cube(store, header, axes_here, table, name, notes), axes.shape[0]
     except InputError:
         raise
-    except HEADER_ERRORS as error:
+    except Exception as error:  # On a damaged header, astropy raises anything.
         raise InputError(f"cannot be read ({error})") from None
 
 

@@ -3,18 +3,19 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 from astropy import units as u
-from astropy.io import fits
 
 from radiosift.beam import Beam
 from radiosift.cube import Cube
 from radiosift.errors import InputError
-from radiosift.io.fits import cube_from_hdu, open_fits
+from radiosift.io.describing import VISIBILITIES, reading
+from radiosift.io.fits import open_fits
+from radiosift.io.memory import InMemory, open_in_memory
 from radiosift.io.spectral_axis import with_rest_frequency
 
-CubeLike: TypeAlias = str | os.PathLike[str] | fits.PrimaryHDU | fits.ImageHDU | Cube
+CubeLike: TypeAlias = str | os.PathLike[str] | InMemory | Cube
 
 _JPEG2000_SUFFIXES = (".jp2", ".jpx", ".jpf", ".jph", ".j2k", ".j2c", ".jpc", ".jhc")
 
@@ -31,8 +32,8 @@ def open_cube(
 
     Parameters
     ----------
-    source : path, HDU or Cube
-        A file is FITS or JPEG2000.
+    source : path, HDU, HDUList, (array, header), SpectralCube or Cube
+        A path is FITS, JPEG2000, HDF5, CASA, MIRIAD or NDF. An image is a cube of one channel.
     beam : str, Quantity or Beam, optional
         Replaces the file's beam: ``"30arcsec"`` or ``"30arcsec,20arcsec,45deg"``.
     rest_frequency : str or Quantity, optional
@@ -45,12 +46,10 @@ def open_cube(
     """
     if isinstance(source, Cube):
         cube = source
-    elif isinstance(source, fits.PrimaryHDU | fits.ImageHDU):
-        cube = cube_from_hdu(source)
     elif isinstance(source, str | os.PathLike):
         cube = _open_file(Path(source), for_copying=False)
     else:
-        raise InputError(f"Cannot read a {type(source).__name__}: give a path, an HDU or a Cube.")
+        cube = open_in_memory(source)
     if beam is not None:
         if not cube.has_sky:
             raise InputError(f"{cube.name} gives no pixel size, so --beam cannot be used.")
@@ -71,11 +70,23 @@ def open_for_copying(source: CubeLike) -> Cube:
 
 
 def _open_file(path: Path, for_copying: bool) -> Cube:
-    try:
-        with path.open("rb") as file:
-            start = file.read(8)
-    except OSError:
-        start = b""
+    """Choose the reader by content. Each is imported only if it is needed."""
+    if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+        return _open_folder(path)
+    with reading(path, "file"), path.open("rb") as file:
+        start = file.read(8)
+        if start.startswith(b"SDS"):
+            raise InputError(
+                "is an NDF of version 4 or older. Convert it with Starlink: "
+                "`HDS_VERSION=5 ndfcopy old.sdf new.sdf`, or `ndf2fits`."
+            )
+        if start.startswith(b"PK\x03\x04"):
+            raise InputError("is a zip archive. Unpack it first.")
+        hdf5 = not start.startswith(b"SIMPLE") and _is_hdf5(file)
+    if hdf5:
+        from radiosift.io.hdf5 import open_hdf5
+
+        return open_hdf5(path)
     # The suffix counts too, so that damage to the first bytes is reported as such.
     named = path.suffix.lower() in _JPEG2000_SUFFIXES and not start.startswith(b"SIMPLE")
     if not (named or start[4:] == b"jP  " or start.startswith(b"\xff\x4f\xff\x51")):
@@ -83,6 +94,36 @@ def _open_file(path: Path, for_copying: bool) -> Cube:
     from radiosift.io.jpeg2000 import open_jpeg2000
 
     return open_jpeg2000(path, for_copying=for_copying)
+
+
+def _is_hdf5(file: IO[bytes]) -> bool:
+    """The signature may follow a user block, as LOFAR's does."""
+    for place in (0, *(2**power for power in range(9, 25))):
+        file.seek(place)
+        if file.read(8) == b"\x89HDF\r\n\x1a\n":
+            return True
+    return False
+
+
+def _open_folder(path: Path) -> Cube:
+    with reading(path, "folder"):
+        names = {each.name for each in path.iterdir()}
+        if {"table.dat", "ANTENNA"} <= names:
+            raise InputError(VISIBILITIES)
+        if "visdata" in names:
+            raise InputError(
+                "holds MIRIAD visibilities. Export them with `fits op=uvout`, then make an image "
+                "with `radiosift image`."
+            )
+        if not names & {"table.dat", "header"}:
+            raise InputError("is a directory, but no CASA or MIRIAD image. Give a file in it.")
+    if "table.dat" in names:
+        from radiosift.io.casa import open_casa
+
+        return open_casa(path)
+    from radiosift.io.miriad import open_miriad
+
+    return open_miriad(path)
 
 
 def _parse_beam(beam: str | u.Quantity | Beam) -> Beam:

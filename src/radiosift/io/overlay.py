@@ -1,19 +1,13 @@
-"""A second FITS file, such as a noise map or a primary beam, seen on a cube's own voxels."""
+"""A second file, such as a noise map or a primary beam, seen on a cube's own voxels."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from astropy.io import fits
-from astropy.utils.exceptions import AstropyWarning
-from astropy.wcs import WCS
 from astropy.wcs.utils import pixel_to_pixel
 
-from radiosift.cube import ArrayStore, Cube, Store
+from radiosift.cube import Cube
 from radiosift.errors import InputError
-from radiosift.io.axes import Axes, sky_wcs
-from radiosift.io.brightness import read_unit
 from radiosift.io.opening import open_cube
 from radiosift.windows import Window
 
@@ -29,17 +23,12 @@ class Overlay:
 
     def __init__(self, path: Path, cube: Cube) -> None:
         self._cube = cube
-        self._store: Store
-        image = _read_image(path)
-        if image is None:
-            other = open_cube(path)
-            self._store, self._sky, self.unit = other.store, other.sky, other.unit
-            self._channels = _nearest_channels(other, cube, path)
-        else:
-            data, header = image
-            self._store, self.unit = ArrayStore(data[None]), read_unit(header, [])
-            self._sky = _celestial(header, cube, data.shape, path)
-            self._channels = np.zeros(cube.shape[0], int)
+        other = open_cube(path)
+        if not other.has_sky and other.shape[1:] != cube.shape[1:]:
+            raise InputError(f"{path} has no sky coordinates. Add them to its header.")
+        self._store, self.unit = other.store, other.unit
+        self._sky = other.sky if other.has_sky else cube.sky
+        self._channels = _nearest_channels(other, cube, path)
         _, rows, columns = cube.shape
         y, x = np.meshgrid(np.linspace(0, rows - 1, 9), np.linspace(0, columns - 1, 9))
         there = np.array(pixel_to_pixel(cube.sky, self._sky, x, y))
@@ -104,34 +93,9 @@ class DividedStore:
         return self.cube.read(window) / self.divisor.read(window)
 
 
-def _read_image(path: Path) -> tuple[np.ndarray, fits.Header] | None:
-    """The file's one plane; None if it has more, or if the cube reader has a better complaint."""
-    try:
-        with (
-            warnings.catch_warnings(action="ignore", category=AstropyWarning),
-            fits.open(path) as hdus,
-        ):
-            hdu = next(each for each in hdus if each.is_image and len(each.shape) >= 2)
-            if np.prod(hdu.shape[:-2]) > 1:
-                return None
-            return np.array(hdu.data, np.float32).reshape(hdu.shape[-2:]), hdu.header
-    except (OSError, StopIteration, TypeError, ValueError):
-        return None
-
-
-def _celestial(header: fits.Header, cube: Cube, shape: tuple[int, ...], path: Path) -> WCS:
-    if "CTYPE1" not in header and shape == cube.shape[1:]:
-        return cube.sky
-    try:
-        sky = sky_wcs(header, Axes(0, 2, 1, shape[::-1], {}), [])
-        if not sky.has_celestial:
-            raise InputError("has no sky coordinates. Add them to its header.")
-    except InputError as error:
-        raise InputError(f"{path} {error}") from None
-    return sky
-
-
 def _nearest_channels(other: Cube, cube: Cube, path: Path) -> np.ndarray:
+    if other.shape[0] == 1:
+        return np.zeros(cube.shape[0], int)
     for name in ("frequency_hz", "redshift"):
         theirs, ours = getattr(other.spectral, name), getattr(cube.spectral, name)
         if theirs is not None and ours is not None:

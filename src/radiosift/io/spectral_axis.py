@@ -5,29 +5,56 @@ from astropy.io import fits
 from astropy.wcs import WCS
 
 from radiosift.errors import InputError
-from radiosift.io.axes import axis_type, axis_unit, quiet_wcs
+from radiosift.io.axes import axis_type, axis_unit, number, quiet_wcs
 from radiosift.spectral import C_KMS, HI_HZ, SpectralAxis
 
 _AIPS_FRAMES = {"LSR": "LSRK", "HEL": "BARYCENT", "OBS": "TOPOCENT"}
 _VELREF_FRAMES = {1: "LSRK", 2: "BARYCENT", 3: "TOPOCENT"}
 _REST_KEYS = ("RESTFRQ", "RESTFREQ", "FREQ0")
+_LOWEST_HZ, _HIGHEST_HZ = 1e6, 1e16
+_FINEST_USUAL_MS = 30
 
 
 def read_spectral_axis(
     header: fits.Header, axis: int, channels: int, notes: list[str]
 ) -> SpectralAxis:
-    kind, frame = _standard_type(header, axis, notes)
+    """`axis` is 0 for an image that has none. An image needs no usable one."""
     rest = _rest_frequency(header, notes)
-    step = header.get(f"CD{axis}_{axis}") or header.get(f"CDELT{axis}", 0) * header.get(
-        f"PC{axis}_{axis}", 1
-    )
+    if not axis:
+        return _image_frequency(header, rest, notes)
+    try:
+        return _read_axis(header, axis, channels, rest, notes)
+    except InputError as error:
+        if channels > 1:
+            raise
+        notes.append(f"axis {axis}: ignored, because the file {str(error).partition('. ')[0]}")
+        return SpectralAxis.unknown(1)
+
+
+def _read_axis(
+    header: fits.Header, axis: int, channels: int, rest: float | None, notes: list[str]
+) -> SpectralAxis:
+    kind, frame = _standard_type(header, axis, notes)
+    step = number(header, f"CD{axis}_{axis}", 0)
+    if not step:
+        factor = number(header, f"PC{axis}_{axis}", number(header, f"PC{axis:02}_{axis:02}", 1))
+        step = number(header, f"CDELT{axis}", 0) * factor
+        if step and "CD1_1" in header:
+            notes.append(f"CD{axis}_{axis}: absent, so took CDELT{axis}")
     if not step:
         raise InputError(f"gives no channel width. Add CDELT{axis} to its header.")
+    if f"CRVAL{axis}" not in header:
+        raise InputError(f"does not say where its channels lie. Add CRVAL{axis} to its header.")
+    value = number(header, f"CRVAL{axis}", 0)
+    unit = axis_unit(header, axis, notes)
+    if not unit:
+        unit, doubt = _missing_unit(kind, value, step, rest)
+        notes += [f"CUNIT{axis}: absent, so read as {unit}{doubt}"] if unit else []
     cards: dict[str, object] = {
         "CTYPE1": kind,
-        "CUNIT1": axis_unit(header, axis, notes),
-        "CRVAL1": header.get(f"CRVAL{axis}", 0.0),
-        "CRPIX1": header.get(f"CRPIX{axis}", 0.0),
+        "CUNIT1": unit,
+        "CRVAL1": value,
+        "CRPIX1": number(header, f"CRPIX{axis}", 0),
         "CDELT1": step,
         "SPECSYS": frame,
     }
@@ -35,6 +62,32 @@ def read_spectral_axis(
         # wcslib wants a rest frequency for a non-linear axis, though velocities do not use it.
         cards["RESTFRQ"] = rest or HI_HZ
     return _tabulate(quiet_wcs(cards), channels, rest, frame)
+
+
+def _missing_unit(kind: str, value: float, step: float, rest: float | None) -> tuple[str, str]:
+    """The standard's unit, unless the rest frequency shows another; and any doubt about it."""
+    doubt = ", in conflict with its small values; add the unit if that is wrong"
+    if kind.startswith("FREQ"):
+        for unit, hertz in (("kHz", 1e3), ("MHz", 1e6), ("GHz", 1e9)):
+            if rest and 0.1 < value * hertz / rest < 1.1:
+                return unit, ", to match the rest frequency"
+        return "Hz", doubt * (value < _LOWEST_HZ)
+    return ("m/s", doubt * (abs(step) < _FINEST_USUAL_MS)) if kind.startswith("V") else ("", "")
+
+
+def _image_frequency(header: fits.Header, rest: float | None, notes: list[str]) -> SpectralAxis:
+    """Survey images such as LoTSS keep the observed frequency in the rest frequency's card."""
+    given = header.get("FREQ")
+    key, hertz = ("FREQ", given) if _is_frequency(given) else ("the rest frequency", rest)
+    if hertz is None:
+        return SpectralAxis.unknown(1)
+    notes.append(f"frequency: there is no spectral axis, so took {key}")
+    wcs = quiet_wcs({"CTYPE1": "FREQ", "CUNIT1": "Hz", "CRVAL1": hertz, "CRPIX1": 1, "CDELT1": 1})
+    return SpectralAxis(np.array([float(hertz)]), None, None, "", wcs)
+
+
+def _is_frequency(value: object) -> bool:
+    return isinstance(value, int | float) and _LOWEST_HZ <= value < _HIGHEST_HZ
 
 
 def with_rest_frequency(axis: SpectralAxis, hertz: float) -> SpectralAxis:
@@ -68,27 +121,32 @@ def _standard_type(header: fits.Header, axis: int, notes: list[str]) -> tuple[st
 
 
 def _rest_frequency(header: fits.Header, notes: list[str]) -> float | None:
-    given = {
-        key: float(header[key])
-        for key in _REST_KEYS
-        if isinstance(header.get(key), int | float) and header[key] > 0
-    }
+    given = {key: float(header[key]) for key in _REST_KEYS if _is_frequency(header.get(key))}
+    for key in _REST_KEYS:
+        if header.get(key) and key not in given:
+            notes.append(f"{key}: ignored {header[key]!r}, which is no frequency in Hz")
     if not given:
-        wavelength_m = header.get("RESTWAV")
-        return C_KMS * 1e3 / wavelength_m if wavelength_m else None
+        wavelength_m = number(header, "RESTWAV", 0)
+        hertz = C_KMS * 1e3 / wavelength_m if wavelength_m else None
+        return hertz if _is_frequency(hertz) else None
     key, rest = next(iter(given.items()))
     if key == "FREQ0":
         notes.append("rest frequency: taken from FREQ0")
     elif abs(given.get("RESTFREQ", rest) / rest - 1) > 1e-7:
-        notes.append(f"RESTFRQ and RESTFREQ conflict: took RESTFRQ, {rest:.10g} Hz")
+        notes.append(
+            f"RESTFRQ and RESTFREQ conflict: took RESTFRQ, {rest:.10g} Hz, not "
+            f"{given['RESTFREQ']:.10g} Hz; --rest-frequency chooses"
+        )
     return rest
 
 
 def _tabulate(wcs: WCS, channels: int, rest: float | None, frame: str) -> SpectralAxis:
-    (world,) = wcs.wcs_pix2world(np.arange(channels, dtype=float), 0)
+    # A lone channel has no neighbour to give its width, so its edges are found too.
+    places = np.arange(channels, dtype=float) if channels > 1 else np.array([0, -0.5, 0.5])
+    (world,) = wcs.wcs_pix2world(places, 0)
     kind = wcs.wcs.ctype[0][:4]
     beta = world / (C_KMS * 1e3)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         # A frequency in Hz for the first two kinds; for the rest, a fraction of the rest frequency.
         value = {
             "FREQ": world,
@@ -98,8 +156,13 @@ def _tabulate(wcs: WCS, channels: int, rest: float | None, frame: str) -> Spectr
             "ZOPT": 1 / (1 + world),
             "VELO": np.sqrt((1 - beta) / (1 + beta)),
         }[kind]
-    if not np.all(np.isfinite(value) & (value > 0)) or np.any(np.diff(value) == 0):
+    ratio = value / rest if rest and kind in ("FREQ", "WAVE") else value
+    if not np.all((ratio > 1e-12) & (ratio < _HIGHEST_HZ)) or np.any(np.diff(np.log(value)) == 0):
         raise InputError("has an impossible spectral axis. Check its CRVAL, CDELT and CUNIT.")
+    lone = C_KMS * abs(np.log(value[2] / value[1])) if channels == 1 else np.nan
+    value = value[:channels]
     if kind in ("FREQ", "WAVE"):
-        return SpectralAxis(value, rest / value - 1 if rest else None, rest, frame, wcs)
-    return SpectralAxis(rest * value if rest else None, 1 / value - 1, rest, frame, wcs)
+        frequency, redshift = value, rest / value - 1 if rest else None
+    else:
+        frequency, redshift = rest * value if rest else None, 1 / value - 1
+    return SpectralAxis(frequency, redshift, rest, frame, wcs, lone_width_kms=lone)
