@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 from astropy import units as u
-from astropy.table import QTable, Table
+from astropy.table import Table
 
 from radiosift.errors import InputError
-from radiosift.io.tables import column, read_table
+from radiosift.io.tables import column, find_column, read_table, require_columns
 from radiosift.simulate.galaxies import DIAMETER_PER_FWHM
 
 # The challenge's columns, in the order that its scorer demands, with our name and their unit.
@@ -34,17 +34,8 @@ _UNKNOWN_ANGLES_DEG = {"pa": 0.0, "i": 60.0}
 
 
 def read_challenge_table(path: Path) -> Table:
-    """Read the challenge's space-separated text, or any table that `to_challenge` takes."""
-    with path.open("rb") as file:
-        is_text = _HALLMARK.encode() in file.readline(1000).split()
-    if not is_text:
-        return to_challenge(read_table(path), str(path))
-    try:
-        table = QTable.read(path, format="ascii.basic", guess=False, delimiter=r"\s")
-    except ValueError as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{path} cannot be read ({cause}). Give every row every column.") from None
-    return to_challenge(table, str(path))
+    """Read any table that `to_challenge` takes."""
+    return to_challenge(read_table(path), str(path))
 
 
 def to_challenge(table: Table, name: str = "The table") -> Table:
@@ -53,14 +44,9 @@ def to_challenge(table: Table, name: str = "The table") -> Table:
     Rows with blanks are left out, as the official scorer does, and counted in
     `meta["incomplete_rows"]`. `name` is for error messages.
     """
-    is_ours = _HALLMARK not in table.colnames
+    is_ours = find_column(table, _HALLMARK) is None
     sources = {theirs: ours if is_ours else theirs for theirs, (ours, _) in COLUMNS.items()}
-    for source in sources.values():
-        if source not in table.colnames:
-            raise InputError(
-                f"{name} has no column {source!r}. It needs {', '.join(sources.values())}."
-            )
-    table = QTable(table, copy=False)
+    table = require_columns(table, sources.values(), name)
     values = {key: column(table, sources[key], unit) for key, (_, unit) in COLUMNS.items()}
     if is_ours:
         values["hi_size"] = DIAMETER_PER_FWHM * values["hi_size"]

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from astropy import units as u
 from astropy.table import Table
 
 from radiosift.errors import InputError
+from radiosift.io.tables import column, read_table
 from radiosift.simulate.galaxies import Cloud, Template, disc, disturbed
 
 # What turbulence adds to the W20 of a rotating disc.
@@ -137,10 +139,10 @@ class Population:
 
 def read_catalogue(path: Path) -> Table:
     """A galaxy catalogue in the SKA Challenge 2 format, for `Population.catalogue`."""
-    try:
-        return Table.read(path, format="ascii.basic")["hi_size", "line_flux_integral", "i", "w20"]
-    except (OSError, ValueError, KeyError) as error:
-        raise InputError(
-            f"{path} is not a catalogue in the SKA Challenge 2 format ({error}). It needs "
-            "space-separated columns hi_size, line_flux_integral, i and w20."
-        ) from None
+    units = {"hi_size": u.arcsec, "line_flux_integral": u.Jy * u.Hz, "i": u.deg, "w20": u.km / u.s}
+    table = read_table(path, units)
+    values = {name: column(table, name, unit) for name, unit in units.items()}
+    for name, numbers in values.items():
+        if not len(numbers) or not np.isfinite(numbers).all():
+            raise InputError(f"{path} lacks values of {name!r}. Give one for every galaxy.")
+    return Table(values)
