@@ -1,0 +1,97 @@
+"""What every reader of visibilities returns.
+
+Readers convert to one convention, that of CASA and AIPS. A source of flux S, at direction cosines
+l to the east and m to the north, has the visibility S exp(+2 pi i (u l + v m + w (n - 1))).
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from radiosift.errors import InputError
+from radiosift.spectral import C_KMS
+
+C_MS = C_KMS * 1e3
+CHUNK_SAMPLES = 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    """A phase centre. `system` and `equinox` are as in FITS."""
+
+    name: str
+    ra_deg: float
+    dec_deg: float
+    system: str
+    equinox: float | None
+    rest_frequency_hz: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Band:
+    """A spectral window or IF. `frame` is the FITS SPECSYS, or empty."""
+
+    frequency_hz: np.ndarray
+    width_hz: float
+    frame: str
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Stokes I for some rows.
+
+    Attributes
+    ----------
+    uvw_m : ndarray, shape (row, 3)
+    values, weights : ndarray, shape (row, channel)
+        Both are zero where a sample is not to be used.
+    """
+
+    uvw_m: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray
+
+
+class Observation(Protocol):
+    """An open file. `fields` names those that have data, by the file's own numbers."""
+
+    fields: dict[int, str]
+    telescope: str
+    dish_m: float | None
+    notes: list[str]
+
+    def field(self, number: int) -> Field: ...
+
+    def bands(self, field: int) -> dict[int, Band]:
+        """Those in which the field was observed, numbered from zero in the file."""
+
+    def chunks(self, field: int, band: int, channels: slice) -> Iterator[Chunk]: ...
+
+
+def choose_hands(products: Sequence[str], notes: list[str]) -> list[int]:
+    """Which correlation products average to Stokes I."""
+    for wanted in (["I"], ["RR", "LL"], ["XX", "YY"], ["RR"], ["LL"], ["XX"], ["YY"]):
+        if set(wanted) <= set(products):
+            note = f"There is only {wanted[0]}, which is Stokes I for unpolarised sources."
+            if len(wanted) == 1 and wanted != ["I"] and note not in notes:
+                notes.append(note)
+            return [products.index(name) for name in wanted]
+    raise InputError("it has no Stokes I, RR, LL, XX or YY. Export the parallel hands.")
+
+
+def stokes_i(uvw_m: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Chunk:
+    """Average the hands, on the last axis. A weight that is not positive is a flag.
+
+    One hand alone would let polarised flux in, so a sample needs all of them.
+    """
+    good = (np.isfinite(values) & np.isfinite(weights) & (weights > 0)).all(axis=-1)
+    crossed = np.isfinite(uvw_m).all(axis=1) & (uvw_m[:, :2] != 0).any(axis=1)
+    good &= crossed[:, None]
+    variance = np.mean(1 / np.where(good[..., None], weights, 1).astype(float), axis=-1)
+    return Chunk(
+        np.where(crossed[:, None], uvw_m, 0),
+        np.where(good[..., None], values, 0).mean(axis=-1),
+        good * values.shape[-1] / variance,
+    )
