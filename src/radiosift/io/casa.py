@@ -71,8 +71,8 @@ class _Tiles:
         block = mapped(self._file, 0, self._layout, self._dtype)[tuple(tiles)]
         if self._bits:
             block = np.unpackbits(block, axis=-1, count=math.prod(self._tile), bitorder="little")
-        block = block.reshape(block.shape[:-1] + self._tile)[(..., *inside)]
         axes = len(spans)
+        block = block.reshape(block.shape[:-1] + self._tile)[(slice(None),) * axes + tuple(inside)]
         joined = block.transpose(np.arange(2 * axes).reshape(2, axes).T.ravel()).reshape(
             np.multiply(block.shape[:axes], block.shape[axes:])
         )

@@ -21,6 +21,9 @@ from radiosift.spectral import SpectralAxis
 
 VISIBILITIES = "holds visibilities, not an image. Make one with `radiosift image`."
 
+# Larger pixels are damage, or another program's mark of a blank, and their squares overflow.
+_LARGEST_BRIGHTNESS, _LARGEST_VALUE = 1e12, 1e30
+
 
 @contextmanager
 def reading(label: object, kind: str) -> Iterator[None]:
@@ -67,7 +70,8 @@ def cube_from_sections(
 ) -> Cube:
     notes = list(notes or [])
     axes = find_axes(header, notes)
-    store = SectionStore(fetch, axes, samples or Samples(), name)
+    limit = _LARGEST_VALUE if read_unit(header, []) is None else _LARGEST_BRIGHTNESS
+    store = SectionStore(fetch, axes, samples or Samples(), name, limit)
     return describe_cube(store, header, axes, beam_table, name, notes)
 
 

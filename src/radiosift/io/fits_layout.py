@@ -5,7 +5,7 @@ import math
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -17,6 +17,12 @@ _BLOCK, _CARD = 2880, 80
 _MOST_HEADER_BLOCKS = 6000
 _MOST_HDUS = 10_000
 _CHUNK = 2**20
+_POSSIBLE: dict[str, Sequence[int]] = {
+    "BITPIX": (8, 16, 32, 64, -32, -64),
+    "NAXIS": range(100),
+    "ZNAXIS": range(100),
+    "TFIELDS": range(1000),
+}
 
 NOT_FITS = (
     "is not a FITS file, or any other known kind of image. "
@@ -101,8 +107,9 @@ def _header_text(file: IO[bytes] | gzip.GzipFile, number: int) -> bytes:
 
 
 def _data_size(header: fits.Header) -> int:
-    if header["NAXIS"] not in range(100) or header["BITPIX"] not in (8, 16, 32, 64, -32, -64):
-        raise ValueError("NAXIS or BITPIX is impossible")
+    for key, possible in _POSSIBLE.items():
+        if header.get(key, possible[0]) not in possible:
+            raise ValueError(f"{key} is impossible")
     lengths = [header[f"NAXIS{axis}"] for axis in range(1, header["NAXIS"] + 1)]
     extra, groups = header.get("PCOUNT", 0), header.get("GCOUNT", 1)
     if not all(isinstance(each, int) and each >= 0 for each in (*lengths, extra, groups)):

@@ -51,12 +51,13 @@ class Samples:
 
 @dataclass(frozen=True)
 class SectionStore:
-    """A stored array of any axis order, read a window at a time."""
+    """A stored array of any axis order, read a window at a time. Beyond `limit`, it is blank."""
 
     fetch: Fetch
     axes: Axes
     samples: Samples
     label: str
+    limit: float
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -87,7 +88,11 @@ class SectionStore:
             raise InputError(
                 f"{self.label} has pixels that cannot be read ({cause}). Copy or export it again."
             ) from None
-        return self.samples.brightness(self.axes.arrange(raw))
+        data = self.samples.brightness(self.axes.arrange(raw))
+        # Two reductions cost less than a comparison, which is seldom needed.
+        if not -self.limit < np.fmin.reduce(data, None) <= np.fmax.reduce(data, None) < self.limit:
+            data[~(np.abs(data) < self.limit)] = np.nan
+        return data
 
 
 @dataclass(frozen=True)
