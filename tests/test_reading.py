@@ -343,6 +343,20 @@ def test_what_wcslib_would_guess_is_refused(dropped, cards, cause):
         opened(*dropped, **cards)
 
 
+@pytest.mark.parametrize(
+    ("dropped", "cards"),
+    [
+        (["CRPIX1"], {}),
+        ([], {"A_ORDER": 2}),
+        ([], {"CASAMBM": True}),
+        (["CUNIT3"], {"CTYPE3": "VRAD", "CRVAL3": 900.0, "CDELT3": 5.0}),
+    ],
+)
+def test_a_doubtful_reading_is_a_conflict(dropped, cards):
+    (repair,) = opened(*dropped, **cards).repairs
+    assert "conflict" in repair
+
+
 def test_ncp_keeps_its_slant():
     cards = {"CRVAL2": 60.0, "CRPIX1": 1, "CRPIX2": 1, "CDELT1": -0.5, "CDELT2": 0.5}
     sky = opened(CTYPE1="RA---NCP", CTYPE2="DEC--NCP", **cards).sky

@@ -58,6 +58,8 @@ def read_beams(
     """The typical beam, each channel's area in square degrees if given, and flagged channels."""
     unflagged = np.zeros(channels, bool)
     if table is None:
+        if header.get("CASAMBM") is True and channels > 1:
+            notes.append("BEAMS: absent, in conflict with CASAMBM; give the whole file, or --beam")
         return _header_beam(header, notes), None, unflagged
     with np.errstate(invalid="ignore"):
         major, minor, angle = (

@@ -31,6 +31,8 @@ def sky_wcs(header: fits.Header, axes: Axes, notes: list[str]) -> WCS:
             if key not in header:
                 notes.append(f"{key}: absent, so read as 0, which may conflict with the true sky")
     cards |= {name: number(header, key, 0) for key, name in names.items() if key in header}
+    if distortions := [key for key in ("A_ORDER", "CPDIS1", "CQDIS1") if key in header]:
+        notes.append(f"{distortions[0]}: ignored the distortion, so positions may conflict")
     _choose_matrix(cards, notes)
     wcs = quiet_wcs(cards)
     sizes = np.linalg.svd(wcs.pixel_scale_matrix, compute_uv=False)
