@@ -36,6 +36,7 @@ def _ripple(channels: int) -> dict:
 _STRIPES = {"scaleNoise.scfind": "true", "linker.maxSizeXY": 40, "linker.radiusZ": 7}
 CLEANING = {
     "none": {},
+    "wide linking": {"linker.radiusZ": 7, "linker.radiusXY": 2},
     "flags, ripple 101": {"flag.auto": "true", **_ripple(101)},
     "rescaling, ripple 101": {**_STRIPES, **_ripple(101)},
     "rescaling, ripple 201": {**_STRIPES, **_ripple(201)},
@@ -50,6 +51,7 @@ SWEEP = (
     Setting(4.2, (0, 0.7, 1.4), "0,5,11,21,41"),
     FEWER_KERNELS,
     Setting(3.9, (0, 1), "7,15,31"),
+    Setting(4.2, (0, 0.7, 1.4), "5,11,21,41", "wide linking"),
 )
 ARTEFACT_SWEEP = (
     USUAL._replace(cleaning="flags, ripple 101"),

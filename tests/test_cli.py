@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import subprocess
 import sys
 
@@ -116,3 +117,10 @@ def test_bad_option_gets_one_line(run, small_file, option, value, cure):
 def test_help_imports_nothing_heavy():
     script = "import sys, radiosift.cli; assert not {'numpy', 'astropy'} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_results_never_go_inside_an_input_that_is_a_folder(run, data, tmp_path):
+    shutil.copytree(data / "formats" / "M17_SWex_unit.miriad", tmp_path / "m17.miriad")
+    code, text = run("find", "m17.miriad", "-o", "m17.miriad/out")
+    assert code == 1
+    assert "inside the input" in text

@@ -9,6 +9,7 @@ from radiosift.version import __version__
 if TYPE_CHECKING:
     from radiosift.cube import Cube
     from radiosift.evaluate.completeness import completeness
+    from radiosift.imaging import image
     from radiosift.io import open_cube
     from radiosift.io.compressing import compress
     from radiosift.io.extracting import extract
@@ -25,6 +26,7 @@ __all__ = [
     "compress",
     "extract",
     "find",
+    "image",
     "open_cube",
 ]
 
@@ -36,6 +38,7 @@ _HOMES = {
     "completeness": "evaluate.completeness",
     "compress": "io.compressing",
     "extract": "io.extracting",
+    "image": "imaging",
     "find": "pipeline",
     "open_cube": "io",
 }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, Parameter
 
-from radiosift.cli import completeness, find, info, jpeg2000, labelled, mocks, score, train
+from radiosift.cli import completeness, find, image, info, jpeg2000, labelled, mocks, score, train
 from radiosift.errors import InputError
 from radiosift.version import __version__
 
@@ -22,6 +22,7 @@ for command in (
     info.info,
     jpeg2000.compress,
     jpeg2000.extract,
+    image.image,
     mocks.simulate,
     score.score,
     completeness.completeness,

@@ -42,7 +42,7 @@ def find(
     Parameters
     ----------
     input
-        A cube, in FITS or JPEG2000.
+        A cube: FITS, JPEG2000, HDF5, CASA, MIRIAD or NDF.
     output
         The results folder; NAME_sources in the current folder by default.
     beam
@@ -82,7 +82,7 @@ def find(
     started = time.perf_counter()
     folder = output or default_folder(input)
     wanted = parse_products(products or DEFAULT_PRODUCTS)
-    check_folder(folder, overwrite)
+    check_folder(folder, overwrite, input)
     with progress_bars() as progress:
         result = pipeline.find(
             input,
@@ -105,7 +105,12 @@ def find(
 
 
 def default_folder(input: Path, ending: str = "sources") -> Path:
-    stem = re.sub(r"(\.(fits?|fts|gz|fz|jp[2xh]|j2[ck]))+$", "", input.name, flags=re.IGNORECASE)
+    stem = re.sub(
+        r"(\.(fits?|fts|gz|fz|jp[2xh]|j2[ck]|im|image|mir|miriad|h5|hdf5|sdf))+$",
+        "",
+        input.name,
+        flags=re.IGNORECASE,
+    )
     return Path(f"{stem}_{ending}")
 
 
@@ -114,12 +119,11 @@ def summarise(result: "Result", folder: Path, seconds: float) -> None:
     false = f"; about {result.run['expected_false']:.1f} expected to be false" if count else ""
     say(f"{count} source{'s' * (count != 1)} in {result.cube.name} ({seconds:.1f} s){false}.")
     if count:
-        shown = catalogue["id", "name", "probability", "snr", "velocity", "w20", "flux"][
-            :_ROWS_SHOWN
-        ]
-        for name, style in zip(
-            shown.colnames[2:], (".3f", ".1f", ".0f", ".0f", ".3g"), strict=True
-        ):
+        spectral = "frequency" if result.cube.spectral.redshift is None else "velocity"
+        styles = {"probability": ".3f", "snr": ".1f", spectral: ".0f", "w20": ".0f"}
+        styles["sum" if "sum" in catalogue.colnames else "flux"] = ".3g"
+        shown = catalogue[:_ROWS_SHOWN]["id", "name", *styles]
+        for name, style in styles.items():
             shown[name].info.format = style
         for line in shown.pformat(max_width=-1, max_lines=-1):
             say(f"  {line}")

@@ -211,7 +211,7 @@ def _with_typical_noise(band: Band, blocks: list[np.ndarray]) -> Band:
     typical_rms = float(np.fmin(robust_rms(steps) / np.sqrt(2), 2 * band.typical_step))
     if band.segments is None:
         return replace(band, typical_rms=typical_rms)
-    noise = band.segments.noise[:, None]
+    noise = band.segments.noise[:, None].astype(float)
     jumps = np.diff(band.segments.means(pixels), axis=0) / np.hypot(noise[1:], noise[:-1])
     wide_rms = float(quieter_side_rms(jumps.ravel(), jumps.size))
     return replace(band, typical_rms=typical_rms, wide_rms=float(np.fmax(wide_rms, typical_rms)))

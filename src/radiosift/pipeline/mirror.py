@@ -86,11 +86,8 @@ class _MirroredStore:
 
     def __init__(self, mirror: Mirror) -> None:
         self._mirror, self._cube = mirror, mirror.cube
-        self.shape, self.levels, self.layers = (
-            self._cube.shape,
-            self._cube.levels,
-            self._cube.layers,
-        )
+        self.shape = self._cube.shape
+        self.levels, self.layers = self._cube.levels, self._cube.layers
         self.seconds = self._cube.wavelets.seconds if self._cube.wavelets else {}
 
     def read(self, window: Window) -> np.ndarray:

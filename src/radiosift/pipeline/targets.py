@@ -9,7 +9,7 @@ import numpy as np
 from astropy.table import QTable, Table
 
 from radiosift.detect.reliability import LEAST_PROBABILITY
-from radiosift.io.positions import KMS, pixel_positions
+from radiosift.io.positions import line_widths_kms, pixel_positions
 from radiosift.io.tables import column, find_column, read_table
 from radiosift.measure.apertures import distance2
 from radiosift.measure.forced import LIMIT_SIGMA, measure_at
@@ -44,8 +44,7 @@ class Targets:
         )
         xyz = pixel_positions(table, cube, name)
         inside = np.all((xyz > -0.5) & (xyz < np.array(cube.shape[::-1]) - 0.5), axis=1)
-        width, label = find_column(table, "w20", "width"), find_column(table, "name", "id")
-        widths = column(table, width, KMS) if width else np.zeros(len(table))
+        widths, label = line_widths_kms(table, cube, xyz[:, 2]), find_column(table, "name", "id")
         labels = np.asarray(table[label]) if label else np.arange(1, len(table) + 1)
         widths = np.where(widths > 0, widths, DEFAULT_WIDTH_KMS)
         return cls(mirror.places(xyz[inside]), widths[inside], labels[inside], int(np.sum(~inside)))

@@ -10,6 +10,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from radiosift.errors import InputError
+from radiosift.io.destination import check_free
 from radiosift.products.cubelets import CubeletWriter, CutWriter
 from radiosift.products.cutouts import Cutouts, SourceWriter
 from radiosift.products.findings import Findings
@@ -60,12 +61,13 @@ def parse_products(products: str | Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def check_folder(folder: Path, overwrite: bool) -> None:
+def check_folder(folder: Path, overwrite: bool, source: Path | str | None = None) -> None:
     """Fail now if writing to `folder` would fail, or would replace results unasked."""
     if (folder / RUN_FILE).exists() and not overwrite:
         raise InputError(
             f"{folder} already holds results. Add --overwrite, or choose another with -o."
         )
+    check_free([folder / RUN_FILE], True, source)
     nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()
@@ -80,7 +82,7 @@ def write_folder(
 ) -> None:
     """Products are made in a hidden folder, then moved; run.json, which lists them, goes last."""
     names = parse_products(products)
-    check_folder(folder, overwrite)
+    check_folder(folder, overwrite, findings.run["input"]["path"])
     folder.mkdir(parents=True, exist_ok=True)
     started = time.perf_counter()
     with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
