@@ -131,11 +131,12 @@ def _depth(rows: Table, case: Case) -> int:
 
 
 def tune(cases: list[Case]) -> tuple[Setting, tuple[float, str]]:
-    """The deepest setting and cut: sweep the first cube, then try the best two on them all."""
+    """The deepest setting and cut: sweep the first cube, then try the best on them all."""
     sweep = SWEEP if cases[0].kind in CLEAN_KINDS else ARTEFACT_SWEEP
     swept = sorted(sweep, key=lambda each: -max(depth_of(cases[0], each, cut) for cut in CUTS))
+    finalists = dict.fromkeys([*swept[:2], *[FEWER_KERNELS] * (FEWER_KERNELS in sweep)])
     return max(
-        itertools.product(swept[:2], CUTS),
+        itertools.product(finalists, CUTS),
         key=lambda choice: sum(depth_of(case, *choice) for case in cases),
     )
 

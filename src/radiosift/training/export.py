@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 import torch
 from matplotlib.figure import Figure
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
 from radiosift.models.card import GRAPH, WEIGHTS
@@ -17,7 +17,7 @@ from radiosift.training.loop import History
 def export(network: nn.Module, inputs: dict[str, tuple[int, ...]], folder: Path) -> None:
     """Write the ONNX graph, and the weights from which training can go on."""
     network = network.cpu().eval()
-    save_file(network.state_dict(), folder / WEIGHTS)
+    (folder / WEIGHTS).write_bytes(save(network.state_dict()))
     example = tuple(torch.zeros(2, *shape) for shape in inputs.values())
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
