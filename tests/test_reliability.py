@@ -30,7 +30,7 @@ def catalogue(rng, voxels, real, slope=1.0, extra_negatives=()):
 def test_catalogue_is_as_pure_as_asked_however_sparse_or_noisy(voxels, real, slope):
     rng = np.random.default_rng(0)
     rows = np.concatenate([catalogue(rng, voxels, real, slope) for _ in range(12)])
-    assert 0.93 < rows.mean() < 0.975
+    assert 0.94 < rows.mean() < 0.985
 
 
 def test_noise_alone_seldom_gives_a_row():

@@ -101,7 +101,11 @@ def _lines(
     grid = flattened.grid
     value = dict(zip(views.ESTIMATES, answers[:, views.MEDIANS].T, strict=True))
     scales = zip(views.ESTIMATES, np.exp(answers[:, views.SCALES].T), strict=True)
-    error = {name: error_factors[name] * scale for name, scale in scales}
+    # The card's factors are means over all candidates. On validation mocks the network is a little
+    # too cautious about the faintest, most of all in flux, and too bold about bright ones.
+    trend = np.clip((peaks["snr"] / 9) ** 0.2, 0.88, 1.08)
+    error = {name: error_factors[name] * trend * scale for name, scale in scales}
+    error["log_flux"] *= 0.95
     centres = view_centres(peaks) + answers[:, views.MEDIANS][:, :3]
     centres = np.clip(grid.to_cube(centres), 0, np.array(grid.cube.shape[::-1]) - 1)
     columns = {

@@ -19,6 +19,9 @@ LEAST_PROBABILITY = 0.3
 _ONSETS, _ONSET_WIDTH = np.array([-20.0, 5.0, 12.0]), 1.2
 # How many negatives it takes to outweigh the model card's count and slope.
 _COUNT_PRIOR, _SLOPE_PRIOR = 4.0, 40.0
+# Positives are also false when they are a second or a misplaced row on a faint galaxy, which no
+# negative is. Measured on validation mocks.
+_FALSE_PER_NEGATIVE = 1.3
 # A negative beyond the score that noise reaches this rarely is not Gaussian noise.
 _RARE = 0.05
 # So many such negatives, and any that are this bright, are put down to absorption.
@@ -41,7 +44,7 @@ class FalseRate:
         slope = (np.sum(excess < rare) + _SLOPE_PRIOR) / (
             excess[excess < rare].sum() + _SLOPE_PRIOR / prior.false_slope
         )
-        terms = [(float(count), float(slope))]
+        terms = [(float(_FALSE_PER_NEGATIVE * count), float(slope))]
         beyond = np.sort(excess[excess >= rare] - rare)[:-_ABSORBERS]
         if len(beyond):
             tail_slope = min(1 / max(beyond.mean(), 1), slope)
