@@ -1,5 +1,7 @@
 """Searching by level and layer, `validate` and `study`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from astropy.table import QTable
@@ -8,6 +10,8 @@ from skies import positions
 import radiosift
 from radiosift.cli import main
 from radiosift.evaluate.labels import open_labelled, validate
+from radiosift.evaluate.scoring import score
+from radiosift.simulate import preset
 
 
 @pytest.mark.parametrize("discard", [0, 1, 2])
@@ -59,3 +63,14 @@ def test_study(small_file, small_mock, tmp_path):
 def test_cube_without_labels_is_refused(small_file, capsys):
     assert main(["validate", "default", str(small_file)]) == 1
     assert "--labels" in capsys.readouterr().err
+
+
+def test_bright_galaxies_are_found_at_gfinders_bit_rate(tmp_path):
+    mock = preset("askap", (96, 512, 512), galaxies=24, seed=8)
+    mock = replace(mock, population=replace(mock.population, faintest=25, slope=4))
+    radiosift.compress(mock.cube(), tmp_path / "thin.jpx", bits=0.03)
+    result = radiosift.find(tmp_path / "thin.jpx")
+    scored = score(result.catalogue, mock.truth)
+    assert scored.true_rows >= 18
+    assert scored.reliability > 0.85
+    assert "Compression removed" in result.run["notes"][-1]

@@ -86,6 +86,8 @@ class Cube:
         What the reader changed or assumed.
     labels : ndarray, shape (n, 3)
         Positions embedded in the file, as zero-based (x, y, z) in its full-resolution pixels.
+    bits_per_voxel : float
+        Of the file, if it is compressed with loss.
     header, beam_table : Header and BinTableHDU, or None
         As the file has them, for `io` to carry into copies.
     """
@@ -99,6 +101,7 @@ class Cube:
     name: str = "cube"
     repairs: tuple[str, ...] = ()
     labels: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
+    bits_per_voxel: float = 32.0
     header: fits.Header | None = field(default=None, repr=False)
     beam_table: fits.BinTableHDU | None = field(default=None, repr=False)
 

@@ -1,6 +1,7 @@
 """JPEG2000 files as cubes."""
 
 import io
+import math
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -39,7 +40,8 @@ def open_jpeg2000(path: Path, *, for_copying: bool = False) -> Cube:
         if reader.manifest is None:
             zero, scale, cube = _scale(reader, cube, for_copying)
             cube = replace(cube, store=Jpeg2000Store(reader, str(path), cache, zero, scale))
-    return replace(cube, labels=reader.labels)
+    bits = 8 * path.stat().st_size / math.prod(cube.shape)
+    return replace(cube, labels=reader.labels, bits_per_voxel=bits)
 
 
 def _describe(store: Jpeg2000Store, name: str) -> Cube:

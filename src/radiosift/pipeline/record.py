@@ -10,6 +10,7 @@ import numpy as np
 
 from radiosift.beam import Beam
 from radiosift.models.card import ModelCard
+from radiosift.noise.dither import DitheredGrid
 from radiosift.noise.model import NoiseModel
 from radiosift.pipeline.workers import Workers
 from radiosift.products.catalogue import explain_masking
@@ -82,7 +83,8 @@ def _cautions(noise: NoiseModel, card: ModelCard) -> list[str]:
         "beam_pix": float(np.linalg.det(grid.beam) ** 0.25),
         "channel_kms": float(np.median(grid.cube.spectral.width_kms)),
     }
-    return [
+    stripped = "Compression removed most of the noise. Faint galaxies are lost, and fluxes are low."
+    return [stripped] * isinstance(grid, DitheredGrid) + [
         f"{name} is {found[name]:.3g}, outside the {low:g} to {high:g} of model {card.name}: "
         "check the faint rows."
         for name, (low, high) in card.valid_range.items()

@@ -16,6 +16,7 @@ from radiosift.models.card import FINDER
 from radiosift.models.runtime import Model
 from radiosift.noise.band import Band, measure_band, split_channels
 from radiosift.noise.baseline import Baseline
+from radiosift.noise.dither import dithered_if_stripped
 from radiosift.noise.given import Given
 from radiosift.noise.model import SKY_STEP, BandMaps, NoiseModel
 from radiosift.noise.sample import beam_from_noise
@@ -49,7 +50,7 @@ def standard_grid(cube: Cube, discard: int | None = None, layers: int | None = N
     grid = Grid.standard(cube, beam, discard, layers)
     if discard and np.any(np.less(grid.shape, SMALLEST_CUBE)):
         raise InputError(f"--discard {discard} leaves too few pixels of {cube.name}. Use less.")
-    return grid
+    return dithered_if_stripped(grid)
 
 
 @dataclass(frozen=True)
