@@ -24,7 +24,7 @@ def baseline(work: Path, discard: int, threads: int | None) -> Path:
     folder = work / f"gfinder_discard{discard}"
     if not (folder / "card.json").exists():
         mock = preset("askap", seed=4, galaxies=900)
-        mock = replace(mock, population=replace(mock.population, faintest=9.0))
+        mock = replace(mock, population=replace(mock.population, faintest=20.0))
         case = mocks.stored(mock, "askap", work / "askap_training.fits")
         cube, labels = radiosift.open_cube(case.path), case.truth["x", "y", "z"]
         for row, half in zip(labels, case.truth["w50"].value / 8, strict=True):

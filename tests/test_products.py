@@ -147,11 +147,10 @@ def test_spectrum_holds_the_flux(result, folder):
 @pytest.mark.parametrize("kind", ["ska", "wsrt"])
 def test_errors_of_spectra_and_maps_match_the_scatter(kind, tmp_path):
     mock = preset(kind, (192, 128, 128), galaxies=24, seed=2)
-    found = radiosift.find(mock.hdu())
+    hdu = mock.hdu()
+    found = radiosift.find(hdu)
     # The same masks, on the same noise without its galaxies.
-    found.cube.store.array[:] = (
-        replace(mock, population=replace(mock.population, count=0)).hdu().data
-    )
+    hdu.data[:] = replace(mock, population=replace(mock.population, count=0)).hdu().data
     found.write(tmp_path, products="spectra,cubelets")
     spectra = QTable.read(tmp_path / "spectra.ecsv")
     scaled = (spectra["flux_density"] / spectra["flux_density_err"]).value
@@ -332,9 +331,9 @@ def test_products_overlay_real_cubes(data, name, tmp_path):
 
 
 def test_each_source_is_read_once(small_result, tmp_path, monkeypatch):
-    windows, store = [], small_result.cube.store
-    read = store.read
-    monkeypatch.setattr(store, "read", lambda window: windows.append(window) or read(window))
+    windows, kind = [], type(small_result.cube.store)
+    read = kind.read
+    monkeypatch.setattr(kind, "read", lambda store, box: windows.append(box) or read(store, box))
     small_result.write(tmp_path / "tables", products="catalogue,mask,noise")
     assert not windows
     small_result.write(tmp_path / "all", products=list(WRITERS))
