@@ -28,8 +28,8 @@ from radiosift.jpeg2000.store import naming
 from radiosift.jpeg2000.writing import SUFFIXES, TILE_SIDE, Metadata, plan_size, write_file
 
 _DEFAULT_RATIO, _DEFAULT_RATIO_NARROW_BEAM, _NARROW_BEAM_PIX = 16, 12, 3.0
-# Room for the sample to be a little unlike the cube.
-_MARGIN = 0.985
+# Room for the sample to be a little unlike the cube; more for a second pass, which is the last.
+_MARGIN, _LAST_MARGIN = 0.996, 0.985
 # This adds 0.5% to the noise. Less would change nothing that is measured, and decode more slowly.
 _LEAST_DEFAULT_ERROR = 0.1
 # The boxes and markers of an empty file.
@@ -133,7 +133,7 @@ def compress(
                 trial = trials.for_error(_LEAST_DEFAULT_ERROR)
             # The default size is a promise, so a sample that misled costs a second pass.
             if (reached := write(trial)) > most > 4 * overhead:
-                share = (_MARGIN * most - overhead) / (reached - overhead)
+                share = (_LAST_MARGIN * most - overhead) / (reached - overhead)
                 write(trial := trials.for_bits(share * trial.bits))
     written = out.stat().st_size
     return Compressed(written, 8 * written / voxels, trial.error, len(xyz), outside)
