@@ -11,6 +11,7 @@ from radiosift.grid import BEAM_PIX, Grid
 from radiosift.noise.band import measure_band, split_channels
 from radiosift.pipeline.tiles import Tile, split_sky
 from radiosift.pyramid import KERNEL_FWHM
+from radiosift.windows import whole
 
 # The column to rank by, and how far a peak silences others, in beams and in grid channels.
 SWEEP = tuple(itertools.product(("snr", "margin"), (1.5, 2.5, 4.0), (12, 20, 32)))
@@ -19,11 +20,11 @@ SWEEP = tuple(itertools.product(("snr", "margin"), (1.5, 2.5, 4.0), (12, 20, 32)
 def peaks(case: Case) -> tuple[np.ndarray, Grid]:
     cube = radiosift.open_cube(case.path)
     grid = Grid.standard(cube, cube.beam_pix)
-    channels, y, x = (slice(0, size) for size in grid.shape)
+    channels, y, x = whole(grid.shape)
     found = []
     for core, span in split_channels(channels):
-        whole = Tile(grid, measure_band(grid, core, (span, y, x)), y, x)
-        found += [tile.own_peaks(tile.read()[0]) for tile in split_sky(whole, 1)]
+        field = Tile(grid, measure_band(grid, core, (span, y, x)), y, x)
+        found += [tile.own_peaks(tile.read()[0]) for tile in split_sky(field, 1)]
     found = np.concatenate(found)
     return found[found["sign"] > 0], grid
 

@@ -29,6 +29,10 @@ class Estimate(NamedTuple):
     value: float
     error: float
 
+    @property
+    def relative_error(self) -> float:
+        return self.error / abs(self.value)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Line:

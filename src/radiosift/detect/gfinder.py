@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import sparse, special
+from scipy import special
 
-from radiosift.detect.peaks import close_pairs
+from radiosift.detect.peaks import linked_groups
 from radiosift.noise.statistics import evenly, robust_rms
 
 PATCH, STRIDE = 16, 8
@@ -66,8 +66,6 @@ def clusters(hits: np.ndarray) -> list[np.ndarray]:
     """Groups of touching hits, with the greatest summed heat first."""
     if not len(hits):
         return []
-    a, b = close_pairs(hits["xyz"], 1, 1)
-    links = sparse.coo_array((np.ones(len(a)), (a, b)), shape=(len(hits),) * 2)
-    _, labels = sparse.csgraph.connected_components(links, directed=False)
+    labels = linked_groups(hits["xyz"], 1, 1)
     groups = np.split(hits[np.argsort(labels, kind="stable")], np.cumsum(np.bincount(labels))[:-1])
     return sorted(groups, key=lambda group: -group["heat"].sum())

@@ -74,7 +74,7 @@ def merge_duplicates(candidates: list[Candidate], grid: Grid) -> list[Candidate]
         snr = max(each.snr for each in group)
         clearest = min(
             (each for each in group if each.snr >= 0.7 * snr or each is leader),
-            key=lambda each: each.line.total.error / abs(each.line.total.value),
+            key=lambda each: each.line.total.relative_error,
         )
         merged.append(replace(leader, line=clearest.line, snr=snr))
     return merged

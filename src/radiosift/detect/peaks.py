@@ -116,3 +116,12 @@ def close_pairs(
     scaled = xyz / [max(sky_reach, 1e-6), max(sky_reach, 1e-6), spectral_reach]
     a, b = KDTree(scaled).query_pairs(1 + 1e-9, p=np.inf, output_type="ndarray").T
     return a, b
+
+
+def linked_groups(xyz: np.ndarray, sky_reach: float, spectral_reach: float) -> np.ndarray:
+    """A group number for each place, from 0 up. A chain of `close_pairs` makes one group."""
+    from scipy import sparse
+
+    a, b = close_pairs(xyz, sky_reach, spectral_reach)
+    links = sparse.coo_array((np.ones(len(a)), (a, b)), shape=(len(xyz),) * 2)
+    return sparse.csgraph.connected_components(links, directed=False)[1]

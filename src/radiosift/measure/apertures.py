@@ -9,7 +9,7 @@ import numpy as np
 from radiosift.beam import ellipse_matrix
 from radiosift.grid import Grid
 from radiosift.source import Line
-from radiosift.windows import Window
+from radiosift.windows import Window, moved
 
 
 def apparent_ellipse(line: Line, grid: Grid) -> np.ndarray:
@@ -60,8 +60,5 @@ def trimmed(window: Window, mask: np.ndarray) -> tuple[Window, np.ndarray]:
     for others in ((1, 2), (0, 2), (0, 1)):
         filled = np.flatnonzero(mask.any(axis=others))
         inner.append(slice(int(filled[0]), int(filled[-1]) + 1))
-    z, y, x = (
-        slice(outer.start + part.start, outer.start + part.stop)
-        for outer, part in zip(window, inner, strict=True)
-    )
+    z, y, x = (moved(part, outer.start) for outer, part in zip(window, inner, strict=True))
     return (z, y, x), mask[tuple(inner)]

@@ -13,7 +13,7 @@ from radiosift.measure.islands import Island, grow_island, is_extended
 from radiosift.measure.pixels import measure_pixels, voxel_variance
 from radiosift.noise.model import NoiseModel
 from radiosift.source import Candidate, Estimate, Line, Quality, Source
-from radiosift.windows import Window, whole, widened, within
+from radiosift.windows import Window, indices, whole, widened, within
 
 # Above this signal-to-noise, the outline of a compact or an extended source shows in the data.
 _ISLAND_SNR, _EXTENDED_ISLAND_SNR = 14.0, 7.0
@@ -153,19 +153,15 @@ def _prefers_pixels(candidate: Candidate, measured: Line, grid: Grid) -> bool:
     return (
         candidate.snr > _PIXEL_SNR
         or max(estimate.major.value, measured.major.value) > _PIXEL_MAJOR_PIX
-        or _relative_error(measured) < _PIXEL_ADVANTAGE * _relative_error(estimate)
+        or measured.total.relative_error < _PIXEL_ADVANTAGE * estimate.total.relative_error
         or measured.w20.value > _PIXEL_W20_CHANNELS * grid.binning
     )
-
-
-def _relative_error(line: Line) -> float:
-    return line.total.error / abs(line.total.value)
 
 
 def _on_cube(window: Window, mask: np.ndarray, grid: Grid) -> tuple[Window, np.ndarray]:
     """Carry a mask from the grid to the cube's voxels."""
     parts = [grid.cube_channels(window[0])]
-    nearest = [np.r_[parts[0]] // grid.binning - window[0].start]
+    nearest = [indices(parts[0]) // grid.binning - window[0].start]
     for axis in (1, 2):
         step, part, size = grid.step[2 - axis], window[axis], grid.cube.shape[axis]
         start = max(int(np.ceil((part.start - 0.5) * step)), 0)

@@ -44,13 +44,14 @@ def channel_noise(patches: list[np.ndarray]) -> ChannelNoise:
     """Measure from (cube channel, y, x) patches."""
     channels = len(patches[0])
     least = _LEAST_NOISE * max(float(np.abs(patch[:, ::2, ::2]).max()) for patch in patches)
-    fine, coarse = [], []
-    scales: list[np.ndarray] = []
+    fine, coarse, scales = [], [], []
     for patch in patches:
         smooth = next(islice(levels(patch), 2, None)).data.reshape(channels, -1)
         pixels = patch[:, ::2, ::2].reshape(channels, -1)
-        fine.append(_flatten(pixels, least, scales))
-        coarse.append(_flatten(smooth, least / 10, []))
+        flat, scale = _flatten(pixels, least)
+        fine.append(flat)
+        scales.append(scale)
+        coarse.append(_flatten(smooth, least / 10)[0])
     pixels, smooth = np.concatenate(fine, axis=1), np.concatenate(coarse, axis=1)
     typical = median_present(np.concatenate(scales))
     measured = np.maximum(robust_rms(pixels) * typical, least)
@@ -63,17 +64,19 @@ def channel_noise(patches: list[np.ndarray]) -> ChannelNoise:
     return ChannelNoise(rms, usual, np.where(stripes > 1.25 * excess, usual * stripes, rms))
 
 
-def _flatten(pixels: np.ndarray, least: float, scales: list[np.ndarray]) -> np.ndarray:
-    """Remove any continuum, and the noise's variation on the sky, from (channel, pixel) values."""
+def _flatten(pixels: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """Remove any continuum, and the noise's variation on the sky, from (channel, pixel) values.
+
+    Also returns each pixel's measured noise.
+    """
     few = pixels[evenly(len(pixels), 64)].T
     level = np.nan_to_num(median_present(np.where(few != 0, few, np.nan)))[:, None]
     scale = np.maximum(robust_rms(np.where(few != 0, few - level, 0)), least)
     typical = median_present(scale)
-    scales.append(scale)
     error = 1 / np.sqrt(few.shape[1])
     level = np.where(np.abs(level[:, 0]) > 4 * error * scale, level[:, 0], 0)
-    scale = typical * np.exp(shrink(np.log(scale / typical), 1.5 * error))
-    return np.nan_to_num(np.where(pixels != 0, (pixels - level) / scale, 0))
+    smoothed = typical * np.exp(shrink(np.log(scale / typical), 1.5 * error))
+    return np.nan_to_num(np.where(pixels != 0, (pixels - level) / smoothed, 0)), scale
 
 
 def _against_trend(measured: np.ndarray, independent: float) -> tuple[np.ndarray, np.ndarray]:

@@ -92,8 +92,8 @@ def find(
         sources, probability, chances, found_noise, heat = _run(
             search, targets, negative, reliability, workers
         )
-    measured = Given.read(mirror.cube, None, primary_beam).measured(mirror.cube)
-    sources, found_noise = list(map(mirror.source, sources)), mirror.noise(found_noise, measured)
+    sources = list(map(mirror.source, sources))
+    found_noise = mirror.noise(found_noise, primary_beam)
     catalogue = build_catalogue(sources, probability, found_noise.grid)
     options = {"beam": beam, "rest_frequency": rest_frequency, "noise": noise}
     options |= {

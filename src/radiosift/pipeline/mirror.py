@@ -4,6 +4,7 @@ Binning and filtering start from the first channel, so a faint source would othe
 little differently in a file whose axis runs the other way.
 """
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from radiosift.cube import Cube
 from radiosift.io.region import Region
+from radiosift.noise.given import Given
 from radiosift.noise.model import NoiseModel
 from radiosift.source import Source
 from radiosift.windows import Window
@@ -72,10 +74,11 @@ class Mirror:
         )
         return replace(source, line=line, window=self.window(source.window), mask=source.mask[::-1])
 
-    def noise(self, noise: NoiseModel, measured: Cube) -> NoiseModel:
-        """`measured` is the file's cube as the products should show it."""
+    def noise(self, noise: NoiseModel, primary_beam: str | os.PathLike[str] | None) -> NoiseModel:
+        """The model over the file's cube, divided by any primary beam, as products show it."""
         if not self.active:
             return noise
+        measured = Given.read(self.cube, None, primary_beam).measured(self.cube)
         return _MirroredNoise(
             replace(noise.grid, cube=measured), noise.maps, noise.searched, noise.given, self, noise
         )

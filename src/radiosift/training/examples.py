@@ -17,6 +17,7 @@ from radiosift.pipeline.search import standard_grid
 from radiosift.pipeline.tiles import Tile, split_sky
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.spectral import C_KMS
+from radiosift.windows import whole
 
 BYTE_STEP = views.LIMIT / 127
 
@@ -111,7 +112,7 @@ class Examples:
 
 def searched_tiles(grid: Grid) -> Iterator[tuple[Tile, Flattened, np.ndarray, np.ndarray]]:
     """Search as `find` does: each tile, its flattened data, its relative noise and its peaks."""
-    channels, y, x = (slice(0, size) for size in grid.shape)
+    channels, y, x = whole(grid.shape)
     for core, span in split_channels(channels):
         band = measure_band(grid, core, (span, y, x))
         for tile in split_sky(Tile(grid, band, y, x), 1) if band else []:

@@ -1,9 +1,8 @@
 """Divide labels into training, validation and test sets."""
 
 import numpy as np
-from scipy import sparse
 
-from radiosift.detect.peaks import close_pairs
+from radiosift.detect.peaks import linked_groups
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled
 from radiosift.grid import BEAM_PIX
@@ -23,11 +22,9 @@ def split_labels(cubes: list[Labelled]) -> list[np.ndarray]:
     for each in cubes:
         grid = standard_grid(each.cube)
         channels = _SAME_GALAXY_KMS / np.median(each.cube.spectral.width_kms)
-        a, b = close_pairs(each.xyz, _SAME_GALAXY_BEAMS * BEAM_PIX * grid.step.max(), channels)
-        links = sparse.coo_array((np.ones(len(a)), (a, b)), shape=(len(each.xyz),) * 2)
-        found, labels = sparse.csgraph.connected_components(links, directed=False)
+        labels = linked_groups(each.xyz, _SAME_GALAXY_BEAMS * BEAM_PIX * grid.step.max(), channels)
         groups.append(labels + count)
-        count += found
+        count += int(labels.max()) + 1
     if count < _FEWEST_GALAXIES:
         raise InputError(
             f"There are {count} separate labelled galaxies. Give at least {_FEWEST_GALAXIES}."
