@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,8 +11,12 @@ from radiosift.errors import InputError
 from radiosift.models import views
 
 FORMAT_VERSION = 1
-DEFAULT_FINDER = Path(__file__).parent / "shipped" / "hi-1"
-FINDER, GFINDER = "radiosift", "gfinder"
+SHIPPED = Path(__file__).parent / "shipped"
+DEFAULT_FINDER = SHIPPED / "hi-1"
+FINDER, GFINDER, IMAGE_FINDER = "radiosift", "gfinder", "continuum"
+CLASSIFIER, EMBEDDER = "classifier", "embedder"
+PREPROCESSING = {FINDER: views.VERSION, GFINDER: 1, IMAGE_FINDER: 1, CLASSIFIER: 1, EMBEDDER: 1}
+"""For each architecture, the version of the code that makes its inputs."""
 CARD, GRAPH, WEIGHTS = "card.json", "graph.onnx", "weights.safetensors"
 
 
@@ -41,16 +45,18 @@ class ModelCard:
     """Stored as card.json, beside the ONNX graph and the weights. Retraining gets a new name.
 
     A gfinder baseline has the `discard` level that it was trained at, and no calibration.
+    `details` holds whatever else an architecture needs, such as a classifier's classes.
     """
 
     name: str
     sha256: str
     architecture: str = FINDER
     discard: int | None = None
-    calibration: Calibration | None
-    valid_range: dict[str, list[float]]
+    calibration: Calibration | None = None
+    valid_range: dict[str, list[float]] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
     training: dict[str, Any]
-    preprocessing_version: int = views.VERSION
+    preprocessing_version: int = 1
     format_version: int = FORMAT_VERSION
 
     def write(self, folder: Path) -> None:
@@ -63,27 +69,24 @@ class ModelCard:
             fields = json.loads((folder / CARD).read_bytes())
             if (fields["format_version"], fields["preprocessing_version"]) != (
                 FORMAT_VERSION,
-                views.VERSION,
+                PREPROCESSING.get(fields.get("architecture", FINDER)),
             ):
                 raise InputError(f"{folder} needs a newer radiosift. Upgrade, or train it again.")
-            baseline = fields.get("architecture") == GFINDER
-            card = cls(
-                **fields
-                | {"calibration": None if baseline else Calibration(**fields["calibration"])}
-            )
+            measured = fields["calibration"]
+            card = cls(**fields | {"calibration": measured and Calibration(**measured)})
             found = graph_hash(folder)
         except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
             raise InputError(
-                f"{folder} is not a model ({error}). Give a folder from `radiosift train finder`."
+                f"{folder} is not a model ({error}). Give a folder from `radiosift train`."
             ) from None
         if found != card.sha256:
             raise InputError(f"{folder / GRAPH} is not the graph of {card.name}. Copy it again.")
         return card
 
 
-def locate(model: str | os.PathLike[str] | None) -> Path:
-    """A model's folder. None and "default" are the finder that comes with radiosift."""
-    return DEFAULT_FINDER if model is None or os.fspath(model) == "default" else Path(model)
+def locate(model: str | os.PathLike[str] | None, default: Path = DEFAULT_FINDER) -> Path:
+    """A model's folder. None and "default" are the one that comes with radiosift."""
+    return default if model is None or os.fspath(model) == "default" else Path(model)
 
 
 def graph_hash(folder: Path) -> str:
