@@ -1,6 +1,6 @@
 """A mock cube: galaxies, noise and artefacts, made a few channels at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -42,6 +42,13 @@ _TRUTH_UNITS = {
     "pa_kin": u.deg,
     "inclination": u.deg,
 }
+
+
+def write_parts(path: Path, header: fits.Header, parts: Iterable[np.ndarray]) -> None:
+    """Write a FITS file whole or not at all, from consecutive parts of its pixels."""
+    with staged(path, None, True) as partial, fits.StreamingHDU(str(partial), header) as stream:
+        for part in parts:
+            stream.write(part)
 
 
 @dataclass(frozen=True)
@@ -102,10 +109,7 @@ class Mock:
 
     def write(self, path: Path) -> None:
         """Write a FITS file whole or not at all, holding only a few channels at a time."""
-        header = self.telescope.header(self.shape)
-        with staged(path, None, True) as partial, fits.StreamingHDU(str(partial), header) as stream:
-            for slab in self.slabs():
-                stream.write(slab)
+        write_parts(path, self.telescope.header(self.shape), self.slabs())
 
     @property
     def continuum_xy(self) -> np.ndarray:

@@ -83,6 +83,8 @@ class Response:
     ----------
     clean, dirty : ndarray
         Turn the transform of an image in Jy/pixel into that of one in Jy/beam.
+    coverage : ndarray
+        The dirty beam over the clean one.
     noise : ndarray
         Turns the transform of unit white noise into that of unit-rms telescope noise.
     multiplicity : ndarray
@@ -101,6 +103,9 @@ class Response:
         self.multiplicity = np.where((self.kx == 0) | (self.kx == 0.5), 1, 2) / np.prod(shape)
         self.clean = (gaussian * gaussian_area(telescope.beam_matrix)).astype(np.float32)
         self.dirty = self._unit_mean(gaussian * coverage)
+        self.coverage = (coverage * (self.dirty[0, 0] / self.clean[0, 0] / coverage[0, 0])).astype(
+            np.float32
+        )
         power = gaussian**telescope.noise_power * coverage + telescope.floor
         self.noise = np.sqrt(self._unit_mean(power))
 
