@@ -11,13 +11,13 @@ from safetensors.torch import save
 from torch import nn
 
 from radiosift.models.card import GRAPH, WEIGHTS
-from radiosift.training.loop import History
+from radiosift.training.loop import History, packed
 
 
 def export(network: nn.Module, inputs: dict[str, tuple[int, ...]], folder: Path) -> None:
     """Write the ONNX graph, and the weights from which training can go on."""
     network = network.cpu().eval()
-    (folder / WEIGHTS).write_bytes(save(network.state_dict()))
+    (folder / WEIGHTS).write_bytes(save(packed(network.state_dict())))
     example = tuple(torch.zeros(2, *shape) for shape in inputs.values())
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -48,13 +48,13 @@ def export(network: nn.Module, inputs: dict[str, tuple[int, ...]], folder: Path)
     onnx.save(model, folder / GRAPH)
 
 
-def plot_losses(history: History, folder: Path) -> None:
+def plot_losses(history: History, kept_step: int, folder: Path) -> None:
     steps, training, validation = zip(*history, strict=True)
     figure = Figure(figsize=(6, 4), layout="constrained")
     axes = figure.subplots()
     axes.plot(steps, training, ".-", label="training")
     axes.plot(steps, validation, ".-", label="validation")
-    axes.axvline(steps[validation.index(min(validation))], color="0.6", ls=":", label="kept")
+    axes.axvline(kept_step, color="0.6", ls=":", label="kept")
     axes.set(xlabel="Step", ylabel="Loss")
     axes.legend()
     figure.savefig(folder / "loss.png", dpi=100)

@@ -17,11 +17,30 @@ from radiosift.training.optimiser import Muon
 History = list[tuple[int, float, float]]
 """The step, training loss and validation loss of each check."""
 
-_WEIGHT_DECAY = 0.1
-_WARM_UP_STEPS = 100
-_CHECKS = 28
 _PATIENCE = 8
 _SMALLEST_MUON_SIDE = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How a job is optimised.
+
+    Attributes
+    ----------
+    checks : int
+        How often to validate and save.
+    keep_best : bool
+        Stop early and end with the weights that validated best, rather than with the last.
+    muon_kernels : bool
+        Give convolutions to Muon, as well as large dense layers. Adam has the rest.
+    """
+
+    warm_up_steps: int = 100
+    checks: int = 28
+    weight_decay: float = 0.1
+    momentum: float = 0.95
+    keep_best: bool = True
+    muon_kernels: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,38 +54,34 @@ class Job:
     validation_loss: Callable[[], float]
     test: Callable[[], dict[str, float]]
     calibrate: Callable[[], Calibration | None] = lambda: None
+    schedule: Schedule = Schedule()
 
 
 def fit(job: Job, steps: int, checkpoint: Path, report: Callable[[int], None]) -> History:
-    """Train in place, continuing from `checkpoint` if it exists.
-
-    Stops early once validation has stopped improving, and ends with the weights that did best.
-    """
-    network = job.network
-    optimisers = _optimisers(network, job.learning_rate)
+    """Train in place, continuing from `checkpoint` if it exists."""
+    network, schedule = job.network, job.schedule
+    optimisers = _optimisers(network, job.learning_rate, schedule)
     history, best = _resume(checkpoint, network, optimisers) if checkpoint.exists() else ([], {})
     losses = []
     for step in range(history[-1][0] if history else 0, steps):
-        if (
-            len(history) > _PATIENCE
-            and min(history, key=lambda check: check[2]) in history[:-_PATIENCE]
-        ):
+        if history and kept_check(job, history) in history[:-_PATIENCE]:
             break
         network.train().zero_grad()
         torch.manual_seed(step)
         loss = job.batch_loss(np.random.default_rng(step))
         loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 10.0)
+        rate = job.learning_rate * min((step + 1) / schedule.warm_up_steps, 1 - step / steps)
         for optimiser in optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = job.learning_rate * min((step + 1) / _WARM_UP_STEPS, 1 - step / steps)
+                group["lr"] = rate
             optimiser.step()
         losses.append(loss.item())
-        if (step + 1) % -(-steps // _CHECKS) == 0 or step + 1 == steps:
+        if (step + 1) % -(-steps // schedule.checks) == 0 or step + 1 == steps:
             network.eval()
             with torch.no_grad():
                 score = job.validation_loss()
-            if all(score < earlier for _, _, earlier in history):
+            if not schedule.keep_best or all(score < earlier for _, _, earlier in history):
                 best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
             history.append((step + 1, float(np.mean(losses)), score))
             losses.clear()
@@ -76,16 +91,25 @@ def fit(job: Job, steps: int, checkpoint: Path, report: Callable[[int], None]) -
     return history
 
 
-def _optimisers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
+def kept_check(job: Job, history: History) -> tuple[int, float, float]:
+    return min(history, key=lambda check: check[2]) if job.schedule.keep_best else history[-1]
+
+
+def packed(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """safetensors refuses the channels-last layout, in which convolutions train fastest."""
+    return {name: tensor.contiguous() for name, tensor in tensors.items()}
+
+
+def _optimisers(network: nn.Module, rate: float, schedule: Schedule) -> list[torch.optim.Optimizer]:
     large: list[Tensor] = []
     small: list[Tensor] = []
     for each in network.parameters():
         is_large = each.ndim == 2 and min(each.shape) >= _SMALLEST_MUON_SIDE
-        (large if is_large else small).append(each)
-    return [
-        Muon(large, rate, _WEIGHT_DECAY),
-        torch.optim.Adam(small, rate, betas=(0.9, 0.98)),
-    ]
+        is_kernel = schedule.muon_kernels and each.ndim >= 4
+        if each.requires_grad:
+            (large if is_large or is_kernel else small).append(each)
+    muon = [Muon(large, rate, schedule.weight_decay, schedule.momentum)] if large else []
+    return [*muon, torch.optim.Adam(small, rate, betas=(0.9, 0.98))]
 
 
 def _save(
@@ -101,7 +125,7 @@ def _save(
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser{number}/{index}/{name}": value for name, value in state.items()}
     partial = path.with_suffix(".partial")
-    save_file(tensors, partial, {"history": json.dumps(history)})
+    save_file(packed(tensors), partial, {"history": json.dumps(history)})
     partial.replace(path)
 
 
@@ -117,6 +141,6 @@ def _resume(
     network.load_state_dict(groups["last"])
     for number, optimiser in enumerate(optimisers):
         count = len(optimiser.param_groups[0]["params"])
-        state = {index: groups[f"optimiser{number}/{index}"] for index in range(count)}
+        state = {index: groups.get(f"optimiser{number}/{index}", {}) for index in range(count)}
         optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     return history, groups["best"]

@@ -11,24 +11,29 @@ from torch import Tensor
 # The quintic Newton-Schulz iteration of Jordan et al. (2024), as in torch.optim.Muon.
 _QUINTIC = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 4
-_MOMENTUM = 0.95
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum, with each matrix's update made nearly orthogonal and scaled as Adam's would be."""
+    """Momentum, with each matrix's update made nearly orthogonal and scaled as Adam's would be.
 
-    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
-        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
+    A convolution's kernel is a matrix with a row for each output channel.
+    """
+
+    def __init__(
+        self, matrices: Iterable[Tensor], lr: float, weight_decay: float, momentum: float
+    ) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay, "beta": momentum})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for matrix in group["params"]:
                 momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-                momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
-                update = _orthogonalise(matrix.grad.lerp(momentum, _MOMENTUM))
+                momentum.lerp_(matrix.grad, 1 - group["beta"])
+                update = _orthogonalise(matrix.grad.lerp(momentum, group["beta"]).flatten(1))
                 matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(update, alpha=0.2 * group["lr"] * max(matrix.shape) ** 0.5)
+                rate = 0.2 * group["lr"] * max(update.shape) ** 0.5
+                matrix.sub_(update.reshape(matrix.shape), alpha=rate)
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:

@@ -1,17 +1,15 @@
 """From a recipe to a stored model."""
 
-import json
-import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import open_all_labelled
-from radiosift.io.threads import thread_count
-from radiosift.models.card import CARD, FINDER, GFINDER, ModelCard, graph_hash, locate
+from radiosift.models.card import FINDER, GFINDER, ModelCard, locate
 from radiosift.pipeline.workers import Progress
 from radiosift.training.mock_examples import make_examples
+from radiosift.training.storing import start_torch, train_and_store, work_folder
 
 if TYPE_CHECKING:
     from radiosift.training.loop import Job
@@ -102,49 +100,16 @@ def train_finder(
 ) -> ModelCard:
     """Train into `folder`. After an interruption, the same call continues where it stopped."""
     recipe.check()
-    try:
-        import torch
-
-        from radiosift.training.export import export, plot_losses
-        from radiosift.training.loop import fit
-    except ImportError as error:
-        raise InputError(
-            f"Training needs {error.name}. Install radiosift's `train` extra."
-        ) from None
-
-    threads, report = thread_count(threads), progress or (lambda *_: None)
-    torch.set_num_threads(threads)
-    torch.manual_seed(0)
+    threads, report = start_torch(threads), progress or (lambda *_: None)
     job = _prepare(folder, recipe, threads, report)
-    work, steps = _work_folder(folder, recipe), recipe.step_count
-    job.network.to("cuda" if torch.cuda.is_available() else "cpu")
-    history = fit(
-        job, steps, work / "checkpoint.safetensors", lambda step: report("train", step, steps)
-    )
-    export(job.network, job.inputs, folder)
-    plot_losses(history, folder)
-    best_step, _, best_loss = min(history, key=lambda check: check[2])
-    name, baseline = folder.resolve().name, recipe.architecture == GFINDER
-    with torch.no_grad():
-        card = ModelCard(
-            name=name,
-            sha256=graph_hash(folder),
-            architecture=recipe.architecture,
-            discard=recipe.discard or 0 if baseline else None,
-            calibration=job.calibrate(),
-            valid_range={} if baseline else _VALID_RANGE,
-            training={
-                "command": recipe.command(name),
-                "data": recipe.data(),
-                "best_step": best_step,
-                "validation_loss": round(best_loss, 4),
-                **job.test(),
-                "torch": torch.__version__,
-            },
-        )
-    card.write(folder)
-    shutil.rmtree(work)
-    return card
+    baseline = recipe.architecture == GFINDER
+    fields = {
+        "architecture": recipe.architecture,
+        "discard": recipe.discard or 0 if baseline else None,
+        "valid_range": {} if baseline else _VALID_RANGE,
+        "training": {"command": recipe.command(folder.resolve().name), "data": recipe.data()},
+    }
+    return train_and_store(folder, job, recipe.step_count, lambda: fields, report)
 
 
 def _prepare(folder: Path, recipe: Recipe, threads: int, report: Progress) -> "Job":
@@ -152,7 +117,7 @@ def _prepare(folder: Path, recipe: Recipe, threads: int, report: Progress) -> "J
     from radiosift.training.gfinder import gfinder_job
 
     cubes = open_all_labelled(list(recipe.inputs), list(recipe.labels))
-    work = _work_folder(folder, recipe)
+    work = work_folder(folder, recipe)
     if recipe.architecture == GFINDER:
         return gfinder_job(cubes, recipe.discard or 0)
     paths = []
@@ -162,16 +127,3 @@ def _prepare(folder: Path, recipe: Recipe, threads: int, report: Progress) -> "J
         paths.append(path)
         report("simulate", len(paths), recipe.mock_count)
     return finder_job(paths, cubes, recipe.starting_model)
-
-
-def _work_folder(folder: Path, recipe: Recipe) -> Path:
-    if (folder / CARD).exists():
-        raise InputError(f"{folder} already holds a model, and models never change. Name another.")
-    work = folder / "unfinished"
-    note, wanted = work / "recipe.json", json.dumps(asdict(recipe), default=str)
-    begun = any(work.glob("examples/*.npz")) or any(work.glob("*.safetensors"))
-    if begun and note.read_text(encoding="utf-8") != wanted:
-        raise InputError(f"{work} was begun with other options. Use those, or delete it.")
-    work.mkdir(parents=True, exist_ok=True)
-    note.write_text(wanted, encoding="utf-8")
-    return work

@@ -1,0 +1,1 @@
+"""What sources look like: cut-outs, features, classes and ranking."""

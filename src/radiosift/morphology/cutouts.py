@@ -1,0 +1,210 @@
+"""Cut-outs from whatever the user gives, read one at a time."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from astropy.table import QTable
+
+from radiosift.errors import InputError
+from radiosift.io.axes import NO_IMAGE
+from radiosift.io.cutout_files import (
+    PICTURE_SUFFIXES,
+    Cutout,
+    map_stack,
+    open_continuum,
+    read_cutout,
+    stack_columns,
+)
+from radiosift.io.opening import open_cube
+from radiosift.io.tables import find_column, read_table, text_cells
+from radiosift.morphology.field import Field
+
+__all__ = [
+    "Cutout",
+    "Cutouts",
+    "PathLike",
+    "image_files",
+    "is_table",
+    "open_cutouts",
+    "split_stack",
+]
+
+PathLike = str | os.PathLike[str]
+
+_IMAGE_ENDINGS = (
+    *PICTURE_SUFFIXES,
+    *(name + packing for name in (".fits", ".fit", ".fts") for packing in ("", ".gz", ".fz")),
+)
+_TABLE_SUFFIXES = (".ecsv", ".csv", ".tsv", ".txt", ".dat", ".cat", ".vot", ".xml", ".reg")
+_STACK = re.compile(r"(.*\.npz)(?::(\w+))?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cutouts:
+    """A lazy sequence of cut-outs, which any number of threads may read.
+
+    Attributes
+    ----------
+    names : list of str
+        A file's path as it was given; the `ids` of an .npz file, else ``FILE:INDEX``; a
+        catalogue's `id` or `name`, else its row counted from 1.
+    catalogue : QTable or None
+        One row for each cut-out, if they come from a field.
+    folder : Path or None
+        The results folder, if they come from one.
+    """
+
+    names: list[str]
+    read: Callable[[int], Cutout]
+    catalogue: QTable | None = None
+    folder: Path | None = None
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[Cutout]:
+        return map(self.read, range(len(self)))
+
+    def batches(self, size: int) -> list[range]:
+        """Indices to hand to workers, each of which reads its own."""
+        return [range(at, min(at + size, len(self))) for at in range(0, len(self), size)]
+
+    def identities(self) -> QTable:
+        """The first columns of a table of results: `file`, or a catalogue's `id` and position."""
+        if self.catalogue is None:
+            return QTable({"file": np.array(self.names, str)})
+        kept = [find_column(self.catalogue, name) for name in ("id", "name", "ra", "dec", "l", "b")]
+        table = QTable({"id": self.catalogue[kept[0]] if kept[0] else np.arange(len(self)) + 1})
+        for name in filter(None, kept[1:]):
+            table[name] = self.catalogue[name]
+        return table
+
+
+def open_cutouts(inputs: PathLike | Sequence[PathLike]) -> Cutouts:
+    """Open a results folder, an image and its catalogue, or any number of cut-outs.
+
+    Cut-outs are FITS, PNG or JPEG files, folders of them at any depth, or .npz files.
+    ``FILE.npz:NAME`` takes another array than `images`.
+    """
+    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+    if not paths:
+        raise InputError("Name a results folder, an image and its catalogue, or some cut-outs.")
+    if len(paths) == 1 and _is_results(paths[0]):
+        return _from_results(paths[0])
+    if len(paths) == 2:
+        for image, table in (paths, paths[::-1]):
+            if is_table(table):
+                return _from_field(image, table)
+    parts = [_from_path(path) for path in paths]
+    if len(parts) == 1:
+        return parts[0]
+    starts = np.cumsum([0, *map(len, parts)])
+
+    def read(index: int) -> Cutout:
+        part = int(np.searchsorted(starts, index, "right")) - 1
+        return parts[part].read(index - int(starts[part]))
+
+    return Cutouts(names=[name for part in parts for name in part.names], read=read)
+
+
+def image_files(folder: Path) -> list[str]:
+    """Sorted, and without hidden files and folders."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [
+            f"{parent}{os.sep}{name}"
+            for name in names
+            if name.lower().endswith(_IMAGE_ENDINGS) and not name.startswith(".")
+        ]
+    return sorted(found)
+
+
+def split_stack(path: Path) -> tuple[Path, str] | None:
+    """The file and the array that ``FILE.npz[:NAME]`` names."""
+    match = _STACK.fullmatch(str(path))
+    return (Path(match[1]), match[2] or "images") if match else None
+
+
+def is_table(path: Path) -> bool:
+    if path.suffix.lower() not in (".fits", ".fit", ".gz"):
+        return path.suffix.lower() in _TABLE_SUFFIXES
+    try:
+        open_cube(path)
+    except InputError as error:
+        return NO_IMAGE in str(error)
+    return False
+
+
+def _is_results(path: Path) -> bool:
+    return (path / "run.json").is_file()
+
+
+def _from_path(path: Path) -> Cutouts:
+    file, key = split_stack(path) or (path, None)
+    if not file.exists():
+        raise InputError(f"{file} does not exist. Check the path.")
+    if key:
+        return _from_stack(file, key)
+    if path.suffix.lower() in _TABLE_SUFFIXES:
+        raise InputError(f"{path} is a table. Give one image and then its catalogue.")
+    if _is_results(path):
+        raise InputError(f"{path} is a results folder. Give it alone.")
+    names = image_files(path) if path.is_dir() else [str(path)]
+    if not names:
+        raise InputError(f"{path} holds no FITS, PNG or JPEG files. Give a folder of cut-outs.")
+    return Cutouts(names=names, read=lambda index: read_cutout(Path(names[index])))
+
+
+def _from_stack(path: Path, key: str) -> Cutouts:
+    stack = map_stack(path, key)
+    names = stack_columns(path).get("ids", np.array([])).astype(str).tolist()
+    if not len(names) == len(set(names)) == len(stack):
+        names = [f"{path}:{index}" for index in range(len(stack))]
+
+    def read(index: int) -> Cutout:
+        with np.errstate(over="ignore"):
+            pixels = np.array(stack[index], np.float32)
+        pixels[np.isinf(pixels)] = np.nan
+        return Cutout(pixels=pixels)
+
+    return Cutouts(names=names, read=read)
+
+
+def _from_field(image: Path, table: Path, beam: str | None = None) -> Cutouts:
+    catalogue = read_table(table)
+    cube = open_continuum(image)
+    field = Field(open_cube(cube, beam=beam) if cube.has_sky else cube, catalogue, str(table))
+    heading = find_column(catalogue, "id", "name")
+    rows = [str(row + 1) for row in range(len(catalogue))]
+    names = text_cells(catalogue, heading) if heading else rows
+    return Cutouts(names=names, read=field.cutout, catalogue=catalogue)
+
+
+def _from_results(folder: Path) -> Cutouts:
+    try:
+        record = json.loads((folder / "run.json").read_bytes())
+        image, mode = record["input"]["path"], record.get("mode")
+        beam = record["input"].get("beam") or record.get("search", {}).get("beam")
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{folder / 'run.json'} is damaged. Run `radiosift find` again.") from None
+    if mode != "continuum":
+        raise InputError(f"{folder} holds spectral-line sources. Give the results of an image.")
+    catalogue = folder / "catalogue.ecsv"
+    # A folder often moves together with its image.
+    places = [Path(image), folder.resolve().parent / Path(image).name] if image else []
+    found = next((place for place in places if place.exists()), None)
+    if found is None:
+        raise InputError(
+            f"The image of {folder} is not at {image or 'a known path'}. "
+            f"Give the image and then {catalogue}."
+        )
+    # The record has the beam that was given or estimated, which the file may lack.
+    written = re.fullmatch(r"(\S+) x (\S+) arcsec at (\S+) deg", beam or "")
+    option = "{}arcsec,{}arcsec,{}deg".format(*written.groups()) if written else None
+    return replace(_from_field(found, catalogue, option), folder=folder)
