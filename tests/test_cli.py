@@ -104,7 +104,7 @@ def test_bad_file_gets_one_line(run, small_file, tmp_path, command, kind):
         ("--noise", "none.fits", "FITS file"),
         ("--primary-beam", "none.fits", "No such file"),
         ("--at", "none.csv", "No such file"),
-        ("--model", ".", "train finder"),
+        ("--model", ".", "radiosift train"),
     ],
 )
 def test_bad_option_gets_one_line(run, small_file, option, value, cure):

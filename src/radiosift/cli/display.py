@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 
 @contextmanager
@@ -25,6 +26,6 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None] | None]:
         yield update
 
 
-def say(text: str) -> None:
+def say(text: str, stream: TextIO | None = None) -> None:
     """Print a line. Headers and file names may hold control characters, which a terminal obeys."""
-    print("".join(letter if letter.isprintable() else "?" for letter in text))
+    print("".join(letter if letter.isprintable() else "?" for letter in text), file=stream)

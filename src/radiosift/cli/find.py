@@ -1,26 +1,33 @@
 """`radiosift find`."""
 
+import os
 import re
+import sys
 import time
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from radiosift.cli.display import progress_bars, say
+from radiosift.cli.startup import starting_up
+from radiosift.errors import InputError
 
 if TYPE_CHECKING:
     from radiosift.pipeline import Result
+    from radiosift.pipeline.folders import FolderSearch
 
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 
 _ROWS_SHOWN = 5
+_INTERRUPTED = 130
 
 
 def find(
     input: Path,
     /,
-    *,
+    *more: Path,
     output: Output = None,
     beam: str | None = None,
     rest_frequency: str | None = None,
@@ -33,18 +40,26 @@ def find(
     at: Path | None = None,
     reliability: float = 0.95,
     model: Path | None = None,
+    device: str | None = None,
     threads: int | None = None,
+    memory: str | None = None,
+    scheduler: str | None = None,
     products: str | None = None,
     overwrite: bool = False,
 ) -> None:
     """Find and measure the sources in a spectral-line cube.
 
+    If a run is stopped, the same command goes on from where it was.
+
     Parameters
     ----------
     input
         A cube: FITS, JPEG2000, HDF5, CASA, MIRIAD or NDF.
+    more
+        Further inputs, which are searched in turn.
     output
         The results folder; NAME_sources in the current folder by default.
+        With several inputs, the folder that holds a NAME_sources for each.
     beam
         The beam, if the file lacks it: 30arcsec, or 30arcsec,20arcsec,45deg.
     rest_frequency
@@ -68,40 +83,88 @@ def find(
         The expected share of real rows. Lower gives a longer list in the same order.
     model
         A folder made by `radiosift train finder`.
+    device
+        Where the network runs: cpu, openvino, openvino:gpu, openvino:npu, cuda, mps, or a list
+        such as cuda:0,cuda:1. By default, the fastest that is installed.
     threads
         All available cores by default.
+    memory
+        The most to use, such as 2GB; with --scheduler, in each worker.
+    scheduler
+        The address of a Dask scheduler, whose workers then do the search.
     products
         A list: catalogue,mask,moments,report by default. Others are
         votable, fits, csv, regions, mask-2d, noise, noise-cube, cubelets, spectra, pv and sofia.
     overwrite
         Replace earlier results in the folder.
     """
-    from radiosift import pipeline
-    from radiosift.products.folder import DEFAULT_PRODUCTS, check_folder, parse_products
+    with starting_up():
+        from radiosift.pipeline.folders import FolderSearch
 
+    options: dict[str, Any] = {
+        "beam": beam,
+        "rest_frequency": rest_frequency,
+        "noise": noise,
+        "primary_beam": primary_beam,
+        "region": region,
+        "discard": discard,
+        "layers": layers,
+        "negative": negative,
+        "at": at,
+        "reliability": reliability,
+        "model": model,
+        "device": device,
+    }
+    where: dict[str, Any] = {"threads": threads, "memory": memory, "client": scheduler}
+    inputs = [input, *more]
+    folders = _folders(inputs, output or Path()) if more else [output or default_folder(input)]
+    searches = [
+        FolderSearch(path, folder, products, overwrite, options)
+        for path, folder in zip(inputs, folders, strict=True)
+    ]
+    if more:
+        _search_all(searches, where)
+    else:
+        _search(searches[0], where)
+
+
+def _search(search: "FolderSearch", where: dict[str, Any]) -> None:
     started = time.perf_counter()
-    folder = output or default_folder(input)
-    wanted = parse_products(products or DEFAULT_PRODUCTS)
-    check_folder(folder, overwrite, input)
-    with progress_bars() as progress:
-        result = pipeline.find(
-            input,
-            beam=beam,
-            rest_frequency=rest_frequency,
-            noise=noise,
-            primary_beam=primary_beam,
-            region=region,
-            discard=discard,
-            layers=layers,
-            negative=negative,
-            at=at,
-            reliability=reliability,
-            model=model,
-            threads=threads,
-            progress=progress,
-        )
-    result.write(folder, products=wanted, overwrite=overwrite)
-    summarise(result, folder, time.perf_counter() - started)
+    try:
+        with progress_bars() as progress:
+            result = search.run(progress=progress, **where)
+    except KeyboardInterrupt:
+        say("Stopped. Run the same command to go on from here.", sys.stderr)
+        raise SystemExit(_INTERRUPTED) from None
+    summarise(result, search.folder, time.perf_counter() - started)
+
+
+def _search_all(searches: list["FolderSearch"], where: dict[str, Any]) -> None:
+    """One bad input does not stop the others."""
+    failed = []
+    for search in searches:
+        try:
+            if search.is_finished():
+                say(f"{search.input} is already done. Results are in {search.folder}")
+            else:
+                _search(search, where)
+        except InputError as error:
+            failed.append(search.input)
+            say(f"radiosift: {error}", sys.stderr)
+    if failed:
+        raise InputError(f"{len(failed)} of {len(searches)} inputs failed, for the reasons above.")
+
+
+def _folders(inputs: list[Path], parent: Path) -> list[Path]:
+    """Surveys give every field's cube the same name, so those keep their own folders' names."""
+    names = [default_folder(path) for path in inputs]
+    if len(set(names)) < len(names):
+        homes = [Path(os.path.normpath(path.absolute())).parent for path in inputs]
+        shared = os.path.commonpath(homes)
+        names = [home.relative_to(shared) / name for home, name in zip(homes, names, strict=True)]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"Two inputs would both go to {twice[0]}. Search them separately.")
+    return [parent / name for name in names]
 
 
 def default_folder(input: Path, ending: str = "sources") -> Path:
@@ -130,7 +193,10 @@ def summarise(result: "Result", folder: Path, seconds: float) -> None:
         if count > _ROWS_SHOWN:
             say(f"  and {count - _ROWS_SHOWN} more")
     spent = ", ".join(f"{kind} {each:.1f} s" for kind, each in result.run["thread_seconds"].items())
-    say(f"The bottleneck was {result.run['bottleneck']} ({spent}, over all threads).")
+    if spent:
+        say(f"The bottleneck was {result.run['bottleneck']} ({spent}, over all threads).")
+    if resumed := result.run["execution"]["resumed_tasks"]:
+        say(f"Resumed: an earlier run had finished {resumed} of the tasks.")
     for note in result.run["notes"]:
         say(f"Note: {note}")
     say(f"Results are in {folder}")

@@ -1,6 +1,7 @@
 """Turn whatever the user gives into a Cube."""
 
 import os
+import weakref
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, TypeAlias
@@ -18,6 +19,8 @@ from radiosift.io.spectral_axis import with_rest_frequency
 CubeLike: TypeAlias = str | os.PathLike[str] | InMemory | Cube
 
 _JPEG2000_SUFFIXES = (".jp2", ".jpx", ".jpf", ".jph", ".j2k", ".j2c", ".jpc", ".jhc")
+
+_files_by_store: dict[int, Path] = {}
 
 
 def open_cube(
@@ -48,6 +51,8 @@ def open_cube(
         cube = source
     elif isinstance(source, str | os.PathLike):
         cube = _open_file(Path(source), for_copying=False)
+        _files_by_store[id(cube.store)] = Path(source).resolve()
+        weakref.finalize(cube.store, _files_by_store.pop, id(cube.store))
     else:
         cube = open_in_memory(source)
     if beam is not None:
@@ -60,6 +65,11 @@ def open_cube(
         hertz = _positive(rest_frequency, u.Hz, "--rest-frequency 1420.405752MHz")
         cube = replace(cube, spectral=with_rest_frequency(cube.spectral, hertz))
     return cube.reduced(discard, layers)
+
+
+def file_of(store: object) -> Path | None:
+    """The file from which `open_cube` made this store, so that another process can do the same."""
+    return _files_by_store.get(id(store))
 
 
 def open_for_copying(source: CubeLike) -> Cube:

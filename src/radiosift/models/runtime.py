@@ -1,30 +1,84 @@
-"""Run a stored model."""
+"""Run a stored model, on one device or on several that are fed from one queue."""
 
 import os
+import queue
+import threading
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from radiosift.errors import InputError
-from radiosift.models.card import GRAPH, Calibration, ModelCard, locate
+from radiosift.io.threads import available_cores
+from radiosift.models.card import SHIPPED, Calibration, ModelCard, locate
+from radiosift.models.devices import ONNX_RUNTIME, OPENVINO, Device, gpus, installed, parse_devices
+from radiosift.models.engines import TORCH_NETWORKS, Engine, start_engine
 from radiosift.models.views import Symmetry
+
+_CPU_BATCH, _ACCELERATOR_BATCH = 16, 256
+# One call copies its data while the other computes.
+_CALLS_PER_ACCELERATOR = 2
+# Of the largest answer. Sixteen-bit arithmetic is well inside this, and a wrong network is not.
+_TOLERANCE = 0.02
 
 
 class Model:
-    """A finder on ONNX Runtime. Each call uses one core, and calls may come from many threads."""
+    """Each call uses one core or one accelerator, and calls may come from many threads.
 
-    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        folder = locate(folder)
-        self.card = ModelCard.read(folder)
-        # ONNX Runtime reads this once, on import; without it, it sends telemetry.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
+    Parameters
+    ----------
+    device : str, optional
+        As `--device`. Nothing is loaded until the first call, or `start`.
+    long_job : bool
+        Whether there is enough work to repay starting a faster runtime, if the choice is "auto".
+    """
 
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(
-            folder / GRAPH, options, providers=["CPUExecutionProvider"]
-        )
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        device: str | None = None,
+        long_job: bool = False,
+    ) -> None:
+        self._folder, self._device, self._long_job = locate(folder).resolve(), device, long_job
+        self.card = ModelCard.read(locate(folder))
+        self.devices = parse_devices(device)
+        """Empty, for "auto", until the model is started."""
+        self._engines: dict[Device, Engine] = {}
+        self._unchecked: set[Device] = set()
+        self._idle: queue.SimpleQueue[Device] = queue.SimpleQueue()
+        self._starting = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Another machine may have installed radiosift somewhere else.
+        folder = self._folder.name if self._folder.parent == SHIPPED.resolve() else self._folder
+        return _loaded, (folder, self.card.sha256, self._device, self._long_job)
+
+    def start(self) -> None:
+        """Load the runtimes now; an InputError says if a device is not there."""
+        with self._starting:
+            if self._engines:
+                return
+            self.devices = self.devices or self._fastest()
+            engines = {each: start_engine(each, self._folder, self.card) for each in self.devices}
+            self._unchecked = {each for each in engines if each != Device(ONNX_RUNTIME)}
+            for turn in range(max(available_cores(), _CALLS_PER_ACCELERATOR)):
+                for each in engines:
+                    if each.unit == "cpu" or turn < _CALLS_PER_ACCELERATOR:
+                        self._idle.put(each)
+            self._engines = engines
+
+    def _fastest(self) -> list[Device]:
+        if self._long_job and self.card.architecture in TORCH_NETWORKS and (found := gpus()):
+            return found
+        return [Device(OPENVINO if self._long_job and installed(OPENVINO) else ONNX_RUNTIME)]
+
+    @property
+    def batch(self) -> int:
+        """How many small examples to give at once."""
+        self.start()
+        on_cpu = all(each.unit == "cpu" for each in self.devices)
+        return _CPU_BATCH if on_cpu else _ACCELERATOR_BATCH
 
     def __call__(
         self, view: np.ndarray, context: np.ndarray, symmetry: Symmetry | None = None
@@ -35,10 +89,46 @@ class Model:
         return self.run(view=view, context=context)
 
     def run(self, **inputs: np.ndarray) -> np.ndarray:
-        return self._session.run(None, inputs)[0]
+        """The graph's first output."""
+        return self.outputs(**inputs)[0]
+
+    def outputs(self, **inputs: np.ndarray) -> list[np.ndarray]:
+        """All the graph's outputs, from whichever device is free first."""
+        self.start()
+        device = self._idle.get()
+        try:
+            outputs = self._engines[device](inputs)
+        finally:
+            self._idle.put(device)
+        if device in self._unchecked:
+            self._check(device, inputs, outputs)
+            self._unchecked.discard(device)
+        return outputs
+
+    def _check(
+        self, device: Device, inputs: dict[str, np.ndarray], outputs: list[np.ndarray]
+    ) -> None:
+        """A faulty driver, or weights that are not the graph's, must not become a catalogue."""
+        reference = start_engine(Device(ONNX_RUNTIME), self._folder, self.card)
+        expected = reference({name: values[:1] for name, values in inputs.items()})
+        for found, wanted in zip(outputs, expected, strict=True):
+            most = _TOLERANCE * np.abs(np.nan_to_num(wanted)).max(initial=1)
+            if not np.allclose(found[:1], wanted, rtol=0, atol=most, equal_nan=True):
+                raise InputError(
+                    f"{self.card.name} gives wrong answers on {device}. Use --device cpu."
+                )
 
     @property
     def calibration(self) -> Calibration:
         if self.card.calibration is None:
             raise InputError(f"{self.card.name} is a gfinder baseline, which can only list peaks.")
         return self.card.calibration
+
+
+@lru_cache(4)
+def _loaded(folder: str | Path, sha256: str, device: str | None, long_job: bool) -> Model:
+    """A worker process loads each model once."""
+    model = Model(SHIPPED / folder, device, long_job)
+    if model.card.sha256 != sha256:
+        raise InputError(f"A Dask worker has another model in {folder}. Copy it there again.")
+    return model

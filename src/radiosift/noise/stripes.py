@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
-from scipy import fft
+from numpy import fft
 
 from radiosift.grid import Grid
 from radiosift.noise.statistics import evenly

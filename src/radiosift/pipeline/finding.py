@@ -1,29 +1,21 @@
-"""The whole job: noise, candidates, reliability, measurement."""
+"""The whole job: open the input, start the workers, and run the search that suits it."""
 
 import os
+from typing import TYPE_CHECKING
 
-import numpy as np
 from astropy import units as u
 
 from radiosift.beam import Beam
-from radiosift.detect.reliability import check_reliability, reliable_count
-from radiosift.errors import InputError
+from radiosift.detect.reliability import check_reliability
 from radiosift.io.opening import CubeLike, open_cube
-from radiosift.io.region import parse_region
-from radiosift.models.card import GFINDER
-from radiosift.models.runtime import Model
-from radiosift.noise.given import Given, Noise
-from radiosift.noise.model import NoiseModel
-from radiosift.pipeline.mirror import Mirror
-from radiosift.pipeline.record import run_record
+from radiosift.noise.given import Noise
+from radiosift.pipeline.request import Request, TableLike
 from radiosift.pipeline.result import Result
-from radiosift.pipeline.search import Search, standard_grid
-from radiosift.pipeline.survey import Survey
-from radiosift.pipeline.targets import TableLike, Targets
-from radiosift.pipeline.workers import Progress, Workers, start_workers
-from radiosift.products.catalogue import build_catalogue
-from radiosift.products.findings import Heat
-from radiosift.source import Source
+from radiosift.pipeline.saved import SavedTasks
+from radiosift.pipeline.workers import Progress, start_workers
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def find(
@@ -40,7 +32,11 @@ def find(
     at: TableLike | None = None,
     reliability: float = 0.95,
     model: str | os.PathLike[str] | None = None,
+    device: str | None = None,
     threads: int | None = None,
+    memory: str | int | None = None,
+    client: "Client | str | None" = None,
+    resume: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Find and measure the sources in a spectral-line cube.
@@ -68,76 +64,40 @@ def find(
         though never a row with a probability under 0.3.
     model : path, optional
         A folder made by ``radiosift train finder``.
+    device : str, optional
+        Where the network runs: "cpu", "openvino", "openvino:gpu", "openvino:npu", "cuda", "mps",
+        or a list such as "cuda:0,cuda:1". By default, the fastest that is installed.
     threads : int, optional
         All available cores by default. The catalogue does not depend on it.
+    memory : str or int, optional
+        The most that the search may use, such as "2GB"; on a cluster, in each worker.
+    client : dask.distributed.Client or str, optional
+        A cluster, or its scheduler's address. Its workers must see the input at the same path.
+    resume : path, optional
+        A folder in which finished work is saved, and found by a later call. It is yours to delete.
     progress : callable, optional
         Called with a stage's name, its finished tasks and its total.
     """
     check_reliability(reliability)
-    mirror, finder = (
-        Mirror(open_cube(source, beam=beam, rest_frequency=rest_frequency)),
-        Model(model),
+    request = Request(
+        source=source,
+        beam=beam,
+        rest_frequency=rest_frequency,
+        noise=noise,
+        primary_beam=primary_beam,
+        region=region,
+        discard=discard,
+        layers=layers,
+        negative=negative,
+        at=at,
+        reliability=reliability,
+        model=model,
+        device=device,
     )
-    if finder.card.discard is not None and discard not in (None, finder.card.discard):
-        raise InputError(f"{finder.card.name} works only at --discard {finder.card.discard}.")
-    cube = mirror.searched()
-    search = Search(
-        grid=standard_grid(cube, discard, layers),
-        model=finder,
-        region=mirror.region(parse_region(region, mirror.cube)),
-        given=Given.read(cube, noise, primary_beam),
-    )
-    targets = None if at is None else Targets.read(at, mirror)
-    with start_workers(threads, progress) as workers:
-        sources, probability, chances, found_noise, heat = _run(
-            search, targets, negative, reliability, workers
-        )
-    sources = list(map(mirror.source, sources))
-    found_noise = mirror.noise(found_noise, primary_beam)
-    catalogue = build_catalogue(sources, probability, found_noise.grid)
-    options = {"beam": beam, "rest_frequency": rest_frequency, "noise": noise}
-    options |= {
-        "primary_beam": primary_beam,
-        "region": region,
-        "discard": discard,
-        "layers": layers,
-    }
-    options["at"] = at if at is None or isinstance(at, str | os.PathLike) else "a table"
-    settings = {"reliability": reliability, "negative": negative, "threads": workers.count}
-    run = run_record(source, found_noise, finder.card, settings, options, probability, workers)
-    if targets is not None:
-        targets.annotate(catalogue, run)
-    return Result(
-        catalogue=catalogue,
-        sources=sources,
-        chances=mirror.places(chances),
-        noise=found_noise,
-        run=run,
-        heat=heat,
-    )
+    cube = open_cube(source, beam=beam, rest_frequency=rest_frequency)
+    saved = None if resume is None else SavedTasks(resume, request.identity())
+    # Each kind of search imports only what it needs.
+    from radiosift.pipeline.lines import find_lines
 
-
-def _run(
-    search: Search, targets: Targets | None, negative: bool, reliability: float, workers: Workers
-) -> tuple[list[Source], np.ndarray, np.ndarray, NoiseModel, Heat | None]:
-    """The sources and their probabilities, and the `chances`, `noise` and `heat` of a Result."""
-    if search.model.card.architecture == GFINDER and targets is None:
-        from radiosift.pipeline.gfinder import search_like_gfinder
-
-        _, noise, _ = search.run(workers)
-        sources, probability, heat = search_like_gfinder(search, noise, workers)
-        places = np.reshape([each.line.xyz for each in sources], (-1, 3))
-        return sources, probability, np.column_stack([places, probability]), noise, heat
-    survey = Survey.run(search, workers, negative)
-    if targets is None:
-        probability = survey.probability[: reliable_count(survey.probability, reliability)]
-        sources = survey.measure(range(len(probability)), workers)
-    else:
-        sources, probability = targets.measure(survey, workers)
-    return (
-        sources,
-        probability,
-        np.column_stack([survey.places, survey.probability]),
-        survey.noise,
-        None,
-    )
+    with start_workers(threads, progress, memory=memory, client=client, saved=saved) as workers:
+        return find_lines(cube, request, workers)

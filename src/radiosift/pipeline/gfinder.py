@@ -8,7 +8,7 @@ from radiosift.detect import gfinder
 from radiosift.measure.forced import measure_at
 from radiosift.noise.model import NoiseModel
 from radiosift.pipeline.search import Search
-from radiosift.pipeline.workers import Workers
+from radiosift.pipeline.workers import Workers, spending
 from radiosift.products.findings import Heat
 from radiosift.source import Estimate, Source
 
@@ -29,7 +29,7 @@ def search_like_gfinder(
 
     def heat_of(channel: int) -> tuple[np.ndarray, np.ndarray]:
         plane = cube.read((slice(channel, channel + 1), y, x), level, search.grid.layers)[0]
-        with workers.timing("inference", workers.busy):
+        with spending("inference"):
             return gfinder.heat_map(plane, lambda patches: search.model.run(patch=patches))
 
     hits = []

@@ -8,40 +8,44 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.beam import Beam
-from radiosift.models.card import ModelCard
-from radiosift.noise.dither import DitheredGrid
-from radiosift.noise.model import NoiseModel
+from radiosift.cube import Cube
+from radiosift.models.runtime import Model
+from radiosift.pipeline.request import Request
 from radiosift.pipeline.workers import Workers
-from radiosift.products.catalogue import explain_masking
 from radiosift.version import __version__
 
 FORMAT_VERSION = 1
 
-_LIBRARIES = ("numpy", "scipy", "astropy", "onnxruntime")
+_LIBRARIES = ("numpy", "scipy", "astropy", "onnxruntime", "openvino", "torch", "distributed")
 
 
 def run_record(
-    source: object,
-    noise: NoiseModel,
-    card: ModelCard,
-    settings: dict[str, Any],
-    options: dict[str, Any],
-    probability: np.ndarray,
+    request: Request,
+    cube: Cube,
+    model: Model,
     workers: Workers,
+    probability: np.ndarray,
+    search: dict[str, Any],
+    notes: list[str],
 ) -> dict[str, Any]:
-    """`settings` are kept as they are; `options` as text, and only where they were given."""
-    grid, cube = noise.grid, noise.grid.cube
-    rms = noise.channel_rms()
+    """`search` and `notes` are whatever the kind of search has to say."""
+    source, saved = request.source, workers.saved
     busy = workers.busy | {kind: round(seconds, 3) for kind, seconds in cube.seconds.items()}
-    to_sky = cube.pixel_matrix * grid.step
+    if saved and saved.changed:
+        changed = " and ".join(saved.changed)
+        notes = [*notes, f"An unfinished run was not continued, because {changed} changed."]
     return {
         "format_version": FORMAT_VERSION,
         "versions": {"radiosift": __version__, "python": platform.python_version()}
-        | {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules},
-        "model": {"name": card.name, "sha256": card.sha256},
-        "settings": settings
-        | {name: str(value) for name, value in options.items() if value is not None},
+        | {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules},
+        "model": {"name": model.card.name, "sha256": model.card.sha256},
+        "settings": request.settings() | {"threads": workers.count},
+        "execution": {
+            "devices": list(map(str, model.devices)),
+            "cluster": workers.cluster is not None,
+            "resumed_tasks": workers.resumed,
+            "fingerprint": saved and saved.fingerprint,
+        },
         "input": {
             "path": str(Path(source).resolve()) if isinstance(source, str | os.PathLike) else None,
             "shape": list(cube.shape),
@@ -50,43 +54,11 @@ def run_record(
             "rest_frequency_hz": cube.spectral.rest_frequency_hz,
         },
         "repairs": list(cube.repairs),
-        "notes": [repair for repair in cube.repairs if "conflict" in repair]
-        + explain_masking(cube)
-        + _cautions(noise, card),
-        "search": {
-            "beam": str(Beam.from_matrix(to_sky @ grid.beam @ to_sky.T)) if cube.has_sky else None,
-            "discard": grid.level,
-            "pixels_per_grid_pixel": grid.step.tolist(),
-            "channels_per_grid_channel": grid.binning,
-            "rms": float(np.nanmedian(rms)) if np.isfinite(rms).any() else None,
-            "blank_channels": int(np.isnan(rms).sum()),
-            "striped_channels": len(
-                {int(c) for maps in noise.maps for c in maps.band.stripes.waves["channel"]}
-            ),
-            "grid_pixels_with_baseline": noise.baseline_pixels,
-        },
+        "notes": [repair for repair in cube.repairs if "conflict" in repair] + notes,
+        "search": search,
         "sources": len(probability),
         "expected_false": round(float(np.nansum(1 - probability)), 2),
         "seconds": workers.seconds,
         "thread_seconds": busy,
         "bottleneck": max(busy, key=lambda kind: busy[kind], default="reading"),
     }
-
-
-def _cautions(noise: NoiseModel, card: ModelCard) -> list[str]:
-    if not noise.maps:
-        return [
-            "Nothing was searched: the cube is blank or has no noise to measure sources against."
-        ]
-    grid = noise.grid
-    found = {
-        "beam_pix": float(np.linalg.det(grid.beam) ** 0.25),
-        "channel_kms": float(np.median(grid.cube.spectral.width_kms)),
-    }
-    stripped = "Compression removed most of the noise. Faint galaxies are lost, and fluxes are low."
-    return [stripped] * isinstance(grid, DitheredGrid) + [
-        f"{name} is {found[name]:.3g}, outside the {low:g} to {high:g} of model {card.name}: "
-        "check the faint rows."
-        for name, (low, high) in card.valid_range.items()
-        if not low <= found[name] <= high
-    ]

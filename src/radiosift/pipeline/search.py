@@ -1,7 +1,6 @@
 """The first two passes: noise from a fixed sample, then candidates tile by tile."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -22,7 +21,7 @@ from radiosift.noise.model import SKY_STEP, BandMaps, NoiseModel
 from radiosift.noise.sample import beam_from_noise
 from radiosift.noise.statistics import box_sum, evenly
 from radiosift.pipeline.tiles import TILE_VOXELS, Tile, split_sky
-from radiosift.pipeline.workers import Workers
+from radiosift.pipeline.workers import Workers, spending
 from radiosift.source import Candidate, Estimate
 from radiosift.windows import moved
 
@@ -118,15 +117,16 @@ class Search:
         ]
         # With few bands, the threads share each band's work instead.
         many = len(splits) >= workers.count
+        mapper = map if many else workers.map
 
         def measure(split: tuple[slice, slice]) -> Band | None:
-            band = measure_band(grid, split[0], (split[1], y, x), map if many else workers.map)
+            band = measure_band(grid, split[0], (split[1], y, x), mapper)
             return band.trusting(self.given.rms) if band and self.given.rms else band
 
         sky_shape = [-(-size // SKY_STEP) for size in grid.shape[1:]]
         maps = {
             band.core.start: BandMaps(band, np.full(sky_shape, np.nan, np.float32))
-            for band in workers.run("noise", measure, splits, parallel=many)
+            for band in workers.run("noise", measure, splits, here=not many)
             if band
         }
         share = -(-workers.count // max(len(maps), 1))
@@ -136,9 +136,7 @@ class Search:
             for tile in split_sky(Tile(grid, each.band, y, x), share, self.tile_voxels)
         ]
         candidates, voxels = [], 0
-        for tile, found in zip(
-            tiles, workers.run("search", partial(self._search_tile, workers), tiles), strict=True
-        ):
+        for tile, found in zip(tiles, workers.run("search", self._search_tile, tiles), strict=True):
             own, (y0, x0) = maps[tile.band.core.start], found.sky_corner
             own.sky[y0 : y0 + found.sky.shape[0], x0 : x0 + found.sky.shape[1]] = found.sky
             own.baselines.append((tile.y, tile.x, found.baseline))
@@ -146,13 +144,13 @@ class Search:
             voxels += found.voxels
         return candidates, list(maps.values()), voxels
 
-    def _search_tile(self, workers: Workers, tile: Tile) -> TileFindings:
-        with workers.timing("reading", workers.busy):
+    def _search_tile(self, tile: Tile) -> TileFindings:
+        with spending("reading"):
             flattened, noise, baseline = tile.read()
         candidates = []
         # The gfinder baseline has its own search, and needs only the noise from this one.
         if self.model.card.architecture == FINDER:
-            with workers.timing("inference", workers.busy):
+            with spending("inference"):
                 candidates = judge(self.model, flattened, noise, tile.own_peaks(flattened))
         y, x = moved(tile.y, -flattened.y0), moved(tile.x, -flattened.x0)
         usable = np.flatnonzero(tile.band.usable)

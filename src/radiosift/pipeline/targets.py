@@ -1,9 +1,8 @@
 """`--at`: a row for each given position, in place of the blind catalogue."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from astropy.table import QTable, Table
@@ -14,12 +13,11 @@ from radiosift.io.tables import column, find_column, read_table
 from radiosift.measure.apertures import distance2
 from radiosift.measure.forced import LIMIT_SIGMA, measure_at
 from radiosift.pipeline.mirror import Mirror
+from radiosift.pipeline.request import TableLike
 from radiosift.pipeline.survey import Survey
 from radiosift.pipeline.workers import Workers
 from radiosift.products.catalogue import masked_if_unknown
 from radiosift.source import Quality, Source
-
-TableLike: TypeAlias = str | os.PathLike[str] | Table
 
 DEFAULT_WIDTH_KMS = 200.0
 

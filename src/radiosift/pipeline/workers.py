@@ -1,42 +1,90 @@
-"""Run a stage's tasks on several threads, timing it and reporting its progress."""
+"""Run a stage's tasks on threads or on a Dask cluster: timed, reported and saved."""
 
-import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from radiosift.cube import Cube
 from radiosift.io.threads import thread_count
+from radiosift.models.runtime import Model
+from radiosift.pipeline.budget import Budget, default_memory, parse_memory
+from radiosift.pipeline.packing import digest
+from radiosift.pipeline.saved import SavedTasks
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from radiosift.pipeline.cluster import Cluster
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the tasks that it has finished, and their total."""
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
+Clock = dict[str, float]
+
+_task_clock: ContextVar[Clock] = ContextVar("task_clock")
+
+
+@contextmanager
+def _timed(name: str, clock: Clock) -> Iterator[None]:
+    started = time.perf_counter()
+    yield
+    clock[name] = round(clock.get(name, 0) + time.perf_counter() - started, 3)
+
+
+def spending(kind: str) -> Any:
+    """Inside a task, wherever it runs: a block whose time counts towards `Workers.busy[kind]`."""
+    return _timed(kind, _task_clock.get({}))
+
+
+def _perform(function: Callable[[Task], Outcome], task: Task) -> tuple[Outcome, Clock]:
+    clock: Clock = {}
+    token = _task_clock.set(clock)
+    try:
+        return function(task), clock
+    finally:
+        _task_clock.reset(token)
 
 
 @dataclass
 class Workers:
-    """`seconds` is each stage's wall time; `busy` is each kind of work, summed over threads."""
+    """Attributes
+    ----------
+    count, task_bytes : int
+        How many tasks run at once, and the memory that each may use.
+    seconds, busy : dict
+        Each stage's wall time; and each kind of work, summed over tasks.
+    resumed : int
+        How many tasks an earlier run had finished.
+    """
 
     count: int
-    map: Callable[..., Iterable]
-    progress: Progress | None
-    seconds: dict[str, float] = field(default_factory=dict)
-    busy: dict[str, float] = field(default_factory=dict)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    task_bytes: int
+    pool: Executor
+    progress: Progress | None = None
+    saved: SavedTasks | None = None
+    cluster: "Cluster | None" = None
+    seconds: Clock = field(default_factory=dict)
+    busy: Clock = field(default_factory=dict)
+    resumed: int = 0
+    _calls: Counter[str] = field(default_factory=Counter)
 
-    @contextmanager
-    def timing(self, name: str, clock: dict[str, float] | None = None) -> Iterator[None]:
-        """Add the time taken to `seconds`, or to another clock."""
-        started, clock = time.perf_counter(), self.seconds if clock is None else clock
-        yield
-        with self._lock:
-            clock[name] = round(clock.get(name, 0) + time.perf_counter() - started, 3)
+    def timing(self, name: str) -> Any:
+        """A block whose wall time is added to `seconds`."""
+        return _timed(name, self.seconds)
+
+    def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+        """On this process's own threads, and never saved, so any function and value will do."""
+        return self.pool.map(function, tasks)
 
     def run(
         self,
@@ -44,26 +92,87 @@ class Workers:
         function: Callable[[Task], Outcome],
         tasks: Sequence[Task],
         *,
-        parallel: bool = True,
+        here: bool = False,
     ) -> list[Outcome]:
-        """Outcomes in the order of `tasks`, however the threads happen to finish."""
-        outcomes: list[Outcome] = []
+        """The outcomes, in the order of `tasks`, wherever and whenever each was made.
+
+        Tasks and outcomes are plain values (see `packing`); a task may also hold cubes and models.
+        `function` may hold anything but `self`. A cluster is sent it once, with cubes and models
+        as their paths. With `here`, tasks take turns on this thread, and may use `map`.
+        """
+        self._calls[stage] += 1
+        outcomes: dict[int, Outcome] = {}
         report = self.progress or (lambda *_: None)
         with self.timing(stage):
-            report(stage, 0, len(tasks))
-            for outcome in (self.map if parallel else map)(function, tasks):
-                outcomes.append(outcome)
-                report(stage, len(outcomes), len(tasks))
-        return outcomes
+            names = [self._name(stage, task) for task in tasks] if self.saved else []
+            for number, name in enumerate(names):
+                assert self.saved
+                try:
+                    outcomes[number] = self.saved.load(name)
+                except KeyError:
+                    continue
+                self.resumed += 1
+            report(stage, len(outcomes), len(tasks))
+
+            def keep(number: int, outcome: Outcome, clock: Clock) -> tuple[int, Outcome, Clock]:
+                if self.saved:
+                    self.saved.save(names[number], outcome)
+                return number, outcome, clock
+
+            waiting = {number: task for number, task in enumerate(tasks) if number not in outcomes}
+            with closing(self._finished(partial(_perform, function), waiting, keep, here)) as done:
+                for number, outcome, clock in done:
+                    outcomes[number] = outcome
+                    for kind, seconds in clock.items():
+                        self.busy[kind] = round(self.busy.get(kind, 0) + seconds, 3)
+                    report(stage, len(outcomes), len(tasks))
+        return [outcomes[number] for number in range(len(tasks))]
+
+    def _name(self, stage: str, task: object) -> str:
+        # The cube and the model are part of the run's identity.
+        return f"{stage.replace(' ', '-')}-{self._calls[stage]}-{digest(task, (Cube, Model))}"
+
+    def _finished(
+        self, perform: Callable, tasks: dict[int, Any], keep: Callable, here: bool
+    ) -> Any:
+        def whole(number: int) -> Any:
+            return keep(number, *perform(tasks[number]))
+
+        if here:
+            yield from map(whole, tasks)
+        elif self.cluster and tasks:
+            for number, outcome in self.cluster.finished(perform, tasks):
+                yield keep(number, *outcome)
+        else:
+            # Each thread saves its own, so Ctrl-C loses not even the tasks that are under way.
+            futures = [self.pool.submit(whole, number) for number in tasks]
+            try:
+                yield from (future.result() for future in as_completed(futures))
+            finally:
+                for future in futures:
+                    future.cancel()
 
 
 @contextmanager
-def start_workers(threads: int | None, progress: Progress | None) -> Iterator[Workers]:
-    count = thread_count(threads)
-    pool = ThreadPoolExecutor(count)
-    try:
+def start_workers(
+    threads: int | None = None,
+    progress: Progress | None = None,
+    *,
+    memory: str | int | None = None,
+    client: "Client | str | None" = None,
+    saved: SavedTasks | None = None,
+) -> Iterator[Workers]:
+    """`client` may be a scheduler's address. `memory` is then that of each worker process."""
+    limit = parse_memory(memory)
+    budget = Budget.share(thread_count(threads), limit or default_memory())
+    with ExitStack() as stack:
         # Each task is one core's work; BLAS threads on top of ours would only fight them.
-        with threadpool_limits(1):
-            yield Workers(count, pool.map, progress)
-    finally:
-        pool.shutdown(cancel_futures=True)
+        stack.enter_context(threadpool_limits(1))
+        pool, cluster = ThreadPoolExecutor(budget.count), None
+        stack.callback(pool.shutdown, cancel_futures=True)
+        if client is not None:
+            from radiosift.pipeline.cluster import connect
+
+            cluster = stack.enter_context(connect(client))
+            budget = cluster.budget(limit)
+        yield Workers(budget.count, budget.task_bytes, pool, progress, saved, cluster)

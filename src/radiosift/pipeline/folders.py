@@ -1,0 +1,49 @@
+"""A search from a file into a results folder, which goes on where an earlier attempt stopped."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from radiosift.pipeline.finding import find
+from radiosift.pipeline.request import Request
+from radiosift.pipeline.result import Result
+from radiosift.pipeline.saved import SavedTasks, discard_saved
+from radiosift.products.folder import DEFAULT_PRODUCTS, RUN_FILE, check_folder, parse_products
+
+UNFINISHED = ".unfinished"
+"""The subfolder that holds finished tasks until the products are written."""
+
+
+@dataclass(frozen=True)
+class FolderSearch:
+    """`options` are the fields of a `Request`."""
+
+    input: Path
+    folder: Path
+    products: str | None
+    overwrite: bool
+    options: dict[str, Any]
+
+    def run(self, **where: Any) -> Result:
+        """`where` holds the other arguments of `find`."""
+        products = parse_products(self.products or DEFAULT_PRODUCTS)
+        check_folder(self.folder, self.overwrite, self.input)
+        result = find(self.input, resume=self.folder / UNFINISHED, **self.options, **where)
+        result.write(self.folder, products=products, overwrite=self.overwrite)
+        discard_saved(self.folder / UNFINISHED)
+        return result
+
+    def is_finished(self) -> bool:
+        """Whether the folder holds the results of this very input, model and settings."""
+        try:
+            record = json.loads((self.folder / RUN_FILE).read_bytes())
+            identity = Request(source=self.input, **self.options).identity()
+            return (
+                not self.overwrite
+                and record["execution"]["fingerprint"]
+                == SavedTasks(self.folder / UNFINISHED, identity).fingerprint
+                and set(parse_products(self.products or DEFAULT_PRODUCTS)) <= {*record["products"]}
+            )
+        except (OSError, ValueError, KeyError, TypeError):
+            return False
