@@ -15,7 +15,7 @@ from astropy.wcs import WCS
 import radiosift
 from radiosift.cube import pixel_wcs
 from radiosift.products import images
-from radiosift.products.folder import WRITERS
+from radiosift.products.choices import WRITERS
 from radiosift.simulate import preset
 from radiosift.simulate.telescope import Telescope
 from radiosift.spectral import C_KMS, HI_HZ, SpectralAxis
@@ -56,7 +56,7 @@ def result(hdu):
 @pytest.fixture(scope="module")
 def folder(result, tmp_path_factory):
     path = tmp_path_factory.mktemp("products")
-    result.write(path, products=list(WRITERS))
+    result.write(path, products=list(WRITERS["line"]))
     return path
 
 
@@ -200,7 +200,7 @@ def test_absorption_has_signed_flux_and_velocities(hdu, result, tmp_path):
         -result.moment(0).data[middle], rel=0.02
     )
     assert absorbed.moment(1).data[middle] == pytest.approx(VELOCITIES[CENTRE[0]], abs=3)
-    absorbed.write(tmp_path, products=list(WRITERS))
+    absorbed.write(tmp_path, products=list(WRITERS["line"]))
     assert "color=red" in (tmp_path / "sources.reg").read_text().splitlines()[3]
 
 
@@ -223,7 +223,7 @@ def test_channels_with_their_own_beams_keep_their_flux(hdu):
 
 def test_missing_beam_and_rest_frequency_are_explained_not_guessed(hdu, tmp_path):
     found = radiosift.find(respelled(hdu, without=("BMAJ", "BMIN", "BPA", "RESTFRQ")))
-    found.write(tmp_path, products=list(WRITERS))
+    found.write(tmp_path, products=list(WRITERS["line"]))
     zeroth, first = found.moment(0), found.moment(1)
     assert "--beam" in str(zeroth.header["COMMENT"])
     assert "--rest-frequency" in "".join(first.header["COMMENT"])
@@ -258,7 +258,7 @@ def test_continuum_is_not_in_the_products(hdu):
 def test_every_product_of_an_empty_sky(noise, scale, tmp_path):
     found = radiosift.find(respelled(noise, scale))
     found = replace(found, sources=[], catalogue=found.catalogue[:0])
-    found.write(tmp_path, products=list(WRITERS))
+    found.write(tmp_path, products=list(WRITERS["line"]))
     assert not fits.getdata(tmp_path / "mask.fits").any()
     assert not fits.getdata(tmp_path / "mom0.fits").any()
     assert np.isnan(fits.getdata(tmp_path / "mom1.fits")).all()
@@ -272,7 +272,7 @@ def test_a_cube_with_no_coordinates_gets_none(result, tmp_path):
     found = radiosift.find(
         replace(result.cube, sky=pixel_wcs(), spectral=axis, beam=None, unit=None)
     )
-    found.write(tmp_path, products=list(WRITERS))
+    found.write(tmp_path, products=list(WRITERS["line"]))
     first = found.moment(1)
     assert first.data[CENTRE[1:]] == pytest.approx(CENTRE[0], abs=0.5)
     assert not {"BUNIT", "CDELT1", "CTYPE1"} & set(first.header)
@@ -336,7 +336,7 @@ def test_each_source_is_read_once(small_result, tmp_path, monkeypatch):
     monkeypatch.setattr(kind, "read", lambda store, box: windows.append(box) or read(store, box))
     small_result.write(tmp_path / "tables", products="catalogue,mask,noise")
     assert not windows
-    small_result.write(tmp_path / "all", products=list(WRITERS))
+    small_result.write(tmp_path / "all", products=list(WRITERS["line"]))
     assert len(windows) == len(small_result.sources)
 
 

@@ -14,8 +14,8 @@ from astropy.io.votable.ucd import check_ucd
 from astropy.table import Table
 
 import radiosift
-from radiosift.products.catalogue import masked_if_unknown
-from radiosift.products.folder import WRITERS
+from radiosift.products.choices import WRITERS
+from radiosift.products.columns import masked_if_unknown
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +73,7 @@ def test_masked_values_new_columns_and_odd_text(small_result, tmp_path):
 
 def test_the_name_of_the_input_is_in_no_path(small_file, tmp_path):
     cube = replace(radiosift.open_cube(small_file), name="../$(odd) name.fits")
-    radiosift.find(cube).write(tmp_path / "out", products=set(WRITERS) - {"noise-cube"})
+    radiosift.find(cube).write(tmp_path / "out", products=set(WRITERS["line"]) - {"noise-cube"})
     assert all(re.fullmatch(r"[\w.-]+", path.name) for path in tmp_path.rglob("*"))
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 

@@ -1,24 +1,60 @@
 """What `radiosift.find` returns."""
 
 import os
+import time
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from astropy.io import fits
 from astropy.table import QTable
 
 from radiosift.errors import InputError
 from radiosift.io.headers import to_header
-from radiosift.products.cutouts import Cutouts
-from radiosift.products.findings import Findings
-from radiosift.products.folder import DEFAULT_PRODUCTS, write_folder
-from radiosift.products.maps import FieldMaps, MomentImages
-from radiosift.products.spectra import measure_spectrum, spectrum_table
+from radiosift.noise.image_maps import ImageNoise
+from radiosift.products.choices import DEFAULT_PRODUCTS
+from radiosift.products.findings import CONTINUUM, LINE, Findings
+from radiosift.products.folder import write_folder
+
+if TYPE_CHECKING:
+    from radiosift.products.cutouts import Cutouts
+    from radiosift.products.maps import FieldMaps
 
 
-class Result(Findings):
+class Result(Findings[Any, Any]):
     """The catalogue of a search, with each source's mask and the record of the run."""
+
+    @classmethod
+    def of_image(
+        cls,
+        sources: np.ndarray,
+        components: np.ndarray,
+        noise: ImageNoise,
+        chances: np.ndarray,
+        run: dict[str, Any],
+    ) -> Self:
+        """Add masks, flood-fill fluxes and spectral indices to the Gaussians of a search."""
+        from radiosift.products.continuum.catalogue import build_image_catalogue
+
+        started = time.perf_counter()
+        catalogue, found = build_image_catalogue(sources, components, noise)
+        run = run | {
+            "notes": list(dict.fromkeys([*run["notes"], *catalogue.meta["masked"]])),
+            "seconds": run["seconds"] | {"flooding": round(time.perf_counter() - started, 3)},
+        }
+        return cls(catalogue=catalogue, sources=found, chances=chances, noise=noise, run=run)
+
+    @property
+    def components(self) -> QTable:
+        """The Gaussians that make up an image's sources; `source` is an `id` in the catalogue."""
+        if self.mode == LINE:
+            raise InputError(
+                f"{self.cube.name} was searched as a spectral-line cube, so it has no components. "
+                "Use `catalogue`."
+            )
+        return self.sources.components
 
     def write(
         self,
@@ -40,6 +76,9 @@ class Result(Findings):
         source : int, optional
             An `id` in the catalogue. The whole field by default.
         """
+        from radiosift.products.maps import MomentImages
+
+        self._refuse_image("moment maps", "model,residual")
         if order not in (0, 1, 2):
             raise InputError(f"There is no moment {order!r}. Choose 0, 1 or 2.")
         images = MomentImages(self.cube)
@@ -51,14 +90,28 @@ class Result(Findings):
 
     def spectrum(self, *, source: int) -> QTable:
         """The spectrum of the source with this `id`, with line-free channels on both sides."""
+        from radiosift.products.spectra import measure_spectrum, spectrum_table
+
+        self._refuse_image("line spectra", "spectra")
         return spectrum_table([measure_spectrum(self._cutouts.read(source))], self.cube)
 
+    def _refuse_image(self, wanted: str, products: str) -> None:
+        if self.mode == CONTINUUM:
+            raise InputError(
+                f"{self.cube.name} was searched as a continuum image, so it has no {wanted}. "
+                f"Try write(folder, products={products!r})."
+            )
+
     @cached_property
-    def _cutouts(self) -> Cutouts:
+    def _cutouts(self) -> "Cutouts":
+        from radiosift.products.cutouts import Cutouts
+
         return Cutouts(self)
 
     @cached_property
-    def _field(self) -> FieldMaps:
+    def _field(self) -> "FieldMaps":
+        from radiosift.products.maps import FieldMaps, MomentImages
+
         field = FieldMaps(MomentImages(self.cube).scale, self.cube.shape)
         for cutout in self._cutouts:
             field.add(cutout)

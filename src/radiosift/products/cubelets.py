@@ -8,7 +8,7 @@ from radiosift.io.headers import Headers, content_cards
 from radiosift.products.brightness import product_unit
 from radiosift.products.cutouts import LEAST_MARGIN, Cutout
 from radiosift.products.cuts import position_velocity
-from radiosift.products.findings import Findings
+from radiosift.products.findings import LineFindings
 from radiosift.products.images import write_image
 from radiosift.products.maps import MomentImages, Scale
 from radiosift.products.tables import plain_values
@@ -22,7 +22,7 @@ class CubeletWriter:
     sky_margin = LEAST_MARGIN
 
     def __init__(
-        self, findings: Findings, folder: Path, scale: Scale | None = None, prefix: str = ""
+        self, findings: LineFindings, folder: Path, scale: Scale | None = None, prefix: str = ""
     ) -> None:
         self.folder, self._prefix = folder / (f"{prefix}cubelets" if prefix else FOLDER), prefix
         self.folder.mkdir(exist_ok=True)
@@ -53,7 +53,7 @@ class CutWriter:
 
     sky_margin = LEAST_MARGIN
 
-    def __init__(self, findings: Findings, folder: Path) -> None:
+    def __init__(self, findings: LineFindings, folder: Path) -> None:
         cube, table = findings.cube, findings.catalogue
         self._folder, self._headers, self._unit = folder / FOLDER, Headers(cube), product_unit(cube)
         self._folder.mkdir(exist_ok=True)

@@ -15,7 +15,7 @@ from radiosift.errors import InputError
 from radiosift.grid import Grid
 from radiosift.products.brightness import product_factor
 from radiosift.products.correlation import Correlation
-from radiosift.products.findings import Findings
+from radiosift.products.findings import LineFindings
 from radiosift.products.mask import Labels
 from radiosift.products.moments import Moments, measure_moments
 from radiosift.source import Quality, Source
@@ -137,7 +137,7 @@ class SourceWriter(Protocol):
 class Cutouts:
     """The cutouts of a catalogue, read on demand."""
 
-    def __init__(self, findings: Findings, sky_margin: int = LEAST_MARGIN) -> None:
+    def __init__(self, findings: LineFindings, sky_margin: int = LEAST_MARGIN) -> None:
         self._sources, self._noise = findings.sources, findings.noise
         self._cube, self._threads = findings.cube, findings.run["settings"].get("threads")
         self._names = findings.catalogue["name"].tolist()

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from radiosift.products.findings import Findings
+from radiosift.products.findings import LineFindings
 
 
-def write_heat_pictures(findings: Findings, folder: Path) -> None:
+def write_heat_pictures(findings: LineFindings, folder: Path) -> None:
     assert findings.heat is not None
     heat = findings.heat
     for name, image, label, colours in (

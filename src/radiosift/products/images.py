@@ -36,6 +36,13 @@ def stream_cube(
     _write(path, shape, np.dtype(dtype), map(read, slabs(shape)), cards)
 
 
+def stream_image(
+    path: Path, shape: tuple[int, int, int], read: Callable[[Window], np.ndarray], cards: Cards
+) -> None:
+    """Write a cube of one channel as an image of floats, which `read` supplies in strips."""
+    _write(path, shape[1:], np.dtype(np.float32), map(read, slabs(shape)), cards)
+
+
 def slabs(shape: tuple[int, int, int]) -> Iterator[Window]:
     """Windows of bounded size that cover a cube in the order of a FITS file."""
     channels, rows, columns = shape

@@ -12,7 +12,7 @@ from radiosift.io.headers import Headers, content_cards
 from radiosift.products.brightness import JY_PER_BEAM, product_unit
 from radiosift.products.catalogue import KMS
 from radiosift.products.cutouts import Cutout
-from radiosift.products.findings import Findings
+from radiosift.products.findings import LineFindings
 from radiosift.products.images import Image, write_image
 from radiosift.products.moments import LEAST_PIXEL_SNR
 from radiosift.spectral import C_KMS
@@ -126,7 +126,7 @@ class MomentWriter:
     sky_margin = 0
 
     def __init__(
-        self, findings: Findings, folder: Path, scale: Scale | None = None, prefix: str = ""
+        self, findings: LineFindings, folder: Path, scale: Scale | None = None, prefix: str = ""
     ) -> None:
         self._folder, self._prefix = folder, prefix
         self._images = MomentImages(findings.cube, scale)

@@ -1,17 +1,17 @@
 """Masks of source ids. The 3-D one is written tile by tile, without ever holding a cube."""
 
-import gzip
 import itertools
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from astropy.io import fits
 
 from radiosift.io.headers import Headers, content_cards, cube_header
-from radiosift.products.findings import Findings
-from radiosift.products.images import FITS_BLOCK, write_image
+from radiosift.products.findings import LineFindings
+from radiosift.products.images import write_image
+from radiosift.products.tiled import write_tiled
 from radiosift.source import Source
 from radiosift.windows import Window
 
@@ -48,20 +48,18 @@ class Labels:
         return paint({index + 1: self._sources[index] for index in near.tolist()}, window)
 
 
-def write_sky_mask(findings: Findings, path: Path) -> None:
+def write_sky_mask(findings: LineFindings, folder: Path, prefix: str = "") -> None:
     """The 2-D mask: on each line of sight, the id of the most certain source."""
     labels = np.zeros(findings.cube.shape[1:], np.int32)
     for label, source in reversed(list(enumerate(findings.sources, 1))):
         labels[source.window[1:]][source.mask.any(axis=0)] = label
-    write_image(path, labels, Headers(findings.cube).sky() | content_cards())
+    write_image(
+        folder / f"{prefix}mask-2d.fits", labels, Headers(findings.cube).sky() | content_cards()
+    )
 
 
-def write_mask(findings: Findings, path: Path) -> None:
-    """Write a tile-compressed image of source ids, in extension 1.
-
-    astropy compresses only arrays that are whole in memory. Here, all the empty tiles point to
-    the same few bytes, so that the cost follows the number of sources.
-    """
+def write_mask(findings: LineFindings, folder: Path) -> None:
+    """Write a tile-compressed cube of source ids, in extension 1."""
     shape = np.array(findings.cube.shape)
     tile = _SMALLEST_TILE.copy()
     while math.prod(-(-shape // tile)) > _MOST_TILES:
@@ -76,42 +74,12 @@ def write_mask(findings: Findings, path: Path) -> None:
         for index in itertools.product(*spans):
             touching[index][label] = source
 
-    heap = bytearray()
+    def painted() -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+        for index, sources in touching.items():
+            z, y, x = (
+                slice(i * n, min((i + 1) * n, size))
+                for i, n, size in zip(index, tile.tolist(), shape.tolist(), strict=True)
+            )
+            yield index, paint(sources, (z, y, x))
 
-    def store(labels: np.ndarray) -> tuple[int, int]:
-        packed = gzip.compress(labels.astype(">i4").tobytes(), compresslevel=1, mtime=0)
-        heap.extend(packed)
-        return len(packed), len(heap) - len(packed)
-
-    lengths = [np.diff(np.r_[0:size:n, size]) for size, n in zip(shape, tile, strict=True)]
-    sizes = math.prod(np.ix_(*lengths), start=np.array(1))
-    table = np.zeros((*sizes.shape, 2), ">i4")
-    for size in np.unique(sizes):
-        table[sizes == size] = store(np.zeros(size))
-    for index, sources in touching.items():
-        z, y, x = (
-            slice(i * n, min((i + 1) * n, size))
-            for i, n, size in zip(index, tile.tolist(), shape.tolist(), strict=True)
-        )
-        if (labels := paint(sources, (z, y, x))).any():
-            table[index] = store(labels)
-
-    table = table.reshape(-1, 2)
-    header = _table_header(table, len(heap), shape, tile)
-    header.extend(cube_header(findings.cube))
-    with path.open("wb") as file:
-        file.write(fits.PrimaryHDU().header.tostring().encode() + header.tostring().encode())
-        file.write(table.tobytes() + heap + bytes(-(table.nbytes + len(heap)) % FITS_BLOCK))
-
-
-def _table_header(
-    table: np.ndarray, heap_bytes: int, shape: np.ndarray, tile: np.ndarray
-) -> fits.Header:
-    """The binary table of the FITS standard's tiled image compression."""
-    cards: dict[str, object] = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2, "NAXIS1": 8}
-    cards |= {"NAXIS2": len(table), "PCOUNT": heap_bytes, "GCOUNT": 1, "TFIELDS": 1}
-    cards |= {"TTYPE1": "COMPRESSED_DATA", "TFORM1": f"1PB({table[:, 0].max()})"}
-    cards |= {"ZIMAGE": True, "ZCMPTYPE": "GZIP_1", "ZBITPIX": 32, "ZNAXIS": 3}
-    for number in (1, 2, 3):
-        cards |= {f"ZNAXIS{number}": int(shape[-number]), f"ZTILE{number}": int(tile[-number])}
-    return fits.Header(cards | {"EXTNAME": "MASK"})
+    write_tiled(folder / "mask.fits", shape, tile, painted(), cube_header(findings.cube))

@@ -7,7 +7,7 @@ import numpy as np
 from radiosift.io.headers import Headers, content_cards
 from radiosift.noise.model import NoiseModel
 from radiosift.products.brightness import product_factor, product_unit
-from radiosift.products.findings import Findings
+from radiosift.products.findings import LineFindings
 from radiosift.products.images import stream_cube, write_image
 from radiosift.products.spectra import channel_columns
 from radiosift.products.tables import described_table
@@ -36,7 +36,7 @@ def noise_map(noise: NoiseModel) -> np.ndarray:
     return np.float32(np.median(noise_spectrum(noise)[live])) * total / count
 
 
-def write_noise(findings: Findings, folder: Path) -> None:
+def write_noise(findings: LineFindings, folder: Path) -> None:
     """noise-map.fits and noise-spectrum.ecsv, which hold nearly all that the noise cube does."""
     cube, unit = findings.cube, product_unit(findings.cube)
     cards = content_cards(unit, notes=["The rms noise of the median channel."])
@@ -46,11 +46,13 @@ def write_noise(findings: Findings, folder: Path) -> None:
     described_table(columns, {"specsys": cube.spectral.frame}).write(folder / "noise-spectrum.ecsv")
 
 
-def write_noise_cube(findings: Findings, path: Path) -> None:
+def write_noise_cube(findings: LineFindings, folder: Path) -> None:
     cube, factor = findings.cube, product_factor(findings.cube)
 
     def read(window: Window) -> np.ndarray:
         return findings.noise.rms(window) * factor[window[0], None, None]
 
     cards = content_cards(product_unit(cube), notes=["The rms noise of each voxel."])
-    stream_cube(path, cube.shape, np.float32, read, Headers(cube).cube() | cards)
+    stream_cube(
+        folder / "noise-cube.fits", cube.shape, np.float32, read, Headers(cube).cube() | cards
+    )

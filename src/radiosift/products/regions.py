@@ -1,43 +1,65 @@
-"""A region file, in the DS9 format that CARTA also reads."""
+"""Region files, in the DS9 format that CARTA also reads."""
 
 import re
 from pathlib import Path
 
 import numpy as np
 
-from radiosift.beam import ellipse_axes
 from radiosift.cube import Cube
+from radiosift.gaussians import shape_axes
 from radiosift.measure.apertures import apparent_ellipse
+from radiosift.measure.footprints import Apparent
+from radiosift.products.columns import Places
 from radiosift.products.cutouts import is_absorption
-from radiosift.products.findings import Findings
+from radiosift.products.findings import ImageFindings, LineFindings
+from radiosift.source import Quality
 
 
-def write_regions(findings: Findings, path: Path) -> None:
-    """An ellipse of twice each source's apparent FWHM, labelled with its id; absorption is red."""
-    cube, grid, frame = findings.cube, findings.noise.grid, _frame(findings.cube)
-    x, y, _ = np.array([each.line.xyz for each in findings.sources]).reshape(-1, 3).T
-    lon, lat = cube.sky.wcs_pix2world(x, y, 0)
-    jacobians = cube.north_east_per_pixel(x, y)
+def write_line_regions(findings: LineFindings, folder: Path) -> None:
+    grid, sources = findings.noise.grid, findings.sources
+    ellipses = np.reshape([apparent_ellipse(each.line, grid) for each in sources], (-1, 2, 2))
+    ellipses[np.isnan(ellipses).any(axis=(1, 2))] = grid.beam
+    shown = Apparent(
+        np.reshape([each.line.xyz[:2] for each in sources], (-1, 2)),
+        np.array([-1 if is_absorption(each) else 1 for each in sources]),
+        ellipses * np.outer(grid.step, grid.step),
+    )
+    _write(folder / "sources.reg", findings, shown, np.arange(len(sources)))
+
+
+def write_image_regions(findings: ImageFindings, folder: Path) -> None:
+    sources = findings.sources
+    for name, rows, owners in (
+        ("sources.reg", sources.rows, np.arange(len(sources))),
+        ("components.reg", sources.gaussians, sources.gaussians["source"]),
+    ):
+        shown = Apparent.of(rows, findings.noise.beam)
+        shown.peaks[rows["flags"] & Quality.UPPER_LIMIT > 0] = 0
+        _write(folder / name, findings, shown, owners)
+
+
+def _write(
+    path: Path, findings: LineFindings | ImageFindings, shown: Apparent, owners: np.ndarray
+) -> None:
+    """Ellipses of twice the apparent FWHM, labelled with their sources' ids; red if negative."""
+    frame = _frame(findings.cube)
+    if frame == "image":
+        major, minor, angle = shape_axes(shown.ellipses)
+        numbers = [*(shown.xy.T + 1), major, minor, np.degrees(angle)]
+        pattern = "ellipse(%.3f,%.3f,%.3f,%.3f,%.2f)"
+    else:
+        places = Places.at(findings.cube, *shown.xy.T)
+        major, minor, angle = places.on_sky(shown.ellipses)
+        # DS9 counts from west, through north.
+        numbers = [*places.lon_lat, major, minor, (angle + 90) % 180]
+        pattern = 'ellipse(%.7f,%.7f,%.3f",%.3f",%.2f)'
     lines = ["# Region file format: DS9 version 4.1", "global color=green", frame]
-    for index, source in enumerate(findings.sources):
-        ellipse = apparent_ellipse(source.line, grid)
-        ellipse = np.where(np.isnan(ellipse).any(), grid.beam, ellipse)
-        ellipse *= np.outer(grid.step, grid.step)
-        if frame == "image":
-            major, minor, angle = ellipse_axes(ellipse)
-            shape = f"{x[index] + 1:.3f},{y[index] + 1:.3f},{major:.3f},{minor:.3f}"
-        else:
-            major, minor, angle = ellipse_axes(jacobians[index] @ ellipse @ jacobians[index].T)
-            shape = f"{lon[index] % 360:.7f},{lat[index]:.7f},"
-            shape += f'{major * 3600:.3f}",{minor * 3600:.3f}"'
-            # DS9 counts from west, through north.
-            angle += np.pi / 2
-        name = re.sub(r"[^\w .+-]", "_", findings.catalogue["name"][index], flags=re.ASCII)
-        colour = " color=red" if is_absorption(source) else ""
-        lines.append(
-            f"ellipse({shape},{np.degrees(angle) % 180:.2f})"
-            f" #{colour} text={{{index + 1}}} tag={{{name}}}"
-        )
+    names, table = findings.catalogue["name"].tolist(), np.column_stack(numbers)
+    for row in np.flatnonzero(np.isfinite(table).all(axis=1)).tolist():
+        name = re.sub(r"[^\w .+-]", "_", names[owners[row]], flags=re.ASCII)
+        colour = " color=red" if shown.peaks[row] < 0 else ""
+        label = f"text={{{owners[row] + 1}}} tag={{{name}}}"
+        lines.append(f"{pattern % tuple(table[row])} #{colour} {label}")
     path.write_text("\n".join(lines) + "\n", encoding="ascii")
 
 

@@ -9,9 +9,9 @@ from astropy.table import QTable
 
 from radiosift.cube import Cube
 from radiosift.products.brightness import product_factor, product_unit
-from radiosift.products.catalogue import explain_masking
+from radiosift.products.columns import explain_masking
 from radiosift.products.cutouts import Cutout
-from radiosift.products.findings import Findings
+from radiosift.products.findings import LineFindings
 from radiosift.products.tables import Column, described_table
 from radiosift.spectral import C_KMS
 
@@ -88,7 +88,7 @@ class SpectrumWriter:
 
     sky_margin = 0
 
-    def __init__(self, findings: Findings, folder: Path) -> None:
+    def __init__(self, findings: LineFindings, folder: Path) -> None:
         self._cube, self._path = findings.cube, folder / "spectra.ecsv"
         self._spectra: list[Spectrum] = []
 

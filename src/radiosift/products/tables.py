@@ -11,7 +11,7 @@ from astropy.io import fits
 from astropy.io.votable import from_table, tree
 from astropy.table import MaskedColumn, QTable, Table
 
-from radiosift.products.catalogue import masked_if_unknown
+from radiosift.products.columns import masked_if_unknown
 
 Column = tuple[np.ndarray, u.UnitBase | None, str]
 """Values, unit and description."""
@@ -47,6 +47,16 @@ _UCDS = {
     "pa_kin": "pos.posAng",
     "inclination": "src.orbital.inclination",
 }
+_IMAGE_UCDS = {
+    "flux": "phot.flux.density",
+    "flux_flood": "phot.flux.density",
+    "spectral_index": "spect.index",
+    "kind": "src.morph.type",
+    "components": "meta.number",
+    "extent": "phys.angSize",
+    "source": "meta.id.parent",
+    "island": "meta.id.assoc",
+}
 _SUFFIX_UCDS = {"err": "stat.error;{}", "min": "{};stat.min", "max": "{};stat.max"}
 _VO_SYSTEMS = {"ICRS": "ICRS", "FK5": "eq_FK5", "FK4": "eq_FK4", "GLON": "galactic"}
 _FITS_KEYS = {
@@ -75,18 +85,18 @@ def plain_values(column: Any) -> np.ndarray:
     return values
 
 
-def ucd(name: str, frame: str | None = None) -> str | None:
-    """The IVOA content descriptor of a catalogue column."""
+def ucd(name: str, frame: str | None = None, line: bool = True) -> str | None:
+    """The IVOA content descriptor of a column, in the catalogue of a `line` cube or an image."""
     stem, _, suffix = name.rpartition("_")
-    if name in _UCDS:
-        return _UCDS[name].replace("galactic", "ecliptic" if frame == "ELON" else "galactic")
-    if suffix in _SUFFIX_UCDS and (word := ucd(stem, frame)):
+    if word := (_UCDS if line else _UCDS | _IMAGE_UCDS).get(name):
+        return word.replace("galactic", "ecliptic" if frame == "ELON" else "galactic")
+    if suffix in _SUFFIX_UCDS and (word := ucd(stem, frame, line)):
         return _SUFFIX_UCDS[suffix].format(word.removesuffix(";meta.main"))
     return None
 
 
 def write_votable(catalogue: QTable, path: Path) -> None:
-    table, frame = _unmixed(catalogue), catalogue.meta.get("frame")
+    table, frame = unmixed(catalogue), catalogue.meta.get("frame")
     document = from_table(table)
     resource, system = document.resources[0], _VO_SYSTEMS.get(frame)
     if system:
@@ -94,7 +104,7 @@ def write_votable(catalogue: QTable, path: Path) -> None:
         equinox = year and f"{'B' if frame == 'FK4' else 'J'}{year:g}"
         resource.coordinate_systems.append(tree.CooSys(ID="sky", system=system, equinox=equinox))
     for field in document.get_first_table().fields:
-        field.ucd = ucd(field.name, frame)
+        field.ucd = ucd(field.name, frame, "z" in table.colnames)
         if system and field.name in ("ra", "dec", "l", "b"):
             field.ref = "sky"
     for number, (key, value) in enumerate(_meta_items(catalogue)):
@@ -103,11 +113,11 @@ def write_votable(catalogue: QTable, path: Path) -> None:
 
 
 def write_fits_table(catalogue: QTable, path: Path) -> None:
-    hdu = fits.table_to_hdu(_unmixed(catalogue))
+    hdu = fits.table_to_hdu(unmixed(catalogue))
     hdu.name = "CATALOGUE"
     for number, name in enumerate(catalogue.colnames, 1):
-        texts = catalogue[name].info.description, ucd(name, catalogue.meta.get("frame"))
-        for key, text in zip(("TCOMM", "TUCD"), texts, strict=True):
+        word = ucd(name, catalogue.meta.get("frame"), "z" in catalogue.colnames)
+        for key, text in (("TCOMM", catalogue[name].info.description), ("TUCD", word)):
             if text:
                 hdu.header[f"{key}{number}"] = text
     for key, value in _meta_items(catalogue):
@@ -130,18 +140,18 @@ def _cell(value: object) -> object:
     return "" if value != value else value
 
 
-def _unmixed(catalogue: QTable) -> Table:
+def unmixed(catalogue: QTable) -> Table:
     """Ordinary columns, which every format stores without astropy's own annotations."""
-    table = Table()
+    columns = {}
     for name, column in catalogue.columns.items():
         values = plain_values(column)
-        table[name] = MaskedColumn(
+        columns[name] = MaskedColumn(
             values.astype("U1") if values.dtype.kind == "U" and not len(values) else values,
             mask=values != values,
             unit=column.info.unit,
             description=column.info.description,
         )
-    return table
+    return Table(columns, copy=False)
 
 
 def _meta_items(catalogue: QTable) -> list[tuple[str, object]]:

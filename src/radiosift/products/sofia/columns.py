@@ -11,7 +11,7 @@ import numpy as np
 from radiosift.beam import ellipse_axes
 from radiosift.products.brightness import product_factor
 from radiosift.products.cutouts import Cutout
-from radiosift.products.findings import Findings
+from radiosift.products.findings import LineFindings
 from radiosift.products.sofia.units import Units
 from radiosift.products.tables import plain_values
 from radiosift.source import Quality
@@ -31,7 +31,7 @@ class Field(NamedTuple):
 
 
 class Columns:
-    def __init__(self, findings: Findings, units: Units) -> None:
+    def __init__(self, findings: LineFindings, units: Units) -> None:
         self._cube, self._step, self._units = findings.cube, findings.noise.grid.step, units
         self._factor = product_factor(findings.cube)
         self._probability = plain_values(findings.catalogue["probability"])

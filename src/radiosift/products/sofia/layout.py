@@ -8,7 +8,7 @@ from radiosift.io.headers import Headers, content_cards
 from radiosift.products.cubelets import CubeletWriter
 from radiosift.products.cutouts import LEAST_MARGIN, Cutout
 from radiosift.products.cuts import position_velocity
-from radiosift.products.findings import Findings
+from radiosift.products.findings import LineFindings
 from radiosift.products.images import stream_cube, write_image
 from radiosift.products.maps import MomentWriter
 from radiosift.products.mask import Labels, write_sky_mask
@@ -45,7 +45,7 @@ _ABOUT_SPECTRUM = ["Spectrum summed over the source's mask", f"Creator: {CREATOR
 class SofiaWriter:
     sky_margin = LEAST_MARGIN
 
-    def __init__(self, findings: Findings, folder: Path) -> None:
+    def __init__(self, findings: LineFindings, folder: Path) -> None:
         cube = findings.cube
         self._findings, self._folder = findings, folder
         self._units, self._headers = Units(cube), Headers(cube)
@@ -74,7 +74,7 @@ class SofiaWriter:
         # Not compressed, because SoFiA itself could not read it back.
         read, cards = Labels(findings.sources).read, self._headers.cube() | origin
         stream_cube(self._path("mask.fits"), findings.cube.shape, np.int32, read, cards)
-        write_sky_mask(findings, self._path("mask-2d.fits"))
+        write_sky_mask(findings, self._folder, PREFIX)
         write_image(self._path("chan.fits"), self._channels, self._headers.sky() | origin)
         self._moments.finish()
 

@@ -9,7 +9,7 @@ import numpy as np
 from radiosift.cube import Cube
 from radiosift.products.brightness import product_unit
 from radiosift.products.cutouts import Cutout
-from radiosift.products.findings import Findings
+from radiosift.products.findings import LineFindings
 from radiosift.products.maps import Scale
 from radiosift.products.noise import noise_map, noise_spectrum
 from radiosift.products.report.graticule import graticule
@@ -27,7 +27,7 @@ _OVERSAMPLING = 2
 class ReportWriter:
     sky_margin = 0
 
-    def __init__(self, findings: Findings, folder: Path) -> None:
+    def __init__(self, findings: LineFindings, folder: Path) -> None:
         self._findings, self._path = findings, folder / "report.html"
         self._scale = Scale.physical(findings.cube)
         jy = jy_per_sum(findings.cube)

@@ -1,0 +1,211 @@
+"""Share an image's pixels among its sources, and sum them as BLOBCAT does (Hales et al. 2012).
+
+Each component claims the pixels where it matters, and those that a flood from its middle reaches.
+A pixel goes to the claimant that is brightest there.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from radiosift.beam import gaussian_area
+from radiosift.gaussians import FOUR_LN2, Kind, determinants
+from radiosift.measure.connected import connected_groups, flood
+from radiosift.measure.footprints import Apparent, noise_at, pixels_in, stamps
+from radiosift.noise.image_maps import ImageNoise
+from radiosift.source import Quality
+
+FLOOD_SIGMA = 2.6
+LEAST_PEAK_SIGMA = 4.0
+"""Below this a flood holds so little of a source that the correction is most of the answer."""
+
+RUN = np.dtype([(name, np.int32) for name in ("y", "x", "length", "source")])
+"""Pixels that follow each other along x and belong to one source, which is a row number."""
+
+# A component matters down to the noise, or to a fifth of its peak if that is lower.
+_DEPTHS = np.log([5, 1e6])
+# How far beyond that a flood may run, as a factor of the radius.
+_COMPACT_GROWTH, _EXTENDED_GROWTH = 1.4, 2.0
+_LONGEST_REACH = 1000
+_STRIP_PIXELS = 2**22
+# Equation 14 of the paper: the number of independent beams whose highest is, on average, this high.
+_PEAK_BIAS = np.linspace(0, 2, 41)
+_BEAMS = np.polynomial.polynomial.polyval(_PEAK_BIAS, [1, 0.89, 0.27, 3.75, -3.67, 1.61])
+# Equation 17: the share of a Gaussian's flux that a flood to this radius recovers from noise.
+_RADII = np.linspace(0.5, 3.5, 121)
+_SHARES = np.array([math.erf(radius) ** 2 for radius in _RADII])
+# Noise also moves the flood's edge. Measured on injected Gaussians.
+_EDGE_SCATTER = 1.0
+
+
+@dataclass(frozen=True)
+class Flooded:
+    """What the pixels say of the sources in an image.
+
+    Attributes
+    ----------
+    runs : ndarray of RUN
+        The mask, in the order of the image's pixels.
+    islands : ndarray, shape (component,)
+        Components in one patch of emission share a number, from 0. It is -1 if they have no source.
+    totals : ndarray, shape (2, source)
+        The corrected sum, in the unit of a Gaussian's `total`, and its error. NaN if too faint.
+    """
+
+    runs: np.ndarray
+    islands: np.ndarray
+    totals: np.ndarray
+
+
+def flood_sources(sources: np.ndarray, components: np.ndarray, noise: ImageNoise) -> Flooded:
+    """Read the image once, in strips. The arrays are of `gaussians.SOURCE` and `COMPONENT`."""
+    owners, count = components["source"], len(components)
+    claims = _Claims(components, np.append(sources["kind"], 0)[owners] == Kind.EXTENDED, noise)
+    sums, areas, peaks = np.zeros((3, count))
+    runs, links = [np.zeros(0, RUN)], [np.zeros((2, 0), int)]
+    for pixel, claimant, snr, masked in claims:
+        wet = snr > 0
+        links.append(_links(pixel[wet], claimant[wet]))
+        won = np.diff(pixel, prepend=-1) > 0
+        winner, value = claimant[won & wet], snr[won & wet].astype(float)
+        sums += np.bincount(winner, value, count)
+        areas += np.bincount(winner, minlength=count)
+        np.maximum.at(peaks, winner, value)
+        masked &= won
+        runs.append(_runs(pixel[masked], owners[claimant[masked]], noise.cube.shape[2]))
+
+    kept, pairs = owners >= 0, np.concatenate(links, axis=1)
+    islands = np.full(count, -1)
+    groups = connected_groups(count, pairs[:, kept[pairs].all(axis=0)])[kept]
+    islands[kept] = _in_order_of(groups, owners[kept])
+    # The brightest pixel is not at the very top, by this much on average.
+    ellipses = claims.shown.ellipses
+    peaks *= np.exp(FOUR_LN2 * np.trace(ellipses, axis1=1, axis2=2) / determinants(ellipses) / 12)
+    sums *= claims.sign * claims.rms
+    measured = np.array([sums, areas, areas * claims.rms**2, peaks])[:, kept]
+    totals = _corrected(*measured, owners[kept], islands[kept], len(sources), noise.beam)
+    return Flooded(np.concatenate(runs), islands, totals)
+
+
+class _Claims:
+    """The components of an image, and how far each may claim."""
+
+    def __init__(self, components: np.ndarray, extended: np.ndarray, noise: ImageNoise) -> None:
+        self.shown, self._cube = Apparent.of(components, noise.beam), noise.cube
+        peaks, (self.rms, self._background) = self.shown.peaks, noise_at(noise, self.shown.xy)
+        self.rms[~(self.rms > 0)] = np.nan
+        limit = components["flags"] & Quality.UPPER_LIMIT > 0
+        self.sign = np.where((peaks < 0) & ~limit, -1, 1).astype(np.float32)
+        self._height = np.log(np.maximum(np.abs(peaks), 1e-30))
+        self._depth = np.fmin(np.fmax(self._height - np.log(self.rms), _DEPTHS[0]), _DEPTHS[1])
+        self._grows, self._listed = extended, components["source"] >= 0
+        self._limit = self._depth * np.where(extended, _EXTENDED_GROWTH, _COMPACT_GROWTH) ** 2
+
+    def __iter__(self) -> Iterator[list[np.ndarray]]:
+        """Strip by strip, the claims in order of pixel, with the strongest on each pixel first.
+
+        Each has its pixel's flat index, its component, the signal-to-noise if the pixel is flooded
+        and otherwise zero, and whether it would put the pixel in the mask.
+        """
+        _, rows, columns = self._cube.shape
+        reach = np.minimum(self.shown.reach(self._limit), _LONGEST_REACH)
+        inside = self.shown.meeting(reach, slice(0, rows), slice(0, columns))
+        tops, bottoms = (self.shown.xy[inside, 1] + side * reach[inside, 1] for side in (-1, 1))
+        height = max(_STRIP_PIXELS // columns, 512)
+        waiting: list[list[np.ndarray]] = []
+        for top in range(0, rows, height):
+            starts_here = np.maximum(tops, 0) // height == top // height
+            if starts_here.any():
+                bottom = min(int(bottoms[starts_here].max()) + 1, rows)
+                (data,) = self._cube.read((slice(0, 1), slice(top, bottom), slice(0, columns)))
+                waiting += self._claim(data, top, inside[starts_here], reach)
+            if waiting:
+                parts = [np.concatenate(each) for each in zip(*waiting, strict=True)]
+                order = np.argsort(parts[0])
+                # Components that start lower down may still claim the pixels below this strip.
+                ready = np.count_nonzero(parts[0] < (top + height) * columns)
+                waiting = [[each[order[ready:]] for each in parts]]
+                rank, *rest = (each[order[:ready]] for each in parts)
+                yield [rank.astype(np.int64), *rest]
+
+    def _claim(
+        self, data: np.ndarray, top: int, chosen: np.ndarray, reach: np.ndarray
+    ) -> Iterator[list[np.ndarray]]:
+        shown, columns = self.shown.part(chosen, (0, top)), data.shape[1]
+        for batch, corners, exponents in stamps(shown, reach[chosen], data.shape):
+            own = chosen[batch]
+            each = own[:, None, None]
+            snr = sliding_window_view(data, exponents.shape[1:])[*corners]
+            snr -= self._background[each]
+            snr *= self.sign[each] / self.rms[each]
+            high = (snr > FLOOD_SIGMA) & (exponents < self._limit[each].astype(np.float32))
+            wet = flood(high, exponents < 1)
+            matters = (exponents < self._depth[each].astype(np.float32)) & ~np.isnan(snr)
+            box, inner, pixel = pixels_in(wet | matters, corners, columns)
+            claimant = own[box]
+            # One sort then orders by pixel and by strength, which is in the fraction.
+            weakness = (exponents.take(inner) - self._height[claimant]) / 400 + 0.5
+            yield [
+                pixel + top * columns + weakness,
+                claimant.astype(np.int32),
+                snr.take(inner) * wet.take(inner),
+                (matters.take(inner) | self._grows[claimant]) & self._listed[claimant],
+            ]
+
+
+def _links(pixel: np.ndarray, claimant: np.ndarray) -> np.ndarray:
+    """Pairs of components that flood the same pixel, without most of the repeats."""
+    shared = np.flatnonzero(pixel[1:] == pixel[:-1])
+    codes = np.sort(claimant[shared].astype(np.int64) << 32 | claimant[shared + 1])
+    return np.array(np.divmod(codes[np.diff(codes, prepend=-1) > 0], 2**32))
+
+
+def _runs(pixel: np.ndarray, source: np.ndarray, columns: int) -> np.ndarray:
+    y = pixel // columns
+    first = np.flatnonzero(
+        (np.diff(pixel + y, prepend=-2) != 1) | (np.diff(source, prepend=0) != 0)
+    )
+    runs = np.empty(len(first), RUN)
+    runs["y"], runs["x"], runs["source"] = y[first], pixel[first] % columns, source[first]
+    runs["length"] = np.diff(first, append=len(pixel))
+    return runs
+
+
+def _in_order_of(groups: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Number the groups from 0, in the order of their most certain sources."""
+    order = np.argsort(owners, kind="stable")
+    _, first, inverse = np.unique(groups[order], return_index=True, return_inverse=True)
+    numbers = np.empty_like(groups)
+    numbers[order] = np.argsort(np.argsort(first))[inverse]
+    return numbers
+
+
+def _corrected(
+    sums: np.ndarray,
+    areas: np.ndarray,
+    variances: np.ndarray,
+    peaks: np.ndarray,
+    owners: np.ndarray,
+    islands: np.ndarray,
+    count: int,
+    beam: np.ndarray,
+) -> np.ndarray:
+    """Correct each blob, which is a source's share of an island, and add up each source's blobs."""
+    beam_area = gaussian_area(beam)
+    _, first, blob = np.unique(owners << 32 | islands, return_index=True, return_inverse=True)
+    total, area, variance = (np.bincount(blob, each) for each in (sums, areas, variances))
+    peak, best = np.zeros(len(first)), np.zeros(count)
+    np.maximum.at(peak, blob, peaks)
+    # The peak bias: a wide blob's brightest pixel is the luckiest of many beams.
+    beams = area / (beam_area * np.log(np.maximum(peak, LEAST_PEAK_SIGMA) / FLOOD_SIGMA))
+    peak -= np.interp(beams, _BEAMS, _PEAK_BIAS)
+    # The volume correction: the wings lie below the flood.
+    depth = np.log(np.maximum(peak, LEAST_PEAK_SIGMA) / FLOOD_SIGMA)
+    share = np.interp(np.sqrt(depth), _RADII, _SHARES)
+    np.maximum.at(best, owners[first], peak)
+    total = np.bincount(owners[first], total / beam_area / share, count)
+    variance = np.bincount(owners[first], variance / beam_area / share**2, count)
+    return np.where(best >= LEAST_PEAK_SIGMA, [total, _EDGE_SCATTER * np.sqrt(variance)], np.nan)

@@ -1,0 +1,107 @@
+"""The products that can be asked for, and the inputs that each makes sense for."""
+
+import pkgutil
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from radiosift.cube import Cube
+from radiosift.errors import InputError
+from radiosift.products.findings import CONTINUUM, LINE
+
+DEFAULT_PRODUCTS = "catalogue,mask,moments,report"
+
+_TABLES = {
+    "catalogue": "listing:write_as_ecsv",
+    "votable": "listing:write_as_votable",
+    "fits": "listing:write_as_fits",
+    "csv": "listing:write_as_csv",
+}
+WRITERS = {
+    LINE: _TABLES
+    | {
+        "regions": "regions:write_line_regions",
+        "mask": "mask:write_mask",
+        "mask-2d": "mask:write_sky_mask",
+        "moments": "maps:MomentWriter",
+        "noise": "noise:write_noise",
+        "noise-cube": "noise:write_noise_cube",
+        "cubelets": "cubelets:CubeletWriter",
+        "spectra": "spectra:SpectrumWriter",
+        "pv": "cubelets:CutWriter",
+        "report": "report.line:ReportWriter",
+        "sofia": "sofia:SofiaWriter",
+    },
+    CONTINUUM: _TABLES
+    | {
+        "regions": "regions:write_image_regions",
+        "mask": "continuum.maps:write_mask",
+        "noise": "continuum.maps:write_noise",
+        "background": "continuum.maps:write_background",
+        "model": "continuum.maps:write_model",
+        "residual": "continuum.maps:write_residual",
+        "spectra": "continuum.spectra:write_spectra",
+        "shapelets": "continuum.shapelets:write_shapelets",
+        "skymodel": "continuum.skymodel:write_skymodel",
+        "report": "report.image:write_report",
+        "pybdsf": "continuum.pybdsf:write_pybdsf",
+    },
+}
+"""Where each writer is, so that only those in use are imported.
+
+Called with the findings and a folder, it writes its product at once, or returns a `SourceWriter`
+that wants the pixels of every source.
+"""
+
+_INPUTS = {LINE: "a spectral-line cube", CONTINUUM: "a continuum image"}
+
+
+def parse_products(products: str | Iterable[str]) -> list[str]:
+    """The names in a list, each once. One that no input has is refused."""
+    names = [
+        name.strip() for name in (products.split(",") if isinstance(products, str) else products)
+    ]
+    known = WRITERS[LINE] | WRITERS[CONTINUUM]
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"There is no product called {name!r}. Choose from {', '.join(known)}."
+            )
+    return list(dict.fromkeys(names))
+
+
+def products_for(products: str | Iterable[str], mode: str, cube: Cube) -> list[str]:
+    """The products to write for a search of `cube`. One that it cannot give is refused."""
+    names = parse_products(products)
+    # An image has no moments, but the default list must serve every input.
+    if mode == CONTINUUM and len(names) > 1:
+        names = [name for name in names if name != "moments"]
+    for name in names:
+        if name not in WRITERS[mode]:
+            raise InputError(
+                f"{cube.name} is searched as {_INPUTS[mode]}, which has no product {name!r}. "
+                f"Choose from {', '.join(WRITERS[mode])}."
+            )
+        if name in ("skymodel", "pybdsf") and (gap := _gap(name, cube)):
+            raise InputError(f"The product {name!r} needs what {cube.name} lacks: {gap}.")
+    return names
+
+
+def load_writer(name: str, mode: str) -> Callable[..., Any]:
+    return pkgutil.resolve_name(f"radiosift.products.{WRITERS[mode][name]}")
+
+
+def _gap(name: str, cube: Cube) -> str | None:
+    """These formats have no way to say that a position or a flux is unknown."""
+    if not cube.has_sky or cube.sky.wcs.lngtyp not in ("RA", "GLON"):
+        return "equatorial or Galactic coordinates. Add them to its header"
+    if cube.unit is None:
+        return "a brightness unit. Set BUNIT in its header"
+    if cube.beam is None:
+        return "a beam. Supply one with --beam"
+    if np.isnan(cube.jy_per_pixel).all() or (
+        name == "skymodel" and cube.spectral.frequency_hz is None
+    ):
+        return "a frequency. Supply one with --rest-frequency"
+    return None

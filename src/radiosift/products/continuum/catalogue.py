@@ -1,0 +1,144 @@
+"""The catalogue of an image, and the table of its components."""
+
+import numpy as np
+from astropy import units as u
+from astropy.table import QTable
+
+from radiosift.beam import gaussian_area
+from radiosift.gaussians import Kind, shape_matrices
+from radiosift.measure.flood_fill import flood_sources
+from radiosift.noise.image_maps import ImageNoise
+from radiosift.products.columns import Columns, Places, make_table
+from radiosift.products.ecsv import SHORT_DIGITS, rounded
+from radiosift.products.findings import ImageSources
+
+_DESCRIPTIONS = {
+    "probability": "Chance that the row is real, in this image",
+    "peak": "Peak brightness",
+    "rms": "Noise per pixel at the source",
+    "sum": "Sum of the fitted pixels, in the file's own unit",
+    "flux": "Flux density: the sum of the fitted Gaussians",
+    "flux_flood": "Flux density from a flood fill, corrected for peak bias and for the wings",
+    "spectral_index": "Power of frequency that the flux density follows",
+    "kind": "compact or extended",
+    "components": "Number of Gaussians",
+    "extent": "Greatest length, without the beam",
+}
+_COMPONENT_DESCRIPTIONS = _DESCRIPTIONS | {
+    "id": "Number of the Gaussian",
+    "source": "The id of its source in the catalogue",
+    "island": "Shared by the Gaussians in one patch of connected emission",
+    "flux": "Flux density",
+}
+_KINDS = np.array([kind.name.lower() for kind in Kind])
+_DIGITS = {"x": 9, "y": 9} | dict.fromkeys(("ra", "dec", "l", "b"), SHORT_DIGITS)
+# As many as the pixels have.
+_OTHER_DIGITS = 7
+
+
+def build_image_catalogue(
+    sources: np.ndarray, components: np.ndarray, noise: ImageNoise
+) -> tuple[QTable, ImageSources]:
+    """One row per source, in the order given. What the image cannot say is masked."""
+    flooded, places = flood_sources(sources, components, noise), _places(sources, noise)
+    columns = places.identities(sources["flags"], x=sources["x"], y=sources["y"])
+    columns |= _positions(sources, places) | {"probability": sources["probability"]}
+    columns |= _brightness(sources, noise) | _boxes(sources, flooded.runs, noise)
+    columns |= _fluxes(sources, noise) | {"flux_flood": flooded.totals * jy_per_total(noise) * u.Jy}
+    if noise.channels.shape[0] > 1:
+        from radiosift.measure.spectral_index import spectral_indices
+
+        columns["spectral_index"] = spectral_indices(len(sources), components, noise)
+    known = np.nan if noise.cube.beam is None else 1.0
+    columns |= _shapes(sources, places) | {
+        "components": sources["components"].astype(int),
+        "extent": known * sources["extent"] * places.arcsec_per_pixel * u.arcsec,
+    }
+
+    order = np.lexsort((-np.abs(components["total"]), components["source"]))
+    unlisted, listed = np.split(order, [np.count_nonzero(components["source"] < 0)])
+    gaussians = components[listed]
+    return _table(columns, _DESCRIPTIONS, noise), ImageSources(
+        rows=sources,
+        gaussians=gaussians,
+        unlisted=components[unlisted],
+        components=_component_table(gaussians, flooded.islands[listed], noise),
+        runs=flooded.runs,
+    )
+
+
+def jy_per_total(noise: ImageNoise) -> float:
+    """What turns a Gaussian's `total` into Jy; NaN if the file cannot say."""
+    return gaussian_area(noise.beam) * float(noise.cube.jy_per_pixel[0])
+
+
+def _component_table(gaussians: np.ndarray, islands: np.ndarray, noise: ImageNoise) -> QTable:
+    places = _places(gaussians, noise)
+    columns = {
+        "id": np.arange(1, len(gaussians) + 1),
+        "source": gaussians["source"] + 1,
+        "island": islands + 1,
+        "flags": gaussians["flags"].astype(int),
+    }
+    columns |= _positions(gaussians, places) | _brightness(gaussians, noise)
+    columns |= _fluxes(gaussians, noise) | _shapes(gaussians, places)
+    return _table(columns, _COMPONENT_DESCRIPTIONS, noise)
+
+
+def _places(rows: np.ndarray, noise: ImageNoise) -> Places:
+    return Places.at(noise.cube, rows["x"], rows["y"])
+
+
+def _pair(rows: np.ndarray, name: str) -> np.ndarray:
+    return np.array([rows[name], rows[f"{name}_err"]])
+
+
+def _positions(rows: np.ndarray, places: Places) -> Columns:
+    pixels = {axis: _pair(rows, axis) for axis in "xy"}
+    return pixels | places.coordinates(rows["x_err"], rows["y_err"])
+
+
+def _brightness(rows: np.ndarray, noise: ImageNoise) -> Columns:
+    jy_per_beam = noise.cube.jy_per_beam[0] * (u.Jy / u.beam)
+    return {"snr": rows["snr"]} | {name: rows[name] * jy_per_beam for name in ("peak", "rms")}
+
+
+def _fluxes(rows: np.ndarray, noise: ImageNoise) -> Columns:
+    total, jy = _pair(rows, "total"), jy_per_total(noise)
+    sums = {"sum": total * gaussian_area(noise.beam)} if np.isnan(jy) else {}
+    return sums | {"flux": total * jy * u.Jy}
+
+
+def _shapes(rows: np.ndarray, places: Places) -> Columns:
+    errors = [rows[f"{name}_err"] for name in ("major", "minor", "angle")]
+    # A circle has no angle, but still has a size.
+    shaped = {"major": rows["major"], "minor": rows["minor"], "angle": np.nan_to_num(rows["angle"])}
+    columns = places.shapes(shape_matrices(shaped), errors)
+    columns["pa"][0, np.isnan(rows["angle"])] = np.nan
+    return columns | {"kind": _KINDS[rows["kind"]]}
+
+
+def _boxes(sources: np.ndarray, runs: np.ndarray, noise: ImageNoise) -> Columns:
+    """A source that has no pixel of its own gets the one at its position."""
+    columns, empty = {}, np.bincount(runs["source"], minlength=len(sources)) == 0
+    for axis, size, length in zip("xy", noise.cube.shape[:0:-1], (runs["length"], 1), strict=True):
+        own = np.clip(np.rint(np.nan_to_num(sources[axis])), 0, size - 1).astype(int)
+        low, high = np.where(empty, own, size), np.where(empty, own, 0)
+        np.minimum.at(low, runs["source"], runs[axis].astype(int))
+        np.maximum.at(high, runs["source"], runs[axis].astype(int) + length - 1)
+        columns |= {f"{axis}_min": low, f"{axis}_max": high}
+    return columns
+
+
+def _table(columns: Columns, descriptions: dict[str, str], noise: ImageNoise) -> QTable:
+    """Without meaningless digits, which would double the file and the time to write it."""
+    for name, values in columns.items():
+        if values.dtype.kind == "f":
+            columns[name] = values = values.copy()
+            plain = np.atleast_2d(values.view(np.ndarray))
+            plain[0] = rounded(plain[0], _DIGITS.get(name, _OTHER_DIGITS))
+            plain[1:] = rounded(plain[1:], _OTHER_DIGITS)
+    table = make_table(columns, descriptions, noise.cube)
+    frequency = noise.cube.spectral.frequency_hz
+    table.meta["frequency_hz"] = None if frequency is None else float(frequency[0])
+    return table
