@@ -6,15 +6,12 @@ Python in RADIOSIFT_SDC_PYTHON; without it, only our implementation of its rules
 
 import argparse
 import itertools
-import json
-import os
-import subprocess
 import sys
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import official
 import sofia
 from astropy.table import Table
 from mocks import Case, data_folder, stored
@@ -23,7 +20,7 @@ from scipy import ndimage
 import radiosift
 from radiosift.cli.score import show_challenge_score
 from radiosift.evaluate import sdc2
-from radiosift.evaluate.sdc2_format import to_challenge, write_submission
+from radiosift.evaluate.sdc2_format import to_challenge
 from radiosift.io.tables import column
 from radiosift.sampling import FWHM_PER_SIGMA
 from radiosift.simulate import PRESETS, Mock, Population
@@ -59,17 +56,7 @@ for rows, truth in zip(tables[::2], tables[1::2]):
 
 def official_scores(pairs: list[tuple[Table, Table]]) -> list[dict] | None:
     """The official scorer's verdict on each (catalogue, truth), or None if it is not installed."""
-    python = os.environ.get("RADIOSIFT_SDC_PYTHON")
-    if python is None:
-        return None
-    with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, f"{number}.txt") for number in range(2 * len(pairs))]
-        for table, file in zip(itertools.chain(*pairs), files, strict=True):
-            write_submission(to_challenge(table), file)
-        run = subprocess.run([python, "-c", _OFFICIAL, *files], capture_output=True, text=True)
-    if run.returncode:
-        raise RuntimeError(f"The official scorer failed:\n{run.stderr[-2000:]}")
-    return [json.loads(line) for line in run.stdout.splitlines()]
+    return official.scores(_OFFICIAL, [map(to_challenge, pair) for pair in pairs])
 
 
 def cases(work: Path) -> tuple[Case, Case]:
@@ -231,17 +218,17 @@ def main() -> None:
         ),
     }
 
-    official = official_scores([(entry, case.truth) for entry in entries.values()])
+    verdicts = official_scores([(entry, case.truth) for entry in entries.values()])
     values = []
     for number, (name, entry) in enumerate(entries.items()):
         print(f"\n{name}")
         result = sdc2.score(entry, case.truth)
         show_challenge_score(result)
         show_offsets(result)
-        values.append(official[number]["value"] if official else result.value)
-        if official:
+        values.append(verdicts[number]["value"] if verdicts else result.value)
+        if verdicts:
             print(f"  Official scorer: {values[-1]:.6f}; ours: {result.value:.6f}")
-    scorer = "the official scorer" if official else "our scorer (RADIOSIFT_SDC_PYTHON is not set)"
+    scorer = "the official scorer" if verdicts else "our scorer (RADIOSIFT_SDC_PYTHON is not set)"
     print(
         f"\nOn our mock, by {scorer}, radiosift scores {values[0] / values[1]:.2f} times tuned "
         f"SoFiA (target {TARGET}), and {values[0] / values[2]:.2f} times SoFiA tuned on the truth."

@@ -229,7 +229,7 @@ def test_bad_tables_are_explained(text, message, truth_file, tmp_path, capsys):
     ("options", "message"),
     [
         ("--challenge sdc2", "Give a truth table"),
-        ("--submission new.txt", "Add --challenge sdc2"),
+        ("--submission new.txt", "Add --challenge sdc1 or sdc2"),
         ("--challenge sdc2 --submission old.txt", "Add --overwrite"),
         ("--challenge sdc2 --submission truth.txt --overwrite", "is an input"),
     ],

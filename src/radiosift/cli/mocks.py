@@ -3,27 +3,33 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from radiosift.cli.display import progress_bars, say
 from radiosift.cli.find import Output, summarise
 from radiosift.cli.score import show_score
+from radiosift.errors import InputError
+
+if TYPE_CHECKING:
+    from radiosift.simulate import Mock
 
 
 def simulate(
     out: Path,
     /,
     *,
-    kind: Literal["ska", "askap", "wsrt", "artefacts", "survey"] = "ska",
-    size: int = 256,
-    channels: int = 256,
+    kind: Literal[
+        "ska", "askap", "wsrt", "artefacts", "survey", "continuum", "deep", "varied"
+    ] = "ska",
+    size: int | None = None,
+    channels: int | None = None,
     galaxies: int | None = None,
     seed: int = 0,
     templates: Path | None = None,
     population: Path | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write a mock cube, and its truth table as NAME_truth.ecsv.
+    """Write a mock cube or image, and its truth table as NAME_truth.ecsv.
 
     Parameters
     ----------
@@ -31,39 +37,66 @@ def simulate(
         The FITS file to write.
     kind
         The telescope. `artefacts` adds continuum, stripes and flagged channels to `ska`;
-        `survey` has every fault, close pairs and giant galaxies.
+        `survey` has every fault, close pairs and giant galaxies. `continuum`, `deep` (a crowded
+        field) and `varied` (a random telescope and sky) are images.
     size
-        Pixels along each sky axis.
+        Pixels along each sky axis: 256 for cubes, 2048 for `continuum`, else 1024.
     channels
-        Channels along the spectral axis.
+        Channels along the spectral axis: 256 for cubes and 1 for images.
     galaxies
-        How many; 0 gives pure noise. By default, 400 or 600 for every 512^3 voxels.
+        How many, in a cube; 0 gives pure noise. By default, 400 or 600 for every 512^3 voxels.
     seed
-        The same seed gives the same cube.
+        The same seed gives the same pixels.
     templates
-        A folder of real galaxies, for the kinds `wsrt` and `survey`.
+        A folder of real galaxies, for the kinds `wsrt` and `survey`; for images, a folder of
+        FITS images of radio galaxies.
     population
         An SKA Challenge 2 catalogue from which to draw sizes, inclinations and widths.
     overwrite
         Replace existing files.
     """
     from radiosift.io.destination import check_free
+    from radiosift.simulate import continuum
+
+    truth = out.with_name(f"{out.stem}_truth.ecsv")
+    check_free([out, truth], overwrite)
+    mock: Mock | continuum.MockImage
+    if kind not in continuum.IMAGE_PRESETS:
+        depth, side = (256 if each is None else each for each in (channels, size))
+        mock = _mock_cube(kind, (depth, side, side), galaxies, seed, templates, population)
+    elif galaxies is not None or population is not None:
+        raise InputError(f"--galaxies and --population are for cubes. Leave them out for `{kind}`.")
+    else:
+        mock = continuum.image_preset(
+            kind,
+            None if size is None else (size, size),
+            seed=seed,
+            channels=1 if channels is None else channels,
+            templates=continuum.read_radio_galaxies(templates) if templates else (),
+        )
+    mock.write(out)
+    mock.truth.write(truth, overwrite=True)
+    noun = "sources" if kind in continuum.IMAGE_PRESETS else "galaxies"
+    say(f"Wrote {out} with {len(mock.truth)} {noun}, and {truth}")
+
+
+def _mock_cube(
+    kind: str,
+    shape: tuple[int, int, int],
+    galaxies: int | None,
+    seed: int,
+    templates: Path | None,
+    population: Path | None,
+) -> "Mock":
     from radiosift.simulate import preset
     from radiosift.simulate.galaxies import read_templates
     from radiosift.simulate.population import read_catalogue
 
-    truth = out.with_name(f"{out.stem}_truth.ecsv")
-    check_free([out, truth], overwrite)
     real = read_templates(templates) if templates else ()
-    mock = preset(kind, (channels, size, size), seed=seed, galaxies=galaxies, templates=real)
-    if population:
-        mock = replace(
-            mock, population=replace(mock.population, catalogue=read_catalogue(population))
-        )
-    out.parent.mkdir(parents=True, exist_ok=True)
-    mock.write(out)
-    mock.truth.write(truth, overwrite=True)
-    say(f"Wrote {out} with {len(mock.truth)} galaxies, and {truth}")
+    mock = preset(kind, shape, seed=seed, galaxies=galaxies, templates=real)
+    if not population:
+        return mock
+    return replace(mock, population=replace(mock.population, catalogue=read_catalogue(population)))
 
 
 def demo(*, output: Output = None, overwrite: bool = False) -> None:

@@ -1,5 +1,6 @@
 """Completeness, reliability and parameter errors of a catalogue."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -9,9 +10,10 @@ from astropy.table import QTable
 
 from radiosift.errors import InputError
 from radiosift.evaluate.matching import depth, match
-from radiosift.io.tables import column, read_table
+from radiosift.io.tables import column, read_table, require_columns
 
 SNR_EDGES = (0.0, 6.0, 10.0, np.inf)
+ERROR_COLUMNS = ("parameter", "snr", "rows", "bias", "error", "covered")
 
 # Errors in these are given as fractions of the truth.
 _RELATIVE = ("flux", "w20", "w50", "major")
@@ -49,10 +51,21 @@ class Score:
 
 
 def read_truth(path: Path) -> QTable:
-    truth = read_table(path, ("x", "y", "z", "snr", "diameter", "w20", "frequency"))
-    if not {"beam_pix", "pixel_arcsec", "channel_hz"} <= truth.meta.keys():
+    """The truth of a mock cube or, if it has a `kind` and no `z`, of a mock image."""
+    truth, settings = read_table(path), {"beam_pix", "pixel_arcsec"}
+    if is_image_truth(truth):
+        columns = ("x", "y", "x_core", "y_core", "flux", "peak_snr", "extent")
+    else:
+        columns = ("x", "y", "z", "snr", "diameter", "w20", "frequency")
+        settings.add("channel_hz")
+    truth = require_columns(truth, columns, str(path))
+    if not settings <= truth.meta.keys():
         raise InputError(f"{path} has lost its metadata. Give the .ecsv from `radiosift simulate`.")
     return truth
+
+
+def is_image_truth(truth: QTable) -> bool:
+    return "kind" in truth.colnames and "z" not in truth.colnames
 
 
 def score(catalogue: QTable, truth: QTable) -> Score:
@@ -65,20 +78,27 @@ def score(catalogue: QTable, truth: QTable) -> Score:
         chosen = (partners["snr"] >= low) & (partners["snr"] < high)
         galaxies = np.count_nonzero((truth["snr"] >= low) & (truth["snr"] < high))
         completeness.append((label, galaxies, chosen.sum(), chosen.sum() / max(galaxies, 1)))
-        for name in _PARAMETERS:
-            if {name, f"{name}_err"} <= set(found.colnames) and name in truth.colnames:
-                miss, quoted = _misses(found[chosen], partners[chosen], name)
-                if len(miss):
-                    covered = np.mean(np.abs(miss) <= quoted)
-                    errors.append(
-                        (name, label, len(miss), np.median(miss), np.median(np.abs(miss)), covered)
-                    )
+        errors += error_rows(found[chosen], partners[chosen], label, _PARAMETERS)
     return Score(
         matched,
         depth(matched >= 0),
         QTable(rows=completeness, names=("snr", "galaxies", "found", "completeness")),
-        QTable(rows=errors or None, names=("parameter", "snr", "rows", "bias", "error", "covered")),
+        QTable(rows=errors or None, names=ERROR_COLUMNS),
     )
+
+
+def error_rows(found: QTable, truth: QTable, label: str, names: Iterable[str]) -> list[tuple]:
+    """Rows of `ERROR_COLUMNS`, for each parameter that both tables have."""
+    rows = []
+    for name in names:
+        if {name, f"{name}_err"} <= set(found.colnames) and name in truth.colnames:
+            miss, quoted = _misses(found, truth, name)
+            if len(miss):
+                covered = np.mean(np.abs(miss) <= quoted)
+                rows.append(
+                    (name, label, len(miss), np.median(miss), np.median(np.abs(miss)), covered)
+                )
+    return rows
 
 
 def _misses(found: QTable, truth: QTable, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -4,14 +4,13 @@ A matched row earns up to one point, an equal part for each of seven parameters,
 galaxy share their points. Every other row costs a point.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from astropy.coordinates import SkyCoord, angular_separation
 from astropy.cosmology import FlatLambdaCDM
 from astropy.table import Table
 from scipy.spatial import KDTree
 
+from radiosift.evaluate.entries import ChallengeScore
 from radiosift.evaluate.sdc2_format import to_challenge
 from radiosift.spectral import C_KMS, HI_HZ
 
@@ -32,53 +31,15 @@ _BEAM_ARCSEC = 7.0
 _FIELD_CENTRE_DEG = (180.0, -30.0)
 _COSMOLOGY = FlatLambdaCDM(H0=67.0, Om0=0.32)
 _LARGEST_MISMATCH = 5.0
-
-
-@dataclass(frozen=True)
-class ChallengeScore:
-    """Attributes
-    ----------
-    rows : int
-        How many were submitted.
-    found, partners : Table
-        The matched rows and their galaxies, in the challenge's format.
-    accuracy : dict of ndarray
-        For each parameter, the share of its part that each match earns.
-    weight : ndarray
-        For each match, one over the number of rows that claim its galaxy.
-    in_band : bool
-        Whether the truth has galaxies in the challenge's band. If not, as for most mocks, the
-        official scorer gives no score, and ours applies its rules at all frequencies.
-    """
-
-    rows: int
-    found: Table
-    partners: Table
-    accuracy: dict[str, np.ndarray]
-    weight: np.ndarray
-    in_band: bool
-
-    @property
-    def matches(self) -> int:
-        return len(self.found)
-
-    @property
-    def false_rows(self) -> int:
-        return self.rows - self.matches
-
-    @property
-    def points_lost(self) -> dict[str, float]:
-        """What the matches would gain if one parameter were exact."""
-        parts = len(self.accuracy)
-        return {key: float(self.weight @ (1 - each)) / parts for key, each in self.accuracy.items()}
-
-    @property
-    def value(self) -> float:
-        return float(self.weight.sum()) - sum(self.points_lost.values()) - self.false_rows
+_OUT_OF_BAND = "No galaxy lies in the challenge's band, 950 to 1150 MHz, so all frequencies count."
 
 
 def score(catalogue: Table, truth: Table) -> ChallengeScore:
-    """Score a catalogue. Either table may be radiosift's or in the challenge's format."""
+    """Score a catalogue. Either table may be radiosift's or in the challenge's format.
+
+    If the truth has no galaxy in the challenge's band, as for most mocks, the official scorer
+    gives no score, and ours applies its rules at all frequencies.
+    """
     rows, galaxies = to_challenge(catalogue, "The catalogue"), to_challenge(truth, "The truth")
     in_band = len(_within(galaxies, BAND_HZ)) > 0
     band = BAND_HZ if in_band else (0.0, np.inf)
@@ -88,7 +49,8 @@ def score(catalogue: Table, truth: Table) -> ChallengeScore:
         errors, mismatch = _compare(found, partners)
         chosen, weight = _choose(np.asarray(found["id"]), np.asarray(partners["id"]), mismatch)
         accuracy = {key: np.minimum(1, TOLERANCES[key] / errors[key][chosen]) for key in TOLERANCES}
-    return ChallengeScore(len(rows), found[chosen], partners[chosen], accuracy, weight, in_band)
+    note = "" if in_band else _OUT_OF_BAND
+    return ChallengeScore(2, len(rows), found[chosen], partners[chosen], accuracy, weight, note)
 
 
 def _within(table: Table, band_hz: tuple[float, float]) -> Table:

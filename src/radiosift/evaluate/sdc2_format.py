@@ -11,7 +11,7 @@ import numpy as np
 from astropy import units as u
 from astropy.table import Table
 
-from radiosift.errors import InputError
+from radiosift.evaluate.entries import complete_rows
 from radiosift.io.tables import column, find_column, read_table, require_columns
 from radiosift.simulate.galaxies import DIAMETER_PER_FWHM
 
@@ -52,19 +52,4 @@ def to_challenge(table: Table, name: str = "The table") -> Table:
         values["hi_size"] = DIAMETER_PER_FWHM * values["hi_size"]
         for key, guess in _UNKNOWN_ANGLES_DEG.items():
             values[key] = np.where(np.isnan(values[key]), guess, values[key])
-    for key, numbers in values.items():
-        if len(numbers) and np.isnan(numbers).all():
-            raise InputError(f"{name} has no values of {sources[key]!r}, which the score needs.")
-        if np.isinf(numbers).any() or (key == "dec" and (np.abs(numbers) > 90).any()):
-            raise InputError(f"{name} has an impossible {sources[key]!r}. Correct or drop the row.")
-    complete = ~np.isnan(list(values.values())).any(axis=0)
-    converted = Table(values, meta={"incomplete_rows": int(np.count_nonzero(~complete))})[complete]
-    converted["id"] = converted["id"].astype(int)
-    return converted
-
-
-def write_submission(rows: Table, path: Path, *, overwrite: bool = False) -> None:
-    """Write rows from `to_challenge` as the text that the official scorer reads."""
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} already exists. Add --overwrite, or choose another name.")
-    rows.write(path, format="ascii.basic", overwrite=True)
+    return complete_rows(values, name, headings=sources)

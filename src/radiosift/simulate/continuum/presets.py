@@ -16,7 +16,7 @@ _CONTINUUM = MockImage(
         beam_pix=4.0, pixel_arcsec=1.5, channel_hz=1e8, rms_jy=1e-4, noise_power=1.0, cutoff=1.6
     ),
     groups=(
-        Group("point", 1500),
+        Group("point", 1500, slope=0.69),
         Group("pair", 60, snr=(8, 60), slope=0.3, size=(0.8, 1.5)),
         Group("double", 40, snr=(8, 100), slope=0.3, size=(1.2, 5)),
         Group("triple", 40, snr=(8, 100), slope=0.3, size=(1.2, 5)),
@@ -39,7 +39,9 @@ _DEEP = MockImage(
         cutoff=1.6,
     ),
     groups=(
-        Group("resolved", 11400, (1, 2e4), 0.8, size=(0.2, 1.8), variety=1.0, by_flux=True),
+        # The challenge draws small galaxies as Gaussians, and the rest as exponential discs.
+        Group("resolved", 10800, (1, 2e4), 0.8, size=(0.2, 1.6), by_flux=True),
+        Group("resolved", 600, (3, 2e4), 0.7, size=(2.0, 6.0), variety=1.0, by_flux=True),
         Group("point", 200, (1, 1e5), 0.5),
         Group("double", 15, (10, 1e5), 0.35, (0.3, 3), (0.4, 2), variety=0.7, by_flux=True),
         Group("triple", 15, (10, 1e5), 0.35, (0.3, 3), (0.4, 2), variety=0.7, by_flux=True),
@@ -48,26 +50,41 @@ _DEEP = MockImage(
 _FIXED = {"continuum": _CONTINUUM, "deep": _DEEP}
 IMAGE_PRESETS = (*_FIXED, "varied")
 
+_BANDWIDTH, _MOST_CHANNELS = 0.5, 256
+
 
 def image_preset(
     kind: str,
     shape: tuple[int, int] | None = None,
     *,
     seed: int = 0,
+    channels: int = 1,
     templates: tuple[RadioGalaxy, ...] = (),
 ) -> MockImage:
     """A mock image of a named kind, whose counts grow with its area.
 
-    Given `templates`, real galaxies take the place of half of the doubles and triples.
+    Given `templates`, real galaxies take the place of half of the doubles and triples. Several
+    `channels` share a band half as wide as its central frequency.
     """
     if kind not in IMAGE_PRESETS:
         raise InputError(f"There is no mock image called {kind!r}. Use {', '.join(IMAGE_PRESETS)}.")
     if (shape and min(shape) < 16) or seed < 0:
         raise InputError("A mock image needs at least 16 pixels a side, and no negative seed.")
+    if not 1 <= channels <= _MOST_CHANNELS:
+        raise InputError(f"A mock image has 1 to {_MOST_CHANNELS} channels, not {channels}.")
     if kind == "varied":
-        return varied_image(seed, shape or (1024, 1024), templates)
-    mock = _FIXED[kind]
-    shape = shape or mock.shape
+        mock = varied_image(seed, shape or (1024, 1024), templates)
+    else:
+        mock = _resized(_FIXED[kind], shape or _FIXED[kind].shape, templates)
+    if channels > 1:
+        width_hz = _BANDWIDTH * mock.telescope.frequency_hz / channels
+        mock = replace(mock, telescope=replace(mock.telescope, channel_hz=width_hz))
+    return replace(mock, channels=channels, seed=seed)
+
+
+def _resized(
+    mock: MockImage, shape: tuple[int, int], templates: tuple[RadioGalaxy, ...]
+) -> MockImage:
     area = shape[0] * shape[1] / (mock.shape[0] * mock.shape[1])
     groups = [replace(group, count=round(group.count * area)) for group in mock.groups]
     for number, group in enumerate(tuple(groups)):
@@ -79,4 +96,4 @@ def image_preset(
                     group, kind="real", count=group.count // 2, size=extent, templates=templates
                 )
             )
-    return replace(mock, shape=shape, groups=tuple(groups), seed=seed)
+    return replace(mock, shape=shape, groups=tuple(groups))

@@ -83,7 +83,7 @@ def _resolved(group: Group, rng: np.random.Generator, size: np.ndarray) -> np.nd
     disc = rng.random(size.shape) < group.variety
     major = size * np.where(disc, _DISC_WIDTHS, 1)
     weights = np.where(disc, _DISC_WEIGHTS, np.arange(len(_DISC_WEIGHTS)) == 0)
-    ratio = rng.uniform(np.where(disc, 0.2, 0.4), 1)
+    ratio = rng.uniform(np.where(disc | group.by_flux, 0.2, 0.4), 1)
     return blob(0, major, major * ratio, rng.uniform(0, np.pi, size.shape), weights)
 
 

@@ -166,5 +166,9 @@ class Sky:
             "core_fraction": cores * (self.kind == "triple"),
             "spectral_index": self.spectral_index,
         }
+        # Single precision halves the text of a large mock's truth.
+        for name in list(columns)[6:]:
+            if columns[name].dtype == float:
+                columns[name] = columns[name].astype(np.float32)
         meta = {"beam_pix": telescope.beam_pix, "pixel_arcsec": telescope.pixel_arcsec}
         return QTable(columns, meta={key: float(value) for key, value in meta.items()})
