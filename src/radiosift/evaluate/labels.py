@@ -1,7 +1,7 @@
 """Test a model against labelled positions."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,10 @@ from radiosift.evaluate.matching import depth
 from radiosift.grid import BEAM_PIX
 from radiosift.io.opening import CubeLike, open_cube
 from radiosift.io.positions import pixel_positions
+from radiosift.io.results import Searched, is_results
 from radiosift.io.tables import read_table
+from radiosift.io.verdict_places import verdict_pixels
+from radiosift.io.verdicts import ACCEPT, REJECT, Verdict, is_verdicts, parse_verdicts, table_path
 from radiosift.pipeline import Result
 
 # A label marks any channel of its galaxy, often the brightest, which may be a horn.
@@ -21,24 +24,57 @@ _LEAST_HALF_WIDTH_KMS = 60.0
 
 @dataclass(frozen=True)
 class Labelled:
-    """A cube, and the (x, y, z) of its galaxies in full-resolution pixels."""
+    """A cube, and the (x, y, z) of its galaxies in full-resolution pixels.
+
+    Attributes
+    ----------
+    rejected : ndarray, shape (n, 3)
+        Places that were judged not to be real.
+    complete : bool
+        Whether whatever has no label is false. Verdicts say nothing of the rows not yet judged.
+    """
 
     cube: Cube
     xyz: np.ndarray
+    rejected: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
+    complete: bool = True
 
 
 def open_labelled(source: CubeLike, table: str | os.PathLike[str] | None = None) -> Labelled:
-    """With the labels in `table`, or else those embedded in the file."""
+    """With the positions or verdicts in `table`, or else the labels embedded in the file.
+
+    A results folder stands for its input and its verdicts.
+    """
+    if isinstance(source, str | os.PathLike) and is_results(Path(source)):
+        source, table = Searched.read(Path(source)).open(), table or source
     cube = open_cube(source)
-    xyz = (
-        cube.labels if table is None else pixel_positions(read_table(Path(table)), cube, str(table))
-    )
-    xyz = xyz[np.all((xyz > -0.5) & (xyz < np.array(cube.shape[::-1]) - 0.5), axis=1)]
-    if not len(xyz):
+    if table is None:
+        labelled = Labelled(cube, _inside(cube.labels, cube))
+    elif is_verdicts(rows := read_table(path := table_path(table))):
+        return _from_verdicts(cube, parse_verdicts(rows, path), path)
+    else:
+        labelled = Labelled(cube, _inside(pixel_positions(rows, cube, str(table)), cube))
+    if not len(labelled.xyz):
         raise InputError(
             f"{cube.name} has no labels inside it. Give a table of them with --labels."
         )
-    return Labelled(cube, xyz)
+    return labelled
+
+
+def _from_verdicts(cube: Cube, verdicts: list[Verdict], path: Path) -> Labelled:
+    xyz = verdict_pixels(verdicts, cube)
+    xyz[:, 2] = np.nan_to_num(xyz[:, 2])
+    said = np.array([each.verdict for each in verdicts], str)
+    accepted, rejected = (_inside(xyz[said == word], cube) for word in (ACCEPT, REJECT))
+    if not len(accepted) + len(rejected):
+        raise InputError(
+            f"{path} accepts or rejects nothing inside {cube.name}. Judge some rows in `review`."
+        )
+    return Labelled(cube, accepted, rejected, complete=False)
+
+
+def _inside(xyz: np.ndarray, cube: Cube) -> np.ndarray:
+    return xyz[np.all((xyz > -0.5) & (xyz < np.array(cube.shape[::-1]) - 0.5), axis=1)]
 
 
 def open_all_labelled(sources: list[Path], tables: list[Path] | None) -> list[Labelled]:

@@ -1,0 +1,59 @@
+"""From a results folder back to the cube or image that was searched."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from radiosift.cube import Cube
+from radiosift.errors import InputError
+from radiosift.io.opening import open_cube
+
+RUN_FILE, CATALOGUE_FILE = "run.json", "catalogue.ecsv"
+
+
+def is_results(path: Path) -> bool:
+    return (path / RUN_FILE).is_file()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Searched:
+    """The input of a search, with the beam and rest frequency that the file itself may lack."""
+
+    path: Path
+    is_continuum: bool
+    beam: str | None
+    rest_frequency: str | None
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            record = json.loads((folder / RUN_FILE).read_bytes())
+            written, settings = record["input"]["path"], record.get("settings", {})
+            beam = record["input"].get("beam") or record.get("search", {}).get("beam")
+            ellipse = re.fullmatch(r"(\S+) x (\S+) arcsec at (\S+) deg", beam or "")
+            # A folder often moves together with its input.
+            places = [written and Path(written)]
+            places += [written and home / places[0].name for home in (folder, folder / "..")]
+            rest_frequency = settings.get("rest_frequency")
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(
+                f"{folder / RUN_FILE} is damaged. Run `radiosift find` again."
+            ) from None
+        found = next((place for place in places if place and place.exists()), None)
+        if found is None:
+            raise InputError(
+                f"The input of {folder} is not at {written or 'a known path'}. "
+                "Put it there or beside the folder, or run `radiosift find` on its file."
+            )
+        return cls(
+            path=found,
+            is_continuum=record.get("mode") == "continuum",
+            beam=ellipse and "{}arcsec,{}arcsec,{}deg".format(*ellipse.groups()),
+            rest_frequency=rest_frequency,
+        )
+
+    def open(self) -> Cube:
+        cube = open_cube(self.path, rest_frequency=self.rest_frequency)
+        return open_cube(cube, beam=self.beam) if cube.has_sky else cube
