@@ -8,6 +8,9 @@ import numpy as np
 
 from radiosift.windows import Window
 
+LIMIT_SIGMA = 3.0
+"""A forced measurement below this is an upper limit, and this much above it is the limit."""
+
 
 class Quality(enum.IntFlag):
     """Bit values are part of the catalogue format: append, never renumber."""

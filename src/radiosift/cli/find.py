@@ -6,7 +6,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -40,6 +40,8 @@ def find(
     at: Path | None = None,
     reliability: float = 0.95,
     model: Path | None = None,
+    method: Literal["network", "threshold"] = "network",
+    mode: Literal["line", "continuum"] | None = None,
     device: str | None = None,
     threads: int | None = None,
     memory: str | None = None,
@@ -47,14 +49,14 @@ def find(
     products: str | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Find and measure the sources in a spectral-line cube.
+    """Find and measure the sources in a spectral-line cube or a continuum image.
 
     If a run is stopped, the same command goes on from where it was.
 
     Parameters
     ----------
     input
-        A cube: FITS, JPEG2000, HDF5, CASA, MIRIAD or NDF.
+        A cube or an image: FITS, JPEG2000, HDF5, CASA, MIRIAD or NDF.
     more
         Further inputs, which are searched in turn.
     output
@@ -76,13 +78,17 @@ def find(
     layers
         How many quality layers of a JPEG2000 file to search; all by default.
     negative
-        Also list absorption, with negative fluxes.
+        Also list negative sources, such as absorption, with negative fluxes.
     at
         A table of positions. Each gets a row: a measurement, or an upper limit.
     reliability
         The expected share of real rows. Lower gives a longer list in the same order.
     model
         A folder made by `radiosift train finder`.
+    method
+        For images. `threshold` lists islands of significant emission, without a network.
+    mode
+        By default, continuum if there is one channel or channels are over 200 km/s wide.
     device
         Where the network runs: cpu, openvino, openvino:gpu, openvino:npu, cuda, mps, or a list
         such as cuda:0,cuda:1. By default, the fastest that is installed.
@@ -93,8 +99,9 @@ def find(
     scheduler
         The address of a Dask scheduler, whose workers then do the search.
     products
-        A list: catalogue,mask,moments,report by default. Others are
-        votable, fits, csv, regions, mask-2d, noise, noise-cube, cubelets, spectra, pv and sofia.
+        A list: catalogue,mask,moments,report by default. Others are votable, fits, csv, regions,
+        noise and spectra; for cubes mask-2d, noise-cube, cubelets, pv and sofia; and for images
+        background, model, residual, shapelets, skymodel and pybdsf.
     overwrite
         Replace earlier results in the folder.
     """
@@ -113,6 +120,8 @@ def find(
         "at": at,
         "reliability": reliability,
         "model": model,
+        "method": method,
+        "mode": mode,
         "device": device,
     }
     where: dict[str, Any] = {"threads": threads, "memory": memory, "client": scheduler}
@@ -182,8 +191,12 @@ def summarise(result: "Result", folder: Path, seconds: float) -> None:
     false = f"; about {result.run['expected_false']:.1f} expected to be false" if count else ""
     say(f"{count} source{'s' * (count != 1)} in {result.cube.name} ({seconds:.1f} s){false}.")
     if count:
-        spectral = "frequency" if result.cube.spectral.redshift is None else "velocity"
-        styles = {"probability": ".3f", "snr": ".1f", spectral: ".0f", "w20": ".0f"}
+        styles = {"probability": ".3f", "snr": ".1f"}
+        if result.mode == "line":
+            spectral = "frequency" if result.cube.spectral.redshift is None else "velocity"
+            styles |= {spectral: ".0f", "w20": ".0f"}
+        else:
+            styles |= {"kind": "s", "components": "d"}
         styles["sum" if "sum" in catalogue.colnames else "flux"] = ".3g"
         shown = catalogue[:_ROWS_SHOWN]["id", "name", *styles]
         for name, style in styles.items():

@@ -13,6 +13,7 @@ from radiosift.models import views
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 DEFAULT_FINDER = SHIPPED / "hi-1"
+DEFAULT_IMAGE_FINDER = SHIPPED / "continuum-1"
 FINDER, GFINDER, IMAGE_FINDER = "radiosift", "gfinder", "continuum"
 CLASSIFIER, EMBEDDER = "classifier", "embedder"
 PREPROCESSING = {FINDER: views.VERSION, GFINDER: 1, IMAGE_FINDER: 1, CLASSIFIER: 1, EMBEDDER: 1}

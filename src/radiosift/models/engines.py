@@ -18,7 +18,7 @@ from radiosift.models.devices import ONNX_RUNTIME, OPENVINO, TORCH, Device, inst
 Engine = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 """From a graph's inputs, by name, to its outputs."""
 
-TORCH_NETWORKS = {FINDER: "finder:FinderNetwork"}
+TORCH_NETWORKS = {FINDER: "finder:FinderNetwork", "continuum": "continuum:ContinuumNetwork"}
 """The class in `networks` for each architecture. Its `forward` names the graph's inputs."""
 
 _EXTRAS = {OPENVINO: "pip install 'radiosift[openvino]'", TORCH: "pip install 'radiosift[train]'"}

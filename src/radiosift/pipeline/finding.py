@@ -9,10 +9,11 @@ from radiosift.beam import Beam
 from radiosift.detect.reliability import check_reliability
 from radiosift.io.opening import CubeLike, open_cube
 from radiosift.noise.given import Noise
-from radiosift.pipeline.request import Request, TableLike
+from radiosift.pipeline.request import NETWORK, Request, TableLike
 from radiosift.pipeline.result import Result
 from radiosift.pipeline.saved import SavedTasks
 from radiosift.pipeline.workers import Progress, start_workers
+from radiosift.products.findings import LINE
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -32,6 +33,8 @@ def find(
     at: TableLike | None = None,
     reliability: float = 0.95,
     model: str | os.PathLike[str] | None = None,
+    method: str = NETWORK,
+    mode: str | None = None,
     device: str | None = None,
     threads: int | None = None,
     memory: str | int | None = None,
@@ -39,7 +42,7 @@ def find(
     resume: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Find and measure the sources in a spectral-line cube.
+    """Find and measure the sources in a spectral-line cube or a continuum image.
 
     Parameters
     ----------
@@ -56,7 +59,7 @@ def find(
         Search this wavelet level, and this many quality layers of a JPEG2000 file. By default, the
         coarsest level that loses nothing, and all layers. Measurement always reads everything.
     negative : bool
-        Also list absorption, with negative fluxes.
+        Also list negative sources, such as absorption, with negative fluxes.
     at : path or Table, optional
         Give a row for each of these positions instead: a measurement, or an upper limit.
     reliability : float
@@ -64,6 +67,10 @@ def find(
         though never a row with a probability under 0.3.
     model : path, optional
         A folder made by ``radiosift train finder``.
+    method : {"network", "threshold"}
+        For images. "threshold" lists islands of significant emission, without a network.
+    mode : {"line", "continuum"}, optional
+        By default, continuum if there is one channel or channels are over 200 km/s wide.
     device : str, optional
         Where the network runs: "cpu", "openvino", "openvino:gpu", "openvino:npu", "cuda", "mps",
         or a list such as "cuda:0,cuda:1". By default, the fastest that is installed.
@@ -92,12 +99,17 @@ def find(
         at=at,
         reliability=reliability,
         model=model,
+        method=method,
+        mode=mode,
         device=device,
     )
     cube = open_cube(source, beam=beam, rest_frequency=rest_frequency)
     saved = None if resume is None else SavedTasks(resume, request.identity())
     # Each kind of search imports only what it needs.
-    from radiosift.pipeline.lines import find_lines
+    if request.mode_for(cube) == LINE:
+        from radiosift.pipeline.lines import find_lines as search
+    else:
+        from radiosift.pipeline.images import find_in_image as search
 
     with start_workers(threads, progress, memory=memory, client=client, saved=saved) as workers:
-        return find_lines(cube, request, workers)
+        return search(cube, request, workers)

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from radiosift.beam import Beam
 from radiosift.cube import Cube
+from radiosift.grid import Grid
 from radiosift.models.runtime import Model
 from radiosift.pipeline.request import Request
 from radiosift.pipeline.workers import Workers
@@ -22,7 +24,7 @@ _LIBRARIES = ("numpy", "scipy", "astropy", "onnxruntime", "openvino", "torch", "
 def run_record(
     request: Request,
     cube: Cube,
-    model: Model,
+    model: Model | None,
     workers: Workers,
     probability: np.ndarray,
     search: dict[str, Any],
@@ -38,10 +40,11 @@ def run_record(
         "format_version": FORMAT_VERSION,
         "versions": {"radiosift": __version__, "python": platform.python_version()}
         | {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules},
-        "model": {"name": model.card.name, "sha256": model.card.sha256},
+        "mode": request.mode_for(cube),
+        "model": model and {"name": model.card.name, "sha256": model.card.sha256},
         "settings": request.settings() | {"threads": workers.count},
         "execution": {
-            "devices": list(map(str, model.devices)),
+            "devices": list(map(str, model.devices)) if model else [],
             "cluster": workers.cluster is not None,
             "resumed_tasks": workers.resumed,
             "fingerprint": saved and saved.fingerprint,
@@ -62,3 +65,9 @@ def run_record(
         "thread_seconds": busy,
         "bottleneck": max(busy, key=lambda kind: busy[kind], default="reading"),
     }
+
+
+def searched_beam(grid: Grid) -> str | None:
+    """The beam that the search assumed, which is an estimate if the file has none."""
+    to_sky = grid.cube.pixel_matrix * grid.step
+    return str(Beam.from_matrix(to_sky @ grid.beam @ to_sky.T)) if grid.cube.has_sky else None

@@ -5,21 +5,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 from astropy import units as u
 from astropy.table import Table
 
 from radiosift.beam import Beam
+from radiosift.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.opening import CubeLike
-from radiosift.models.card import CARD, SHIPPED, locate
+from radiosift.models.card import CARD, FINDER, GFINDER, IMAGE_FINDER, SHIPPED, ModelCard, locate
 from radiosift.models.runtime import Model
 from radiosift.noise.given import Noise
 from radiosift.pipeline.packing import digest
 from radiosift.pipeline.saved import fingerprint
 from radiosift.pipeline.workers import Workers
+from radiosift.products.findings import CONTINUUM, LINE
 
 TableLike: TypeAlias = str | os.PathLike[str] | Table
 
+NETWORK, THRESHOLD = "network", "threshold"
+
+_WIDEST_LINE_CHANNEL_KMS = 200
+_MODES = {FINDER: LINE, GFINDER: LINE, IMAGE_FINDER: CONTINUUM}
 _FILES = ("noise", "primary_beam", "at")
 
 
@@ -39,7 +46,28 @@ class Request:
     at: TableLike | None = None
     reliability: float = 0.95
     model: str | os.PathLike[str] | None = None
+    method: str = NETWORK
+    mode: str | None = None
     device: str | None = None
+
+    def mode_for(self, cube: Cube) -> str:
+        """Which kind of search it is. Options that do not suit that kind are refused."""
+        if self.mode not in (None, LINE, CONTINUUM):
+            raise InputError(f"--mode is {LINE} or {CONTINUUM}, not {self.mode!r}.")
+        if self.method not in (NETWORK, THRESHOLD):
+            raise InputError(f"--method is {NETWORK} or {THRESHOLD}, not {self.method!r}.")
+        mode = self.mode or usual_mode(cube)
+        if self.method == THRESHOLD and mode == LINE:
+            raise InputError(f"--method {THRESHOLD} is for images, and {cube.name} is a line cube.")
+        if self.method == THRESHOLD and self.model is not None:
+            raise InputError(f"--method {THRESHOLD} uses no model. Leave out one or the other.")
+        given = locate(self.model, SHIPPED)
+        if given != SHIPPED and _MODES.get(ModelCard.read(given).architecture) != mode:
+            raise InputError(
+                f"{self.model} is not a model for a {mode} search, which {cube.name} needs. "
+                f"Give one from `radiosift train finder --mode {mode}`."
+            )
+        return mode
 
     def load_model(self, default: Path, long_job: bool, workers: Workers) -> Model:
         """A cluster's workers start their own devices, which this machine need not have."""
@@ -77,3 +105,8 @@ class Request:
                 value = fingerprint(value)
             found[f"--{name.replace('_', '-')}"] = repr(value)
         return found
+
+
+def usual_mode(cube: Cube) -> str:
+    wide = cube.shape[0] == 1 or np.median(cube.spectral.width_kms) > _WIDEST_LINE_CHANNEL_KMS
+    return CONTINUUM if wide else LINE

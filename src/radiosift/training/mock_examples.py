@@ -1,48 +1,80 @@
-"""Make examples from random mocks on every core, keeping each cube's on disk."""
+"""Make examples from random mocks on every core, keeping each mock's on disk."""
 
 import multiprocessing
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from astropy.table import Table
 from threadpoolctl import threadpool_limits
 
-from radiosift.simulate.galaxies import Template, read_templates
+from radiosift.simulate.continuum import read_first, read_radio_galaxies, varied_image
+from radiosift.simulate.galaxies import read_templates
 from radiosift.simulate.population import read_catalogue
-from radiosift.training.examples import gather_examples
+from radiosift.training.examples import Examples, gather_examples
+from radiosift.training.image_examples import ImageExamples, mock_examples
 from radiosift.training.skies import random_mock
+
+# Lower seeds are for benchmarks and validation.
+_FIRST_IMAGE_SEED = 10_000
+# The few large templates would otherwise be lost among the many cut-outs.
+_TEMPLATE_REPEATS = 20
+
+
+@dataclass(frozen=True)
+class CubeMocks:
+    templates: Path | None
+    population: Path | None
+
+    def read(self) -> tuple[Any, ...]:
+        return (
+            read_templates(self.templates, held_out=False) if self.templates else (),
+            read_catalogue(self.population) if self.population else None,
+        )
+
+    def examples(self, number: int) -> Examples:
+        mock = random_mock(number, *_ingredients(self))
+        return gather_examples(mock.cube(), mock.truth, np.random.default_rng(number))
+
+
+@dataclass(frozen=True)
+class ImageMocks:
+    templates: Path | None
+    population: Path | None
+
+    def read(self) -> tuple[Any, ...]:
+        large = read_radio_galaxies(self.templates, held_out=False) if self.templates else ()
+        small = read_first(self.population, held_out=False) if self.population else ()
+        return (*large * _TEMPLATE_REPEATS, *small)
+
+    def examples(self, number: int) -> ImageExamples:
+        return mock_examples(varied_image(_FIRST_IMAGE_SEED + number, templates=_ingredients(self)))
 
 
 def make_examples(
-    folder: Path, cubes: int, templates: Path | None, population: Path | None, workers: int
+    folder: Path, mocks: CubeMocks | ImageMocks, count: int, workers: int
 ) -> Iterator[Path]:
-    """Yield each cube's file in order. Those that already exist are not made again."""
-    _ingredients(templates, population)
+    """Yield each mock's file in order. Those that already exist are not made again."""
+    _ingredients(mocks)
     folder.mkdir(parents=True, exist_ok=True)
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
     try:
-        yield from pool.map(partial(_make, folder, templates, population), range(cubes))
+        yield from pool.map(partial(_make, folder, mocks), range(count))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 @cache
-def _ingredients(
-    templates: Path | None, population: Path | None
-) -> tuple[tuple[Template, ...], Table | None]:
-    return (
-        read_templates(templates, held_out=False) if templates else (),
-        read_catalogue(population) if population else None,
-    )
+def _ingredients(mocks: CubeMocks | ImageMocks) -> tuple[Any, ...]:
+    return mocks.read()
 
 
-def _make(folder: Path, templates: Path | None, population: Path | None, number: int) -> Path:
+def _make(folder: Path, mocks: CubeMocks | ImageMocks, number: int) -> Path:
     path = folder / f"{number:05}.npz"
     if not path.exists():
         with threadpool_limits(1):
-            mock = random_mock(number, *_ingredients(templates, population))
-            gather_examples(mock.cube(), mock.truth, np.random.default_rng(number)).save(path)
+            mocks.examples(number).save(path)
     return path

@@ -1,14 +1,24 @@
 """From a recipe to a stored model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from radiosift.errors import InputError
-from radiosift.evaluate.labels import open_all_labelled
-from radiosift.models.card import FINDER, GFINDER, ModelCard, locate
+from radiosift.evaluate.labels import Labelled, open_all_labelled
+from radiosift.models.card import (
+    DEFAULT_FINDER,
+    DEFAULT_IMAGE_FINDER,
+    FINDER,
+    GFINDER,
+    IMAGE_FINDER,
+    ModelCard,
+    locate,
+)
+from radiosift.pipeline.request import usual_mode
 from radiosift.pipeline.workers import Progress
-from radiosift.training.mock_examples import make_examples
+from radiosift.products.findings import CONTINUUM, LINE
+from radiosift.training.mock_examples import CubeMocks, ImageMocks, make_examples
 from radiosift.training.storing import start_torch, train_and_store, work_folder
 
 if TYPE_CHECKING:
@@ -25,6 +35,15 @@ _POPULATION_TERMS = (
     "Sizes, inclinations and widths from a catalogue in the format of SKA Science Data Challenge 2 "
     "(SKAO; Hartley et al. 2023)"
 )
+_RADIO_GALAXY_TERMS = (
+    "3C radio galaxies from the SKA Science Data Challenge 2 simulator, "
+    "github.com/PhilippaHartley/SKAO-SDC2, BSD-3-Clause; some are held out"
+)
+_FIRST_TERMS = (
+    "Unclipped FIRST cut-outs (Becker, White & Helfand 1995) from MiraBest (Porter & Scaife 2023), "
+    "outside every test split. FIRST images are for scholarly, educational and private "
+    "non-commercial use"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +52,7 @@ class Recipe:
 
     inputs: tuple[Path, ...] = ()
     labels: tuple[Path, ...] = ()
+    mode: str | None = None
     architecture: str = FINDER
     start: str | None = None
     discard: int | None = None
@@ -40,6 +60,10 @@ class Recipe:
     steps: int | None = None
     templates: Path | None = None
     population: Path | None = None
+
+    @property
+    def for_images(self) -> bool:
+        return self.mode == CONTINUUM
 
     @property
     def starting_model(self) -> Path | None:
@@ -50,11 +74,12 @@ class Recipe:
             or not (self.start or self.inputs)
         ):
             return None
-        return locate(self.start)
+        return locate(self.start, DEFAULT_IMAGE_FINDER if self.for_images else DEFAULT_FINDER)
 
     @property
     def mock_count(self) -> int:
-        return self.cubes if self.cubes is not None else 30 if self.starting_model else 900
+        few, many = (150, 3000) if self.for_images else (30, 900)
+        return self.cubes if self.cubes is not None else few if self.starting_model else many
 
     @property
     def step_count(self) -> int:
@@ -71,10 +96,15 @@ class Recipe:
         return " ".join(words)
 
     def data(self) -> list[str]:
+        mocks, templates, population = (
+            ("Images", _RADIO_GALAXY_TERMS, _FIRST_TERMS)
+            if self.for_images
+            else ("Cubes", _TEMPLATE_TERMS, _POPULATION_TERMS)
+        )
         sources = [
-            (self.architecture == FINDER, "Cubes from radiosift's simulator"),
-            (self.templates, _TEMPLATE_TERMS),
-            (self.population, _POPULATION_TERMS),
+            (self.architecture == FINDER, f"{mocks} from radiosift's simulator"),
+            (self.templates, templates),
+            (self.population, population),
             *((True, path.name) for path in self.inputs),
         ]
         inherited = (
@@ -91,39 +121,51 @@ class Recipe:
             )
         if self.architecture != GFINDER and self.discard is not None:
             raise InputError("One model serves every level. --discard is for the gfinder baseline.")
-        if self.starting_model and ModelCard.read(self.starting_model).architecture != FINDER:
-            raise InputError(f"{self.start} is a gfinder baseline, which cannot be fine-tuned.")
+        if self.architecture == GFINDER and self.for_images:
+            raise InputError("The gfinder baseline is for line cubes, not images.")
+        if self.starting_model:
+            found = ModelCard.read(self.starting_model).architecture
+            if found == GFINDER:
+                raise InputError(f"{self.start} is a gfinder baseline, which cannot be fine-tuned.")
+            if found != (IMAGE_FINDER if self.for_images else FINDER):
+                raise InputError(f"{self.start} is not a {self.mode or LINE} finder. Check --mode.")
 
 
 def train_finder(
     folder: Path, recipe: Recipe, threads: int | None = None, progress: Progress | None = None
 ) -> ModelCard:
     """Train into `folder`. After an interruption, the same call continues where it stopped."""
+    cubes = open_all_labelled(list(recipe.inputs), list(recipe.labels))
+    if recipe.mode is None and any(usual_mode(each.cube) == CONTINUUM for each in cubes):
+        recipe = replace(recipe, mode=CONTINUUM)
     recipe.check()
     threads, report = start_torch(threads), progress or (lambda *_: None)
-    job = _prepare(folder, recipe, threads, report)
+    job = _prepare(folder, recipe, cubes, threads, report)
     baseline = recipe.architecture == GFINDER
     fields = {
-        "architecture": recipe.architecture,
+        "architecture": IMAGE_FINDER if recipe.for_images else recipe.architecture,
         "discard": recipe.discard or 0 if baseline else None,
-        "valid_range": {} if baseline else _VALID_RANGE,
+        "valid_range": {} if baseline or recipe.for_images else _VALID_RANGE,
         "training": {"command": recipe.command(folder.resolve().name), "data": recipe.data()},
     }
     return train_and_store(folder, job, recipe.step_count, lambda: fields, report)
 
 
-def _prepare(folder: Path, recipe: Recipe, threads: int, report: Progress) -> "Job":
+def _prepare(
+    folder: Path, recipe: Recipe, cubes: list[Labelled], threads: int, report: Progress
+) -> "Job":
     from radiosift.training.finder import finder_job
     from radiosift.training.gfinder import gfinder_job
+    from radiosift.training.image_finder import image_finder_job
 
-    cubes = open_all_labelled(list(recipe.inputs), list(recipe.labels))
     work = work_folder(folder, recipe)
     if recipe.architecture == GFINDER:
         return gfinder_job(cubes, recipe.discard or 0)
+    mocks = (ImageMocks if recipe.for_images else CubeMocks)(recipe.templates, recipe.population)
     paths = []
-    for path in make_examples(
-        work / "examples", recipe.mock_count, recipe.templates, recipe.population, threads
-    ):
+    for path in make_examples(work / "examples", mocks, recipe.mock_count, threads):
         paths.append(path)
         report("simulate", len(paths), recipe.mock_count)
-    return finder_job(paths, cubes, recipe.starting_model)
+    return (image_finder_job if recipe.for_images else finder_job)(
+        paths, cubes, recipe.starting_model
+    )

@@ -1,0 +1,69 @@
+"""Where the residual calls for another Gaussian, and on which scale."""
+
+import numpy as np
+
+from radiosift.gaussians import FIT, determinants, peak_of, squared_distance
+from radiosift.measure.components.levels import LEVELS, blur
+from radiosift.measure.components.scene import Scene
+from radiosift.neighbours import near_pairs
+from radiosift.noise.image_local import at_places, interpolate
+
+LEAST_SNR = 3.3
+
+_LEAST_COARSE_SNR = 3.7
+# No source is a Gaussian, and no beam is known, to better than this share of the peak.
+_DYNAMIC_RANGE = 0.015
+# The peak between pixels may be this much higher than the best pixel.
+_BETWEEN_PIXELS = 1.2
+
+
+def first_seeds(scene: Scene) -> np.ndarray:
+    """Compact peaks that stand out from their surroundings. Bumps on diffuse emission do not."""
+    seeds = _peaks(scene, scene.significance()[0], 0)
+    around = interpolate(scene.levels[2], seeds["xy"] / 4)
+    own_share = np.sqrt(determinants(scene.beam) / determinants(scene.beam + blur(2)))
+    contrast = (1 - around / seeds["total"]) / (1 - own_share)
+    return seeds[contrast * seeds["snr"] > LEAST_SNR]
+
+
+def best_seeds(scene: Scene) -> np.ndarray:
+    """Peaks on every level. Of those that overlap, only the most significant."""
+    maps = scene.significance()
+    levels = [level for level in range(LEVELS) if min(maps[level].shape) >= 8 or not level]
+    seeds = np.concatenate([_peaks(scene, maps[level], level) for level in levels])
+    width = np.sqrt(np.trace(seeds["ellipse"], axis1=1, axis2=2))
+    a, b = near_pairs(seeds["xy"], width, seeds["xy"])
+    both = seeds["ellipse"][a] + seeds["ellipse"][b]
+    rivals = (a != b) & (squared_distance(seeds["xy"][a] - seeds["xy"][b], both) < 0.6)
+    # A broad peak must be clearly the better, since faint points are far more common.
+    merit = seeds["snr"] - 0.3 * (seeds["level"] > 0)
+    return np.delete(seeds, np.where(merit[a] < merit[b], a, b)[rivals])
+
+
+def _peaks(scene: Scene, snr: np.ndarray, level: int) -> np.ndarray:
+    least = _LEAST_COARSE_SNR if level else LEAST_SNR
+    y, x = np.divmod(np.flatnonzero(snr > least / _BETWEEN_PIXELS), snr.shape[1])
+
+    def beside(dx: int, dy: int) -> np.ndarray:
+        return snr[(y + dy).clip(0, snr.shape[0] - 1), (x + dx).clip(0, snr.shape[1] - 1)]
+
+    for steps in (((1, 0), (-1, 0)), ((0, 1), (0, -1)), ((1, 1), (-1, -1), (1, -1), (-1, 1))):
+        highest = snr[y, x] >= np.max([beside(*step) for step in steps], axis=0)
+        y, x = y[highest], x[highest]
+    height, xy = snr[y, x].astype(float), np.column_stack([x, y]).astype(float)
+    for axis, (dx, dy) in enumerate(((1, 0), (0, 1))):
+        ahead, behind = (
+            np.log(np.maximum(beside(side * dx, side * dy) / snr[y, x], 0.3)) for side in (1, -1)
+        )
+        shift = 0.5 * (behind - ahead) / np.minimum(ahead + behind, -1e-6)
+        xy[:, axis] += shift
+        height *= np.exp(shift * (ahead - behind) / 4)
+
+    seeds = np.zeros(len(xy), FIT)
+    seeds["xy"], seeds["level"], seeds["stale"] = xy * 2**level, level, True
+    seeds["ellipse"] = scene.beam + blur(level)
+    rms = at_places(scene.noise.rms, seeds["xy"]) * scene.gains[level]
+    seeds["total"] = height * rms / peak_of(np.ones(1), scene.beam + 2 * blur(level), scene.beam)
+    modelled = scene.originals[level][y, x] - scene.levels[level][y, x]
+    seeds["snr"] = height / np.hypot(1, _DYNAMIC_RANGE * modelled / rms)
+    return seeds[seeds["snr"] > least]

@@ -1,0 +1,111 @@
+"""Sizes and fluxes that allow for how large this image's sources tend to be.
+
+A free fit to a faint source has twice the flux error of a fit that knows its size. Holding the
+size at the beam's is as bad where sources are resolved. So the distribution of sizes is estimated
+from all the fits together (empirical Bayes), and each fit is then weighed against it.
+"""
+
+import numpy as np
+
+from radiosift.gaussians import COMPONENT, determinants, shape_axes, shape_matrices
+from radiosift.noise.statistics import evenly
+from radiosift.source import Quality
+
+# The logarithm of the area in beams is zero for a point, or else from one of these Gaussians.
+_MEANS = np.r_[0, np.geomspace(0.07, 5, 11)]
+_WIDTHS = 0.3 * _MEANS
+_USUAL_SHARES = np.r_[0.56, np.full(11, 0.04)]
+_SNR_BINS = (np.inf, 20.0, 8.0, 5.0)
+_BORROWED_SOURCES = 12
+_MOST_SOURCES = 3000
+# No beam is known better than this, in area.
+_AREA_FLOOR = 0.015
+# Each free parameter lets a fit climb a little on the noise. Measured on mock points, times snr^2.
+_TOTAL_BIAS, _AREA_BIAS = 1.6, 0.0
+# The typical (major^2 - minor^2) / (major^2 + minor^2) of a resolved source.
+_USUAL_STRETCH = 0.45
+
+
+def settle(seen: np.ndarray, beam: np.ndarray, weights: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Fits of one population as gaussians.COMPONENT, with `step` image pixels to a grid pixel.
+
+    `weights` say how likely each is to be real.
+    """
+    snr, slope = seen["snr"].astype(float), seen["total_slope"]
+    area, area_err, resolved = _posterior(seen, weights)
+    fitted = np.log(determinants(seen["ellipse"]) / determinants(beam)) / 2
+    rows = np.zeros(len(seen), COMPONENT)
+    total = seen["total"] * np.exp(slope * (area - fitted) * ~seen["point"] - _TOTAL_BIAS / snr**2)
+    rows["total"] = seen["sign"] * total
+    # Errors follow the noise, not the flux that it happened to give.
+    rows["total_err"] = total * np.hypot(seen["total_err"], slope * area_err * ~seen["point"])
+    rows["peak"] = rows["total"] * np.exp(-area)
+    rows["x"], rows["y"] = (seen["xy"] * step).T
+    rows["x_err"], rows["y_err"] = (seen["xy_err"] * step).T
+    rows["snr"], rows["rms"] = snr, seen["rms"]
+    rows["flags"] = ~resolved * Quality.UNRESOLVED + seen["on_blank"] * Quality.TOUCHES_BLANK
+
+    stretch_err = seen["stretch_err"] * np.exp(area)
+    scaling = np.outer(step, step)
+    shape = _intrinsic(seen["ellipse"], beam, area, stretch_err) * scaling
+    rows["major"], rows["minor"], rows["angle"] = shape_axes(shape)
+    beam_width2 = np.sqrt(determinants(beam * scaling))
+    width2_err = (
+        beam_width2 * np.exp(area) * np.hypot(area_err, np.minimum(seen["stretch_err"], area))
+    )
+    for axis in ("major", "minor"):
+        rows[f"{axis}_err"] = np.sqrt(rows[axis] ** 2 + width2_err) - rows[axis]
+    difference = np.maximum(rows["major"] ** 2 - rows["minor"] ** 2, 1e-9)
+    rows["angle_err"] = np.minimum(beam_width2 * stretch_err / difference, 0.34 * np.pi)
+    return rows
+
+
+def _posterior(seen: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each fit's logarithmic area and its error, and whether it is resolved."""
+    measured = (seen["area"] - _AREA_BIAS / seen["snr"] ** 2)[:, None]
+    noise = seen["area_err"][:, None] ** 2 + _AREA_FLOOR**2
+    variance = noise + _WIDTHS**2
+    surprise = (measured - _MEANS) ** 2 / variance + np.log(variance)
+    chances = np.exp((surprise.min(axis=1, keepdims=True, initial=np.inf) - surprise) / 2)
+    shares, prior = _USUAL_SHARES, np.zeros(chances.shape)
+    for high, low in zip(_SNR_BINS, _SNR_BINS[1:], strict=False):
+        alike = np.flatnonzero((seen["snr"] <= high) & (seen["snr"] > low) & ~seen["point"])
+        alike = alike[evenly(len(alike), _MOST_SOURCES)]
+        shares = _shares(chances[alike], weights[alike], 0.8 * shares + 0.2 * _USUAL_SHARES)
+        prior[seen["snr"] <= high] = shares
+    chances *= prior
+    chances /= chances.sum(axis=1, keepdims=True)
+    resolved = (chances[:, 0] < 0.5) & ~seen["point"]
+    means = np.maximum((measured * _WIDTHS**2 + _MEANS * noise) / variance, 0)
+    area = resolved * np.vecdot(chances, means)
+    spread = np.sqrt(
+        np.vecdot(chances, (means - area[:, None]) ** 2 + noise * _WIDTHS**2 / variance)
+    )
+    # For a point the spread comes from a long, thin tail, which a 68% interval mostly leaves out.
+    return area, spread * np.where(resolved, 1, 1 - chances[:, 0] * ~seen["point"]), resolved
+
+
+def _shares(chances: np.ndarray, weights: np.ndarray, borrowed: np.ndarray) -> np.ndarray:
+    """The mixture's weights by expectation-maximisation, leaning on those of brighter sources."""
+    shares = borrowed
+    for _ in range(60):
+        shares = shares * (weights / (chances @ shares) @ chances) + _BORROWED_SOURCES * borrowed
+        shares /= shares.sum()
+    return shares
+
+
+def _intrinsic(
+    ellipses: np.ndarray, beam: np.ndarray, area: np.ndarray, stretch_err: np.ndarray
+) -> np.ndarray:
+    """The shape without the beam that has this area, and is as thin as the fit can show."""
+    to_pixels = np.linalg.cholesky(beam)
+    to_beams = np.linalg.inv(to_pixels)
+    major, minor, angle = shape_axes(to_beams @ ellipses @ to_beams.T)
+    usual = _USUAL_STRETCH * np.expm1(area)
+    trust = usual**2 / (usual**2 + 2 * stretch_err**2 + 1e-12)
+    stretch = np.sqrt((trust * (major**2 - minor**2) / 2) ** 2 + 1.4 * trust * stretch_err**2)
+    # At the most, the minor axis is zero.
+    stretch = np.minimum(stretch, np.expm1(2 * area) / 2)
+    mean = np.sqrt(np.exp(2 * area) + stretch**2) - 1
+    axes = {"major": np.sqrt(mean + stretch), "minor": np.sqrt(np.maximum(mean - stretch, 0))}
+    return to_pixels @ shape_matrices(axes | {"angle": angle}) @ to_pixels.T

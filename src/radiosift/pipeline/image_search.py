@@ -1,0 +1,86 @@
+"""Search an image tile by tile, and join what the tiles found."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from radiosift.gaussians import determinants
+from radiosift.grid import Grid
+from radiosift.io.region import Region
+from radiosift.models.image_views import Field
+from radiosift.neighbours import near_pairs
+from radiosift.noise.image_local import CELL
+from radiosift.pipeline.image_tiles import ImageTile, seam
+from radiosift.pipeline.workers import Workers
+
+_NO_TARGETS = np.zeros((0, 2))
+
+
+@dataclass(frozen=True)
+class ImageSearch:
+    """The Gaussians of both signs on a grid, its maps on cells, and the forced fluxes."""
+
+    grid: Grid
+    seen: np.ndarray
+    rms: np.ndarray
+    background: np.ndarray
+    pixels: int
+    forced: np.ndarray
+
+    @classmethod
+    def run(
+        cls,
+        grid: Grid,
+        region: Region,
+        workers: Workers,
+        rms: float | None = None,
+        negative: bool = False,
+        targets: np.ndarray = _NO_TARGETS,
+    ) -> Self:
+        """`targets` are the (x, y) on the grid at which to force a point."""
+        tiles = ImageTile.split(*grid_area(grid, region))
+        search = partial(ImageTile.search, grid=grid, rms=rms, negative=negative, targets=targets)
+        found = workers.run("search", search, tiles)
+        maps = np.full((2, *(-(-size // CELL) for size in grid.shape[1:])), np.nan, np.float32)
+        forced = np.full(targets.shape, np.nan)
+        for tile, each in zip(tiles, found, strict=True):
+            maps[:, *tile.cells] = each.rms, each.background
+            forced[tile.holds(targets)] = each.forced
+        seen = np.concatenate([each.seen for each in found])
+        home = np.repeat(np.arange(len(found)), [len(each.seen) for each in found])
+        strays = np.concatenate(
+            [~tile.holds(each.seen["xy"]) for tile, each in zip(tiles, found, strict=True)]
+        )
+        seen = np.delete(seen, _twins(seen, home, strays))
+        return cls(grid, seen, maps[0], maps[1], sum(each.pixels for each in found), forced)
+
+    def field(self, sign: int) -> Field:
+        beam = self.grid.beam
+        return Field(self.seen[self.seen["sign"] == sign], beam, self.beams)
+
+    @property
+    def beams(self) -> float:
+        return float(self.pixels / np.sqrt(determinants(self.grid.beam)))
+
+
+def grid_area(grid: Grid, region: Region) -> tuple[slice, slice]:
+    y, x = (
+        slice(int(part.start / step), min(int((part.stop - 1) / step) + 2, size))
+        for part, step, size in zip(
+            (region.y, region.x), grid.step[::-1], grid.shape[1:], strict=True
+        )
+    )
+    return y, x
+
+
+def _twins(seen: np.ndarray, home: np.ndarray, strays: np.ndarray) -> np.ndarray:
+    """Gaussians just beyond their tile that the tile next door has too."""
+    rows = np.flatnonzero(strays)
+    near, other = near_pairs(seen["xy"][rows], 2.5 * seam(seen[rows]), seen["xy"])
+    row = rows[near]
+    widths = seam(seen[row]) / seam(seen[other])
+    twin = (home[row] != home[other]) & (seen["sign"][row] == seen["sign"][other])
+    twin &= (widths > 0.6) & (widths < 1 / 0.6) & (~strays[other] | (home[other] < home[row]))
+    return row[twin]

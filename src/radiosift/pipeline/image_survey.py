@@ -1,0 +1,100 @@
+"""One list of possible sources for a whole image, with their probabilities."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from radiosift.detect.grouping import Verdicts
+from radiosift.detect.judging import LOWEST_SCORE
+from radiosift.detect.reliability import FalseRate, probabilities
+from radiosift.gaussians import COMPONENT, Kind
+from radiosift.measure.components.combining import combine
+from radiosift.measure.components.fitting import overlaps
+from radiosift.measure.components.sizes import settle
+from radiosift.models.card import Calibration
+from radiosift.models.image_views import Field
+from radiosift.pipeline.image_search import ImageSearch
+from radiosift.source import Quality
+
+Judge = Callable[[Field, np.ndarray], Verdicts]
+
+# Beyond this a score only orders the sources, and all of them are certain.
+_CERTAIN_SCORE = 25.0
+
+
+@dataclass(frozen=True)
+class ImageSurvey:
+    """Every possible source as gaussians.SOURCE, most certain first, and their components."""
+
+    sources: np.ndarray
+    components: np.ndarray
+
+    @classmethod
+    def of(
+        cls, search: ImageSearch, judge: Judge, calibration: Calibration, negative: bool = False
+    ) -> Self:
+        positive, flipped = search.field(1), search.field(-1).seen
+        # Noise makes as many negative peaks as positive ones, so judged alike they count the false.
+        mirrored = judge(positive, flipped)
+        loose = ~mirrored.attached & (mirrored.score > LOWEST_SCORE)
+        false = FalseRate.fit(
+            mirrored.score[loose], flipped["snr"][loose], search.beams, calibration
+        )
+        parts, scores = [], []
+        for field in (positive, search.field(-1)) if negative else (positive,):
+            components, score = _sources_of(
+                field, judge(field, field.seen), false, calibration, search
+            )
+            components["source"] += sum(map(len, scores))
+            parts.append(components)
+            scores.append(score)
+        components, score = np.concatenate(parts), np.concatenate(scores)
+        sources = combine(components, len(score))
+        order = np.lexsort(
+            (-sources["snr"], -np.minimum(score, _CERTAIN_SCORE), -sources["probability"])
+        )
+        return cls(sources, components).taken(order[score[order] > LOWEST_SCORE])
+
+    def taken(self, rows: np.ndarray) -> Self:
+        """Those sources, in that order, each with its components. One may be taken twice."""
+        parts = self.components[np.argsort(self.components["source"], kind="stable")]
+        starts = np.searchsorted(parts["source"], rows)
+        counts = self.sources["components"][rows]
+        owner = np.repeat(np.arange(len(rows)), counts)
+        parts = parts[np.arange(len(owner)) + (starts + counts - np.cumsum(counts))[owner]]
+        parts["source"] = owner
+        return type(self)(self.sources[rows], parts)
+
+
+def _sources_of(
+    field: Field,
+    verdicts: Verdicts,
+    false: FalseRate,
+    calibration: Calibration,
+    search: ImageSearch,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The components of one sign, and the score of each source that they name."""
+    seen, source = field.seen, verdicts.groups()
+    members = np.bincount(source)
+    # The best part decides, and others that would pass on their own add to it.
+    best = np.full(len(members), -np.inf)
+    np.maximum.at(best, source, verdicts.score)
+    score = np.minimum(best, 0) + np.bincount(source, np.maximum(verdicts.score, 0))
+    order = np.argsort(-score, kind="stable")[: np.count_nonzero(score > LOWEST_SCORE)]
+    probability = np.zeros(len(score))
+    probability[order] = probabilities(np.minimum(score[order], _CERTAIN_SCORE), false, calibration)
+
+    components = np.zeros(len(seen), COMPONENT)
+    # Lobes are larger than single sources tend to be, so each kind has its own sizes.
+    for alike in (members[source] == 1, members[source] > 1):
+        weights = probability[source[alike]]
+        components[alike] = settle(seen[alike], field.beam, weights, search.grid.step)
+    components["source"], components["probability"] = source, probability[source]
+    components["kind"] = np.where(verdicts.kind == Kind.ARTEFACT, Kind.COMPACT, verdicts.kind)
+    a, b, _ = overlaps(seen)
+    for one, other in ((a, b), (b, a)):
+        blended = (source[one] != source[other]) & (probability[source[other]] > 0.5)
+        components["flags"][one[blended]] |= Quality.BLENDED
+    return components, score

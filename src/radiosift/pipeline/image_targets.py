@@ -1,0 +1,53 @@
+"""`--at` for images: the source that was found at each place, or else a point forced there."""
+
+import numpy as np
+
+from radiosift.detect.reliability import LEAST_PROBABILITY
+from radiosift.gaussians import COMPONENT, shape_matrices, squared_distance
+from radiosift.measure.components.combining import combine
+from radiosift.neighbours import near_pairs
+from radiosift.noise.image_local import at_places
+from radiosift.pipeline.image_search import ImageSearch
+from radiosift.pipeline.image_survey import ImageSurvey
+from radiosift.source import LIMIT_SIGMA, Quality
+
+# In units of a source's FWHM, beam included.
+_GREATEST_OFFSET = 0.6
+
+
+def at_targets(survey: ImageSurvey, xy: np.ndarray, search: ImageSearch) -> ImageSurvey:
+    """One row for each of the image pixels `xy`, for which `search` forced its points."""
+    step = search.grid.step
+    beam = search.grid.beam * np.outer(step, step)
+    nearest, counterpart = np.full(len(xy), _GREATEST_OFFSET**2), np.full(len(xy), -1)
+    # A target may mark a lobe, or the middle of a double, where there is no emission.
+    for rows, owner in (
+        (survey.components, survey.components["source"]),
+        (survey.sources, np.arange(len(survey.sources))),
+    ):
+        likely = np.flatnonzero(rows["probability"] >= LEAST_PROBABILITY)
+        places = np.column_stack([rows["x"], rows["y"]])[likely]
+        ellipses = shape_matrices(rows[likely]) + beam
+        if rows is survey.sources:
+            ellipses = ellipses / 16 + beam
+        row, target = near_pairs(places, np.sqrt(np.trace(ellipses, axis1=1, axis2=2)), xy)
+        distance2 = squared_distance(xy[target] - places[row], ellipses[row])
+        np.minimum.at(nearest, target, distance2)
+        best = distance2 == nearest[target]
+        counterpart[target[best]] = owner[likely[row[best]]]
+
+    missing = np.flatnonzero(counterpart < 0)
+    points = np.zeros(len(missing), COMPONENT)
+    points["x"], points["y"] = xy[missing].T
+    points["total"], points["total_err"] = search.forced[missing].T
+    points["peak"], points["snr"] = points["total"], points["total"] / points["total_err"]
+    points["rms"] = at_places(search.rms, xy[missing] / step)
+    for name in ("probability", "x_err", "y_err", "major_err", "minor_err", "angle_err"):
+        points[name] = np.nan
+    points["flags"] = Quality.FORCED | Quality.UNRESOLVED
+    points["flags"] |= (points["snr"] < LIMIT_SIGMA) * Quality.UPPER_LIMIT
+    points["flags"] |= np.isnan(points["total"]) * Quality.TOUCHES_BLANK
+    points["source"] = np.arange(len(missing))
+    sources = np.append(survey.sources, combine(points, len(missing)))
+    counterpart[missing] = points["source"] = len(survey.sources) + points["source"]
+    return ImageSurvey(sources, np.append(survey.components, points)).taken(counterpart)

@@ -1,0 +1,107 @@
+"""How an image is divided, and the search of one part."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from radiosift.grid import Grid
+from radiosift.measure.components.forced import force_points
+from radiosift.measure.components.pursuit import glance, pursue
+from radiosift.measure.components.scene import Scene
+from radiosift.measure.components.surroundings import look_around
+from radiosift.models.image_views import SEEN
+from radiosift.noise.image_local import CELL, measure_local_noise
+from radiosift.windows import moved
+
+_HALO = 64
+_LONGEST_SIDE = 1408
+# Anything larger is split, so that a laptop's cores all have work.
+_LARGEST_WHOLE = 900**2
+# The coarsest level's pixels are then in the same places in every tile.
+_ALIGNMENT = 16
+
+
+@dataclass(frozen=True)
+class TileFindings:
+    """Places are on the whole grid. The maps hold the tile's own cells, and NaN if it is blank."""
+
+    seen: np.ndarray
+    rms: np.ndarray
+    background: np.ndarray
+    pixels: int
+    forced: np.ndarray
+
+
+@dataclass(frozen=True)
+class ImageTile:
+    """The grid pixels `y`, `x`."""
+
+    y: slice
+    x: slice
+
+    @classmethod
+    def split(cls, y: slice, x: slice) -> list[Self]:
+        """The division depends on the image alone, and so does the catalogue."""
+        rows, columns = y.stop - y.start, x.stop - x.start
+        down, across = (-(-size // _LONGEST_SIDE) for size in (rows, columns))
+        if down * across == 1 and rows * columns > _LARGEST_WHOLE:
+            down = 2
+        return [cls(row, column) for row in _parts(y, down) for column in _parts(x, across)]
+
+    @property
+    def cells(self) -> tuple[slice, slice]:
+        y, x = (slice(-(-part.start // CELL), -(-part.stop // CELL)) for part in (self.y, self.x))
+        return y, x
+
+    def holds(self, xy: np.ndarray, margin: np.ndarray | float = 0.0) -> np.ndarray:
+        low, high = np.array([[self.x.start, self.y.start], [self.x.stop, self.y.stop]]) - 0.5
+        return np.all((xy >= low - margin) & (xy < high + margin), axis=1)
+
+    def search(
+        self, grid: Grid, rms: float | None, negative: bool, targets: np.ndarray
+    ) -> TileFindings:
+        """Gaussians of both signs. Without `negative`, those below zero only count the noise."""
+        y, x = (
+            slice(
+                max(part.start - _HALO, 0) // _ALIGNMENT * _ALIGNMENT, min(part.stop + _HALO, size)
+            )
+            for part, size in zip((self.y, self.x), grid.shape[1:], strict=True)
+        )
+        corner, places = np.array([x.start, y.start]), targets[self.holds(targets)]
+        (image,) = grid.read((slice(0, 1), y, x))
+        # Single precision could not hold the square of every unit's noise.
+        unit = float(np.abs(image[:: 1 + len(image) // 32]).mean(dtype=float)) or 1.0
+        image /= np.float32(unit)
+        noise = measure_local_noise(image, image != 0)
+        if noise is None:
+            blank = np.full([part.stop - part.start for part in self.cells], np.nan, np.float32)
+            return TileFindings(np.zeros(0, SEEN), blank, blank, 0, np.full(places.shape, np.nan))
+        scene = Scene(image, grid.beam, noise, rms and rms / unit)
+        positive = pursue(scene)
+        forced = force_points(scene, positive, places - corner) if len(places) else places
+        seen = look_around(scene, positive, 1)
+        scene.turn_over()
+        seen = np.append(seen, look_around(scene, pursue(scene) if negative else glance(scene), -1))
+        seen["xy"] += corner
+        seen["total"] *= unit
+        seen["rms"] *= unit
+        cells = moved(self.cells[0], -y.start // CELL), moved(self.cells[1], -x.start // CELL)
+        return TileFindings(
+            seen[self.holds(seen["xy"], seam(seen)[:, None])],
+            scene.noise.rms[cells] * np.float32(unit),
+            scene.noise.background[cells] * np.float32(unit),
+            np.count_nonzero(scene.covered[moved(self.y, -y.start), moved(self.x, -x.start)]),
+            forced * unit,
+        )
+
+
+def seam(seen: np.ndarray) -> np.ndarray:
+    """How far each of a tile's Gaussians may lie in the next, so that none falls between."""
+    return 0.12 * np.sqrt(np.trace(seen["ellipse"], axis1=1, axis2=2))
+
+
+def _parts(whole: slice, count: int) -> list[slice]:
+    edges = np.linspace(whole.start, whole.stop, count + 1).astype(int).tolist()
+    return [slice(*ends) for ends in pairwise(edges)]

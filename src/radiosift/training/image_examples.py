@@ -1,0 +1,152 @@
+"""What the continuum network learns from: a search's Gaussians, and the truth about each."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from radiosift.cube import Cube
+from radiosift.evaluate.labels import Labelled
+from radiosift.gaussians import Kind, determinants, peak_of, profile, squared_distance
+from radiosift.io.destination import staged
+from radiosift.io.region import parse_region
+from radiosift.io.tables import column
+from radiosift.models.image_views import Field
+from radiosift.neighbours import near_pairs
+from radiosift.noise.image_local import interpolate
+from radiosift.pipeline.image_grid import image_grid, one_channel
+from radiosift.pipeline.image_search import ImageSearch
+from radiosift.pipeline.workers import start_workers
+from radiosift.simulate.continuum import MockImage
+
+UNKNOWN = -1
+
+# Fainter sources are part of the noise.
+_LEAST_TRUE_SNR = 2.0
+# The shares of a Gaussian that a source must explain for it to be real, or at least a part.
+_REAL_SHARE, _PART_SHARE = 0.45, 0.25
+_EXTENDED_BEAMS = 0.75
+_PROBES = np.stack(np.meshgrid(*[np.linspace(-0.7, 0.7, 5)] * 2), axis=-1).reshape(-1, 2)
+_PROBE_AREA = 0.35**2
+
+
+@dataclass(frozen=True)
+class ImageExamples:
+    """The network's inputs, and labels that are UNKNOWN where nothing is to be learned.
+
+    `linked` has one label for each neighbour. `beams` is the area searched, shared out evenly.
+    """
+
+    own: np.ndarray
+    links: np.ndarray
+    context: np.ndarray
+    real: np.ndarray
+    kind: np.ndarray
+    linked: np.ndarray
+    beams: np.ndarray
+
+    @classmethod
+    def of(cls, field: Field, real: np.ndarray, kind: np.ndarray, parent: np.ndarray) -> Self:
+        """`parent` numbers each Gaussian's source: UNKNOWN, or below that if it is in none."""
+        inputs, neighbours = field.view(field.seen)
+        mine, theirs = parent[:, None], parent[neighbours]
+        known = (neighbours >= 0) & (mine != UNKNOWN) & (theirs != UNKNOWN)
+        return cls(
+            **{name: values.astype(np.float16) for name, values in inputs.items()},
+            real=real.astype(np.int8),
+            kind=kind.astype(np.int8),
+            linked=np.where(known, (mine == theirs) & (mine >= 0), UNKNOWN).astype(np.int8),
+            beams=np.full(len(real), field.beams / max(len(real), 1), np.float32),
+        )
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        names = [field.name for field in fields(cls)]
+        return cls(*(np.concatenate([getattr(each, name) for each in parts]) for name in names))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path, allow_pickle=False) as arrays:
+            return cls(**arrays)
+
+    def save(self, path: Path) -> None:
+        with staged(path, None, True) as partial, partial.open("wb") as file:
+            np.savez(file, **vars(self))
+
+    def __len__(self) -> int:
+        return len(self.real)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(*(values[rows] for values in vars(self).values()))
+
+
+def mock_examples(mock: MockImage) -> ImageExamples:
+    search = _search(mock.cube())
+    field, step, truth = search.field(1), search.grid.step, mock.truth
+    seen = field.seen
+    # Each Gaussian is compared with the truth at a few points that span it.
+    axes = np.linalg.cholesky(seen["ellipse"]) * step[:, None]
+    probes = (seen["xy"] * step)[:, None] + _PROBES @ axes.swapaxes(1, 2)
+    values = peak_of(seen["total"], seen["ellipse"], field.beam)[:, None] * profile(
+        _PROBES, np.eye(2)
+    )
+    spacing = np.sqrt(_PROBE_AREA * determinants(seen["ellipse"]) ** 0.5 * step.prod())
+
+    def explained(pixels: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        return np.vecdot(np.clip(pixels, 0, values[rows]), values[rows]) / np.vecdot(
+            values[rows], values[rows]
+        )
+
+    parent, merit, share = np.full(len(seen), UNKNOWN - 1), np.zeros(len(seen)), np.zeros(len(seen))
+    for source in np.flatnonzero(column(truth, "snr") >= _LEAST_TRUE_SNR).tolist():
+        stamp, (y0, x0) = mock.stamp(source)
+        places = seen["xy"] * step - [x0, y0]
+        rows = np.flatnonzero(np.all((places >= 0) & (places < stamp.shape[::-1]), axis=1))
+        if not len(rows):
+            continue
+        pixels = interpolate(np.pad(stamp, 1), probes[rows] - [x0 - 1, y0 - 1])
+        # A point on diffuse emission is explained by both, but is like only one.
+        likeness = np.vecdot(pixels, values[rows]).clip(0) * spacing[rows]
+        likeness /= np.linalg.norm(values[rows], axis=1) * np.linalg.norm(stamp)
+        part = explained(pixels, rows)
+        fitness = part * np.sqrt(np.minimum(likeness, 1))
+        better = (fitness > merit[rows]) & (part > _PART_SHARE)
+        parent[rows[better]], merit[rows[better]] = source, fitness[better]
+        share[rows[better]] = part[better]
+    spurious = explained(interpolate(mock.sidelobes(), probes), slice(None))
+    artefact = (spurious > _PART_SHARE) & (spurious > share)
+    parent[artefact] = UNKNOWN - 1
+    real = (share > _REAL_SHARE) & ~artefact
+    extent = truth["extent"].value / mock.telescope.pixel_arcsec / mock.telescope.beam_pix
+    large = np.append(extent > _EXTENDED_BEAMS, [False, False])[parent]
+    kind = np.select(
+        [artefact, real & large, real], [Kind.ARTEFACT, Kind.EXTENDED, Kind.COMPACT], UNKNOWN
+    )
+    return ImageExamples.of(field, real, kind, parent)
+
+
+def labelled_examples(labelled: Labelled) -> ImageExamples:
+    """A label marks a place, so it says which Gaussians are real but not how they are linked."""
+    search = _search(one_channel(labelled.cube, parse_region(None, labelled.cube)))
+    field = search.field(1)
+    seen = field.seen
+
+    def near(xyz: np.ndarray, reach: float) -> np.ndarray:
+        places = xyz[:, :2] / search.grid.step
+        widths = np.sqrt(np.trace(seen["ellipse"], axis1=1, axis2=2))
+        row, label = near_pairs(seen["xy"], reach * widths, places)
+        close = squared_distance(places[label] - seen["xy"][row], seen["ellipse"][row]) < reach**2
+        return np.isin(np.arange(len(seen)), row[close])
+
+    rejected, accepted = near(labelled.rejected, 0.7), near(labelled.xyz, 0.7)
+    # An unlabelled Gaussian near a label may be a lobe of that source.
+    false = rejected | (labelled.complete & ~near(labelled.xyz, 4))
+    real = np.select([accepted, false], [1, 0], UNKNOWN)
+    kind = np.where(rejected & ~accepted, Kind.ARTEFACT, UNKNOWN)
+    return ImageExamples.of(field, real, kind, np.full(len(seen), UNKNOWN))[real != UNKNOWN]
+
+
+def _search(cube: Cube) -> ImageSearch:
+    with start_workers(1, None) as workers:
+        return ImageSearch.run(image_grid(cube), parse_region(None, cube), workers)

@@ -1,0 +1,98 @@
+"""The job of training the continuum network."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn import functional
+
+from radiosift.detect.judging import LOWEST_SCORE
+from radiosift.errors import InputError
+from radiosift.evaluate.labels import Labelled
+from radiosift.models import image_views as views
+from radiosift.models.card import WEIGHTS, Calibration
+from radiosift.models.networks.continuum import ContinuumNetwork
+from radiosift.training.image_examples import UNKNOWN, ImageExamples, labelled_examples
+from radiosift.training.loop import Job, Schedule
+
+_BATCH, _LABELLED_PER_BATCH = 512, 64
+_VALIDATION_EVERY, _MOST_VALIDATION = 10, 30_000
+_SLOPE_RANGE = 8.0
+
+
+def image_finder_job(paths: list[Path], images: list[Labelled], start: Path | None) -> Job:
+    """Every tenth mock, and every tenth label, is kept for validation."""
+    mocks = [ImageExamples.load(path) for path in paths]
+    held = ImageExamples.joined(mocks[::_VALIDATION_EVERY])[:_MOST_VALIDATION]
+    del mocks[::_VALIDATION_EVERY]
+    pools, checks = [(ImageExamples.joined(mocks), _BATCH)], [held]
+    if images:
+        labelled = ImageExamples.joined([labelled_examples(each) for each in images])
+        if len(labelled) < 2:
+            raise InputError("Fewer than two labels lie on a peak. Check their positions.")
+        aside = np.arange(len(labelled)) % _VALIDATION_EVERY == 0
+        pools.append((labelled[~aside], _LABELLED_PER_BATCH))
+        checks.append(labelled[aside])
+    network = ContinuumNetwork()
+    if start:
+        network.load_state_dict(load_file(start / WEIGHTS))
+
+    def batch_loss(rng: np.random.Generator) -> Tensor:
+        drawn = [pool[rng.integers(len(pool), size=size)] for pool, size in pools]
+        return _loss(network, ImageExamples.joined(drawn))
+
+    return Job(
+        network=network,
+        inputs={name: getattr(held, name).shape[1:] for name in ("own", "links", "context")},
+        learning_rate=1e-3 if start else 5e-3,
+        batch_loss=batch_loss,
+        validation_loss=lambda: sum(_loss(network, each).item() for each in checks),
+        test=dict,
+        calibrate=lambda: _calibration(network, held),
+        schedule=Schedule(weight_decay=0.03, checks=12, keep_best=bool(start)),
+    )
+
+
+def _answers(network: ContinuumNetwork, examples: ImageExamples) -> Tensor:
+    device = next(network.parameters()).device
+    inputs = (examples.own, examples.links, examples.context)
+    return network(*(torch.from_numpy(each).to(device).float() for each in inputs))
+
+
+def _loss(network: ContinuumNetwork, examples: ImageExamples) -> Tensor:
+    answers = _answers(network, examples)
+    real, kind, linked = (
+        torch.from_numpy(each).to(answers.device)
+        for each in (examples.real, examples.kind, examples.linked)
+    )
+
+    def surprise(odds: Tensor, labels: Tensor) -> Tensor:
+        known = (labels != UNKNOWN).float()
+        return functional.binary_cross_entropy_with_logits(
+            odds, labels * known, known, reduction="sum"
+        )
+
+    kinds = functional.cross_entropy(
+        answers[:, views.KINDS], kind.long(), ignore_index=UNKNOWN, reduction="sum"
+    )
+    total = surprise(answers[:, views.SCORE] + answers[:, views.CROWDING], real) + 0.3 * kinds
+    return (total + surprise(answers[:, views.LINKS], linked)) / len(examples)
+
+
+def _calibration(network: ContinuumNetwork, examples: ImageExamples) -> Calibration:
+    """Of Gaussians that stand alone, as those do that count the false rate."""
+    excess = _answers(network, examples)[:, views.SCORE].cpu().numpy() - LOWEST_SCORE
+    kept = (excess > 0) & ~(examples.linked == 1).any(axis=1)
+    false, true = (excess[kept & (examples.real == label)] for label in (0, 1))
+
+    def slope(values: np.ndarray) -> float:
+        return float((np.sum(values < _SLOPE_RANGE) + 1) / (values.clip(0, _SLOPE_RANGE).sum() + 1))
+
+    return Calibration(
+        false_per_voxel=float(len(false) / examples.beams.sum()),
+        false_slope=slope(false),
+        true_slope=slope(true),
+        error_factors={},
+    )
