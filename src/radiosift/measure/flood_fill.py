@@ -30,15 +30,16 @@ _DEPTHS = np.log([5, 1e6])
 # How far beyond that a flood may run, as a factor of the radius.
 _COMPACT_GROWTH, _EXTENDED_GROWTH = 1.4, 2.0
 _LONGEST_REACH = 1000
-_STRIP_PIXELS = 2**22
+_STRIP_PIXELS = 2**21
 # Equation 14 of the paper: the number of independent beams whose highest is, on average, this high.
 _PEAK_BIAS = np.linspace(0, 2, 41)
 _BEAMS = np.polynomial.polynomial.polyval(_PEAK_BIAS, [1, 0.89, 0.27, 3.75, -3.67, 1.61])
 # Equation 17: the share of a Gaussian's flux that a flood to this radius recovers from noise.
 _RADII = np.linspace(0.5, 3.5, 121)
 _SHARES = np.array([math.erf(radius) ** 2 for radius in _RADII])
-# Noise also moves the flood's edge. Measured on injected Gaussians.
-_EDGE_SCATTER = 1.0
+# Measured on injected Gaussians: noise also moves the flood's edge, and equation 17 is not exact.
+_EDGE_SCATTER = 1.15
+_LARGEST_BIAS = 0.02
 
 
 @dataclass(frozen=True)
@@ -202,10 +203,15 @@ def _corrected(
     # The peak bias: a wide blob's brightest pixel is the luckiest of many beams.
     beams = area / (beam_area * np.log(np.maximum(peak, LEAST_PEAK_SIGMA) / FLOOD_SIGMA))
     peak -= np.interp(beams, _BEAMS, _PEAK_BIAS)
-    # The volume correction: the wings lie below the flood.
-    depth = np.log(np.maximum(peak, LEAST_PEAK_SIGMA) / FLOOD_SIGMA)
-    share = np.interp(np.sqrt(depth), _RADII, _SHARES)
     np.maximum.at(best, owners[first], peak)
-    total = np.bincount(owners[first], total / beam_area / share, count)
-    variance = np.bincount(owners[first], variance / beam_area / share**2, count)
-    return np.where(best >= LEAST_PEAK_SIGMA, [total, _EDGE_SCATTER * np.sqrt(variance)], np.nan)
+    peak = np.maximum(peak, LEAST_PEAK_SIGMA)
+    # The volume correction: the wings lie below the flood.
+    share = np.interp(np.sqrt(np.log(peak / FLOOD_SIGMA)), _RADII, _SHARES)
+    total /= beam_area * share
+    # An error of one sigma in the peak changes the correction, unless the blob is the peak itself.
+    through_peak = (1 - share) / (share * peak) * (1 - 1 / np.maximum(beams, 1))
+    inexact = np.minimum((1 - share) / 2, _LARGEST_BIAS)
+    variance *= _EDGE_SCATTER**2 / (beam_area * share**2)
+    variance += total**2 * (through_peak**2 + inexact**2)
+    total, variance = (np.bincount(owners[first], each, count) for each in (total, variance))
+    return np.where(best >= LEAST_PEAK_SIGMA, [total, np.sqrt(variance)], np.nan)

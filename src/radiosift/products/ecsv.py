@@ -1,67 +1,81 @@
-"""ECSV files. astropy writes the header; it would take ten times as long over the rows."""
+"""ECSV files. astropy's own writer takes longer over a catalogue than the search for it."""
 
-import io
-from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from astropy.table import Column, QTable, Table
+import orjson
+import yaml
+from astropy.table import QTable
 
 from radiosift.products.tables import plain_values
 
-SHORT_DIGITS = 12
-"""Numbers with no more digits than this are written much faster than others."""
-
 _ROWS_AT_ONCE = 10_000
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 def write_ecsv(table: QTable, path: Path) -> None:
-    """Every value reads back exactly."""
+    """Every value reads back exactly. Any but plain columns and metadata are left to astropy."""
     columns = [plain_values(each) for each in table.itercols()]
-    if not all(each.ndim == 1 and each.dtype.kind in "biufU" for each in columns):
-        table.write(path)
+    plain = all(
+        each.ndim == 1 and each.dtype == column.dtype and each.dtype.kind in "iufU"
+        for each, column in zip(columns, table.itercols(), strict=True)
+    )
+    header = _header(table) if plain else None
+    if header is None:
+        table.write(path, format="ascii.ecsv")
         return
-    empty = [
-        Column(
-            np.empty(0, column.dtype),
-            name=name,
-            unit=column.info.unit,
-            description=column.info.description,
-        )
+    with path.open("wb") as file:
+        file.write(header.encode())
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            part = (each[start : start + _ROWS_AT_ONCE] for each in columns)
+            blocks = []
+            for dtype, alike in groupby(part, lambda values: values.dtype):
+                group = list(alike)
+                blocks += map(_texts, group) if dtype.kind == "U" else [_numbers(group)]
+            file.write(b"\n".join(map(b" ".join, zip(*blocks, strict=True))) + b"\n")
+
+
+def _header(table: QTable) -> str | None:
+    described = [
+        {
+            "name": name,
+            "unit": column.info.unit and str(column.info.unit),
+            "datatype": "string" if column.dtype.kind == "U" else column.dtype.name,
+            "description": column.info.description,
+        }
         for name, column in table.columns.items()
     ]
-    header = io.StringIO(newline="")
-    Table(empty, meta=table.meta, copy=False).write(header, format="ascii.ecsv")
-    # A file name need not be valid Unicode.
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        file.write(header.getvalue())
-        for start in range(0, len(table), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            cells = (
-                _cells(values[part], whole.dtype.kind in "iu")
-                for values, whole in zip(columns, empty, strict=True)
-            )
-            file.write("\n".join(map(" ".join, zip(*cells, strict=True))) + "\n")
+    content = {
+        "datatype": [{key: value for key, value in each.items() if value} for each in described],
+        "meta": dict(table.meta),
+        "schema": "astropy-2.0",
+    }
+    try:
+        text = yaml.dump(
+            content, None, _DUMPER, default_flow_style=None, sort_keys=False, width=999
+        )
+    except (yaml.YAMLError, UnicodeError):
+        return None
+    lines = "".join(f"# {line}\n" for line in ("%ECSV 1.0", "---", *text.splitlines()))
+    names = (name if name.isidentifier() else _quoted(name) for name in table.colnames)
+    return lines + " ".join(names) + "\n"
 
 
-def rounded(values: np.ndarray, digits: int) -> np.ndarray:
-    """The floats nearest to these numbers at so many significant digits."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        decimals = digits - 1 - np.floor(np.log10(np.abs(values)))
-    # Only these powers of ten are exact, and only whole numbers need the negative ones.
-    scale = 10 ** np.fmin(np.fmax(decimals, 0), 22)
-    return np.rint(values * scale) / scale
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
 
 
-def _cells(values: np.ndarray, whole: bool) -> Iterable[str]:
-    if values.dtype.kind == "U":
-        texts = values.tolist()
-        if '"' in "".join(texts):
-            texts = [text.replace('"', '""') for text in texts]
-        return map('"%s"'.__mod__, texts)
-    if values.dtype.kind != "f":
-        return map(str, values.tolist())
-    known = values[np.isfinite(values)].astype(float)
-    short = np.all((rounded(known, SHORT_DIGITS) == known) & (np.abs(known) < 10**SHORT_DIGITS))
-    style = "%.0f " if whole else f"%.{SHORT_DIGITS}g " if short else "%r "
-    return (style * len(values) % tuple(values.tolist())).replace("nan", '""').split()
+def _texts(values: np.ndarray) -> list[bytes]:
+    return [_quoted(text).encode(errors="replace") for text in values.tolist()]
+
+
+def _numbers(columns: list[np.ndarray]) -> list[bytes]:
+    """The cells of each row, for columns of one type."""
+    rows = np.array(columns, columns[0].dtype.newbyteorder("=")).T.copy()
+    if np.isinf(rows).any():
+        # JSON has no infinity.
+        text = str(rows.tolist()).replace(" ", "").replace("nan", "null").encode()
+    else:
+        text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY)
+    return text[2:-2].replace(b"null", b'""').replace(b",", b" ").split(b"] [")

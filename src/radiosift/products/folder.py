@@ -18,8 +18,11 @@ from radiosift.products.findings import Findings
 
 RUN_FILE = "run.json"
 
-# `classify` adds these. They name sources by id, so would mislead beside another catalogue.
-_DERIVED = ["classes.ecsv", "classes.html"]
+# `classify` and `rank` add these. They name sources by id, so would mislead beside a new catalogue.
+_DERIVED = [
+    *("classes.ecsv", "classes.html", ".features.npz"),
+    *("ranking.ecsv", "ranking.top.png", "ranking.map.png", "ranking.groups.png"),
+]
 
 
 def check_folder(folder: Path, overwrite: bool, source: Path | str | None = None) -> None:

@@ -96,7 +96,7 @@ def ucd(name: str, frame: str | None = None, line: bool = True) -> str | None:
 
 
 def write_votable(catalogue: QTable, path: Path) -> None:
-    table, frame = unmixed(catalogue), catalogue.meta.get("frame")
+    table, frame = _unmixed(catalogue), catalogue.meta.get("frame")
     document = from_table(table)
     resource, system = document.resources[0], _VO_SYSTEMS.get(frame)
     if system:
@@ -113,7 +113,7 @@ def write_votable(catalogue: QTable, path: Path) -> None:
 
 
 def write_fits_table(catalogue: QTable, path: Path) -> None:
-    hdu = fits.table_to_hdu(unmixed(catalogue))
+    hdu = fits.table_to_hdu(_unmixed(catalogue))
     hdu.name = "CATALOGUE"
     for number, name in enumerate(catalogue.colnames, 1):
         word = ucd(name, catalogue.meta.get("frame"), "z" in catalogue.colnames)
@@ -140,7 +140,7 @@ def _cell(value: object) -> object:
     return "" if value != value else value
 
 
-def unmixed(catalogue: QTable) -> Table:
+def _unmixed(catalogue: QTable) -> Table:
     """Ordinary columns, which every format stores without astropy's own annotations."""
     columns = {}
     for name, column in catalogue.columns.items():

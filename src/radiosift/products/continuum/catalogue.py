@@ -9,7 +9,6 @@ from radiosift.gaussians import Kind, shape_matrices
 from radiosift.measure.flood_fill import flood_sources
 from radiosift.noise.image_maps import ImageNoise
 from radiosift.products.columns import Columns, Places, make_table
-from radiosift.products.ecsv import SHORT_DIGITS, rounded
 from radiosift.products.findings import ImageSources
 
 _DESCRIPTIONS = {
@@ -31,9 +30,10 @@ _COMPONENT_DESCRIPTIONS = _DESCRIPTIONS | {
     "flux": "Flux density",
 }
 _KINDS = np.array([kind.name.lower() for kind in Kind])
-_DIGITS = {"x": 9, "y": 9} | dict.fromkeys(("ra", "dec", "l", "b"), SHORT_DIGITS)
+_DIGITS = {"x": 9, "y": 9} | dict.fromkeys(("ra", "dec", "l", "b"), 12)
 # As many as the pixels have.
 _OTHER_DIGITS = 7
+_EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 
 
 def build_image_catalogue(
@@ -131,14 +131,22 @@ def _boxes(sources: np.ndarray, runs: np.ndarray, noise: ImageNoise) -> Columns:
 
 
 def _table(columns: Columns, descriptions: dict[str, str], noise: ImageNoise) -> QTable:
-    """Without meaningless digits, which would double the file and the time to write it."""
+    """Without meaningless digits, which would double the size of the file."""
     for name, values in columns.items():
         if values.dtype.kind == "f":
             columns[name] = values = values.copy()
             plain = np.atleast_2d(values.view(np.ndarray))
-            plain[0] = rounded(plain[0], _DIGITS.get(name, _OTHER_DIGITS))
-            plain[1:] = rounded(plain[1:], _OTHER_DIGITS)
+            plain[0] = _rounded(plain[0], _DIGITS.get(name, _OTHER_DIGITS))
+            plain[1:] = _rounded(plain[1:], _OTHER_DIGITS)
     table = make_table(columns, descriptions, noise.cube)
     frequency = noise.cube.spectral.frequency_hz
     table.meta["frequency_hz"] = None if frequency is None else float(frequency[0])
     return table
+
+
+def _rounded(values: np.ndarray, digits: int) -> np.ndarray:
+    """The floats nearest to these numbers at so many significant digits."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        decimals = digits - 1 - np.floor(np.log10(np.abs(values)))
+    scale = _EXACT_POWERS[np.fmin(np.fmax(decimals, 0), len(_EXACT_POWERS) - 1).astype(int)]
+    return np.rint(values * scale) / scale

@@ -1,6 +1,7 @@
 """Maps the size of the image, which are made and written in strips."""
 
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +36,15 @@ class Model:
         return image
 
 
-def paint_runs(runs: np.ndarray, y: slice, x: slice) -> np.ndarray:
-    """Source ids in a window, from runs that all lie inside it."""
-    labels, length = np.zeros((y.stop - y.start, x.stop - x.start), np.int32), runs["length"]
-    starts = (runs["y"] - y.start).astype(int) * labels.shape[1] + runs["x"] - x.start
+def read_labels(runs: np.ndarray, y: slice, x: slice) -> np.ndarray:
+    """The mask in a window: source ids, and zero for the sky."""
+    # NumPy's search would first copy the field, which is not contiguous.
+    runs = runs[bisect_left(runs["y"], y.start) : bisect_left(runs["y"], y.stop)]
+    runs = runs[(runs["x"] < x.stop) & (runs["x"] + runs["length"] > x.start)]
+    labels = np.zeros((y.stop - y.start, x.stop - x.start), np.int32)
+    first = np.maximum(runs["x"], x.start)
+    length = np.minimum(runs["x"] + runs["length"], x.stop) - first
+    starts = (runs["y"] - y.start).astype(int) * labels.shape[1] + first - x.start
     pixels = np.repeat(starts - (np.cumsum(length) - length), length) + np.arange(length.sum())
     labels.put(pixels, np.repeat(runs["source"] + 1, length))
     return labels
@@ -47,17 +53,12 @@ def paint_runs(runs: np.ndarray, y: slice, x: slice) -> np.ndarray:
 def write_mask(findings: ImageFindings, folder: Path) -> None:
     runs, (_, rows, columns) = findings.sources.runs, findings.cube.shape
     height = min(max(_MASK_TILE_PIXELS // columns, 1), rows)
-    tops = range(0, rows, height)
-
-    def painted() -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
-        for top, part in zip(
-            tops, np.split(runs, np.searchsorted(runs["y"], tops[1:])), strict=True
-        ):
-            y = slice(top, min(top + height, rows))
-            yield (top // height, 0), paint_runs(part, y, slice(0, columns))
-
+    tiles = (
+        ((number, 0), read_labels(runs, slice(top, min(top + height, rows)), slice(0, columns)))
+        for number, top in enumerate(range(0, rows, height))
+    )
     shape, tile = np.array([rows, columns]), np.array([height, columns])
-    write_tiled(folder / "mask.fits", shape, tile, painted(), sky_header(findings.cube))
+    write_tiled(folder / "mask.fits", shape, tile, tiles, sky_header(findings.cube))
 
 
 def write_noise(findings: ImageFindings, folder: Path) -> None:

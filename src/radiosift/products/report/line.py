@@ -1,6 +1,5 @@
-"""Gather what the page shows. The browser does the drawing, so that writing stays fast."""
+"""What the report shows of a spectral-line cube."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,10 @@ from radiosift.products.cutouts import Cutout
 from radiosift.products.findings import LineFindings
 from radiosift.products.maps import Scale
 from radiosift.products.noise import noise_map, noise_spectrum
-from radiosift.products.report.graticule import graticule
 from radiosift.products.report.packing import listed, pack
+from radiosift.products.report.page import spelled, write_page
 from radiosift.products.spectra import jy_per_sum, measure_spectrum
-from radiosift.products.tables import plain_values
-from radiosift.source import Quality
 
-_ASSETS = Path(__file__).with_name("assets")
 _LARGEST_IMAGE = 160
 # Finer pixels than this many to one of the search grid add bytes but no detail.
 _OVERSAMPLING = 2
@@ -28,7 +24,7 @@ class ReportWriter:
     sky_margin = 0
 
     def __init__(self, findings: LineFindings, folder: Path) -> None:
-        self._findings, self._path = findings, folder / "report.html"
+        self._findings, self._folder = findings, folder
         self._scale = Scale.physical(findings.cube)
         jy = jy_per_sum(findings.cube)
         self._in_jy = not np.isnan(jy).all()
@@ -60,61 +56,22 @@ class ReportWriter:
         }
 
     def finish(self) -> None:
-        from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-        findings = self._findings
-        environment = Environment(
-            loader=FileSystemLoader(_ASSETS), autoescape=True, undefined=StrictUndefined
-        )
-        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-        page = environment.get_template("report.html").render(
-            name=findings.cube.name,
-            shape=findings.cube.shape,
-            run=findings.run,
-            record=json.dumps(findings.run, indent=2),
-            count=len(findings.sources),
-            candidates=len(findings.chances),
-            data=self._data(),
-            asset=lambda name: (_ASSETS / name).read_text(encoding="utf-8"),
-        )
-        # A file name need not be valid Unicode.
-        self._path.write_text(page, encoding="utf-8", errors="replace")
-
-    def _data(self) -> dict[str, Any]:
-        findings, scale = self._findings, self._scale
-        cube, grid = findings.cube, findings.noise.grid
-        stride = -(-max(cube.shape[1:]) // _LARGEST_IMAGE)
-        return {
-            "shape": cube.shape,
-            "beam": None if cube.beam_pix is None else cube.beam_pix.tolist(),
+        findings, grid = self._findings, self._findings.noise.grid
+        stride = -(-max(findings.cube.shape[1:]) // _LARGEST_IMAGE)
+        data = {
             "beamPixels": float(np.sqrt(np.trace(grid.beam) / 2) * grid.step.mean()),
-            "axis": listed(scale.position, 9),
-            "units": self._units(cube),
-            "flags": {str(flag.value): str(flag.name) for flag in Quality},
-            "graticule": graticule(cube),
+            "axis": listed(self._scale.position, 9),
+            "units": self._units(findings.cube),
             "noiseMap": pack(noise_map(findings.noise)[::stride, ::stride]) | {"stride": stride},
             "noiseSpectrum": listed(noise_spectrum(findings.noise), 4),
-            "chances": [listed(column, 5) for column in findings.chances.T],
-            "columns": [
-                {
-                    "name": name,
-                    "unit": _spelled(column.info.unit),
-                    "about": column.info.description or "",
-                    "values": listed(plain_values(column), 9),
-                }
-                for name, column in findings.catalogue.columns.items()
-            ],
             "cards": self._cards,
         }
+        write_page(self._folder, "line", findings, findings.catalogue, findings.cube.shape, data)
 
     def _units(self, cube: Cube) -> dict[str, str]:
-        pixel = _spelled(product_unit(cube))
+        pixel = spelled(product_unit(cube))
         return {
             "pixel": pixel,
-            "axis": _spelled(self._scale.units[1]) or "channel",
+            "axis": spelled(self._scale.units[1]) or "channel",
             "spectrum": "Jy" if self._in_jy else pixel,
         }
-
-
-def _spelled(unit: object) -> str:
-    return "" if unit is None else str(unit).replace(" / ", "/")

@@ -17,8 +17,12 @@ def pack(values: np.ndarray) -> dict[str, Any]:
         "shape": values.shape,
         "low": float(f"{low:.9g}"),
         "high": float(f"{high:.9g}"),
-        "bytes": base64.b64encode(codes.tobytes()).decode(),
+        "bytes": as_text(codes.tobytes()),
     }
+
+
+def as_text(content: bytes) -> str:
+    return base64.b64encode(content).decode()
 
 
 def listed(values: np.ndarray, digits: int = 6) -> list[Any]:

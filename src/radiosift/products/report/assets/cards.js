@@ -13,7 +13,7 @@ function makeCard(row) {
   chance.textContent = `S/N ${formatted("snr", row)}`;
   if (probability !== null) chance.prepend(`p ${formatted("probability", row)} · `);
   chance.classList.toggle("doubtful", (probability ?? 0) < 0.9);
-  const facts = Object.entries({ velocity: "v", w20: "W20", flux: "flux" })
+  const facts = Object.entries(CARD_FACTS)
     .filter(([name]) => valueAt(name, row) !== null)
     .map(([name, label]) => `${label}\u00a0${withError(name, row)}`);
   const flags = element("div", { className: "quiet" }, formatted("flags", row));
@@ -21,45 +21,25 @@ function makeCard(row) {
   return card;
 }
 
-/** The card must be in the page, so that its canvases have a size. */
-function drawCard(card) {
-  const row = Number(card.dataset.row);
-  const source = data.cards[row];
-  const { intensity, velocity, sign } = source;
-  const peak = sign > 0 ? intensity.high : -intensity.low;
-  const light = bitmap(intensity, RAMPS.heat, (value) => ((sign * value) / peak + 0.12) / 1.12);
-  drawStamp(card.querySelector(".intensity"), source, light, source.corner, true);
-
-  const known = unpack(velocity).filter(Number.isFinite).sort();
-  // A few stray pixels must not set the colours. Red is always the receding side.
-  const range = [0.02, 0.98].map((share) => known[Math.round(share * (known.length - 1))]);
-  const field = bitmap(velocity, RAMPS.velocity, linear(range, inHertz ? [1, 0] : [0, 1]));
-  const canvas = card.querySelector(".velocity");
-  drawStamp(canvas, source, field, source.box, false);
-  const [low, high] = range.map((value) => (value * spectral.factor).toFixed(inHertz ? 2 : 0));
-  canvas.nextSibling.textContent = known.length ? `${low} to ${high} ${spectral.unit}` : "No pixel above 3σ";
-  drawSpectrum(card.querySelector(".spectrum"), source, row);
-}
-
-function drawStamp(canvas, source, image, corner, withBeam) {
+/** Clear a canvas for a card's picture, whose `shape` pixels start at `corner`, `stride` apart. */
+function stampView(canvas, [rows, across], corner, stride) {
   const { pen, width, height } = prepare(canvas);
-  const { stride, box, snr } = source;
-  const [rows, across] = source.intensity.shape;
   const scale = width / (Math.max(rows, across) * stride);
-  const [x0, y0] = [across, rows].map((size, axis) => source.corner[axis] + ((size - 1) * stride) / 2);
-  const view = { x: (x) => width / 2 + (x - x0) * scale, y: (y) => height / 2 - (y - y0) * scale };
+  const [x0, y0] = [across, rows].map((size, axis) => corner[axis] + ((size - 1) * stride) / 2);
   pen.fillStyle = NIGHT;
   pen.fillRect(0, 0, width, height);
-  pen.imageSmoothingEnabled = withBeam;
-  paste(pen, view, image, corner, stride);
+  return { pen, scale, height, x: (x) => width / 2 + (x - x0) * scale, y: (y) => height / 2 - (y - y0) * scale };
+}
 
-  const [values, wide] = [unpack(snr), snr.shape[1]];
-  const inside = (i, j) => i >= 0 && i < wide && Number.isFinite(values[j * wide + i]);
-  const at = (i, j) => [view.x(box[0] + (i - 0.5) * stride), view.y(box[1] + (j - 0.5) * stride)];
+/** Outline the pixels of a picture for whose index `masked` is true. */
+function drawMask(view, [rows, across], corner, stride, masked) {
+  const { pen } = view;
+  const inside = (i, j) => i >= 0 && i < across && j >= 0 && j < rows && masked(j * across + i);
+  const at = (i, j) => [view.x(corner[0] + (i - 0.5) * stride), view.y(corner[1] + (j - 0.5) * stride)];
   pen.strokeStyle = "#ffffff80";
   pen.beginPath();
-  for (let j = 0; j <= snr.shape[0]; j++) {
-    for (let i = 0; i <= wide; i++) {
+  for (let j = 0; j <= rows; j++) {
+    for (let i = 0; i <= across; i++) {
       for (const [di, dj] of [[1, 0], [0, 1]]) {
         if (inside(i, j) === inside(i - dj, j - di)) continue;
         pen.moveTo(...at(i, j));
@@ -68,41 +48,17 @@ function drawStamp(canvas, source, image, corner, withBeam) {
     }
   }
   pen.stroke();
-  if (withBeam && data.beam) drawBeam(pen, scale, height);
 }
 
-function drawBeam(pen, scale, height) {
+function drawBeam({ pen, scale, height }) {
+  if (!data.beam) return;
   const [[xx, xy], [, yy]] = data.beam;
-  const [major, minor] = [1, -1].map(
-    (sign) => (scale / 2) * Math.sqrt((xx + yy) / 2 + sign * Math.hypot((xx - yy) / 2, xy)));
+  const [major, minor, angle] = ellipseAxes(xx, xy, yy);
+  const radius = (scale * major) / 2;
   pen.fillStyle = "#ffffffa0";
   pen.beginPath();
-  pen.ellipse(major + 3, height - major - 3, major, minor, -Math.atan2(2 * xy, xx - yy) / 2, 0, 2 * Math.PI);
+  pen.ellipse(radius + 3, height - radius - 3, radius, (scale * minor) / 2, angle, 0, 2 * Math.PI);
   pen.fill();
-}
-
-function drawSpectrum(target, source, row) {
-  const canvas = prepare(target);
-  const { pen } = canvas;
-  const { spectrum } = source;
-  const [factor, unit] = prefixed(Math.max(spectrum.high, -spectrum.low), data.units.spectrum);
-  const [values, errors] = [spectrum, source.error].map((each) => unpack(each).map((v) => v * factor));
-  const first = source.corner[2];
-  const [low, high] = [Math.min(spectrum.low, 0) * factor, Math.max(spectrum.high, 0) * factor];
-  const margin = 0.05 * (high - low);
-  const span = extent([axisAt(first - 0.5), axisAt(first + values.length - 0.5)]);
-  const view = axes(canvas, span, [low - margin, high + margin]);
-  drawInside(pen, view, () => {
-    pen.fillStyle = "#4a8ce828";
-    shadeChannels(pen, view, valueAt("z_min", row), valueAt("z_max", row));
-    pen.strokeStyle = theme("ink");
-    polyline(pen, steps(view, first, values));
-    pen.strokeStyle = "#e07a30";
-    pen.setLineDash([2, 2]);
-    polyline(pen, steps(view, first, errors.map((error) => error * source.sign)));
-  });
-  const what = data.units.spectrum === "Jy" ? unit : `Sum of ${unit || "pixels"}`;
-  target.nextSibling.textContent = `${what} against ${spectral.unit}`;
 }
 
 function showDetail(row) {

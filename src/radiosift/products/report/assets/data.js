@@ -3,6 +3,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const columns = new Map(data.columns.map((column) => [column.name, column]));
 const byId = (id) => document.getElementById(id);
+const sourceRows = data.cards.map((_, row) => row);
 const valueAt = (name, row) => columns.get(name)?.values[row] ?? null;
 
 /** Text only ever enters the page through here or textContent, never as markup. */
@@ -35,18 +36,9 @@ function prefixed(size, unit) {
   return size >= 5e-4 ? [1e3, `m${unit}`] : [1e6, `µ${unit}`];
 }
 
-const inHertz = data.units.axis === "Hz";
-const spectral = { factor: inHertz ? 1e-6 : 1, unit: inHertz ? "MHz" : data.units.axis };
-const axisValues = data.axis.map((value) => value * spectral.factor);
-
-function axisAt(channel) {
-  const below = Math.min(Math.max(Math.floor(channel), 0), axisValues.length - 2);
-  return axisValues[below] + (channel - below) * (axisValues[below + 1] - axisValues[below]);
-}
-
 const DECIMALS = {
   ra: 5, dec: 5, l: 5, b: 5, x: 1, y: 1, z: 1, probability: 3, snr: 1, redshift: 5,
-  frequency: 0, velocity: 0, w20: 0, w50: 0, pa: 0, pa_kin: 0, inclination: 0,
+  frequency: 0, velocity: 0, w20: 0, w50: 0, pa: 0, spectral_index: 2, pa_kin: 0, inclination: 0,
 };
 
 function flagNames(bits) {

@@ -5,6 +5,7 @@ const RAMPS = {
   heat: [[12, 16, 32], [72, 20, 110], [160, 44, 110], [232, 96, 50], [250, 184, 50], [252, 250, 190]],
   velocity: [[48, 84, 220], [110, 180, 245], [238, 238, 228], [248, 160, 100], [208, 44, 48]],
   ground: [[16, 21, 40], [66, 74, 98]],
+  noise: [[24, 38, 84], [36, 104, 140], [70, 170, 140], [236, 230, 120]],
 };
 
 function colour(ramp, fraction) {
@@ -35,10 +36,11 @@ function prepare(canvas) {
 }
 
 /** A packed map as a bitmap; `shade` turns a value into a fraction of the ramp. */
-function bitmap(packed, ramp, shade) {
-  const [height, width] = packed.shape;
+const bitmap = (packed, ramp, shade) => painted(packed.shape, unpack(packed), ramp, shade);
+
+function painted([height, width], values, ramp, shade) {
   const image = new ImageData(width, height);
-  unpack(packed).forEach((value, i) => {
+  values.forEach((value, i) => {
     if (!Number.isNaN(value)) image.data.set([...colour(ramp, shade(value)), 255], 4 * i);
   });
   const canvas = element("canvas", { width, height });
@@ -100,14 +102,17 @@ function axes({ pen, width, height }, xRange, yRange) {
   return view;
 }
 
-/** The points of a histogram-style line over consecutive channels. */
-function steps(view, first, values) {
-  return Array.from(values).flatMap((value, i) =>
-    [-0.5, 0.5].map((edge) => [view.x(axisAt(first + i + edge)), view.y(value ?? NaN)]));
+function drawInside(pen, { left, right, top, bottom }, draw) {
+  pen.save();
+  pen.beginPath();
+  pen.rect(left, top, right - left, bottom - top);
+  pen.clip();
+  draw();
+  pen.restore();
 }
 
-/** Shade from one channel to another, inclusive. */
-function shadeChannels(pen, view, first, last) {
-  const [a, b] = [view.x(axisAt(first - 0.5)), view.x(axisAt(last + 0.5))];
-  pen.fillRect(Math.min(a, b), view.top, Math.max(Math.abs(b - a), 1), view.bottom - view.top);
+/** The axes of an ellipse matrix, and its angle on a canvas, where y runs down. */
+function ellipseAxes(xx, xy, yy) {
+  const [mean, gap] = [(xx + yy) / 2, Math.hypot((xx - yy) / 2, xy)];
+  return [Math.sqrt(mean + gap), Math.sqrt(Math.max(mean - gap, 0)), -Math.atan2(2 * xy, xx - yy) / 2];
 }

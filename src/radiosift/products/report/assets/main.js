@@ -1,10 +1,9 @@
 function drawAll() {
-  drawSky();
-  drawHeat();
-  drawNoise();
+  drawMaps();
   repaintCards();
 }
 
+startPage();
 startMaps();
 startTable();
 drawAll();

@@ -1,9 +1,5 @@
 // The sortable table. Only the rows in view are in the page.
 
-const MAIN_COLUMNS = [
-  "id", "name", "ra", "dec", "l", "b", "probability", "snr", "velocity", "w20", "flux",
-  "mass_hi", "major", "inclination", "flags",
-];
 const ROW_HEIGHT = parseFloat(theme("row"));
 const ROWS_AT_ONCE = 40;
 const listing = { rows: [], sortBy: "id", direction: 1, first: 0 };
@@ -14,7 +10,7 @@ function shownColumns() {
   return MAIN_COLUMNS.map((name) => (name === "velocity" && !known(name) ? "frequency" : name)).filter(known);
 }
 
-const alignment = (name) => ({ className: name === "name" || name === "flags" ? "text" : "" });
+const alignment = (name) => ({ className: ["name", "kind", "flags"].includes(name) ? "text" : "" });
 
 function drawHead() {
   const cells = shownColumns().map((name) => {
@@ -61,10 +57,11 @@ function sortBy(name) {
 /** Filter and sort the table, and the cards with it. Masked values go last either way. */
 function refreshListing() {
   const wanted = byId("filter").value.trim().toLowerCase();
+  const isId = /^\d+$/.test(wanted) && columns.get("id").values.includes(Number(wanted));
   const matches = (row) =>
-    /^\d{1,5}$/.test(wanted) && Number(wanted) <= sourceRows.length
+    isId
       ? valueAt("id", row) === Number(wanted)
-      : `${valueAt("name", row)} ${formatted("flags", row)}`.toLowerCase().includes(wanted);
+      : `${valueAt("name", row)} ${valueAt("kind", row) ?? ""} ${formatted("flags", row)}`.toLowerCase().includes(wanted);
   const { values } = columns.get(listing.sortBy);
   listing.rows = sourceRows.filter(matches).sort((a, b) =>
     (values[a] === null) - (values[b] === null) ||

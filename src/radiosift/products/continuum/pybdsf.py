@@ -1,0 +1,147 @@
+"""Source and Gaussian lists with the columns and conventions of PyBDSF 1.14."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from astropy.io import fits
+
+from radiosift.beam import gaussian_area
+from radiosift.gaussians import shape_axes
+from radiosift.measure.connected import connected_groups
+from radiosift.measure.footprints import Apparent, noise_at
+from radiosift.products.columns import Places
+from radiosift.products.continuum.catalogue import jy_per_total
+from radiosift.products.continuum.equatorial import j2000_places
+from radiosift.products.continuum.maps import Model, read_labels
+from radiosift.products.findings import ImageFindings
+from radiosift.products.images import slabs
+from radiosift.products.tables import plain_values
+from radiosift.version import __version__
+
+Fields = dict[str, tuple[np.ndarray, str | None]]
+"""Values and their unit."""
+
+
+def write_pybdsf(findings: ImageFindings, folder: Path) -> None:
+    """pybdsf.srl.fits and pybdsf.gaul.fits. Their ids count from 0, so are one less than ours."""
+    rows, parts = findings.sources.rows, findings.sources.gaussians
+    owners, island = parts["source"], _islands(findings)
+    alone = np.where(np.bincount(island)[island] > 1, "C", "S")
+    code = np.where(np.bincount(owners, minlength=len(rows)) > 1, "M", alone)
+    ending, spectral = _island_fields(findings, island), {}
+    if "spectral_index" in findings.catalogue.colnames:
+        pair = (findings.catalogue[name] for name in ("spectral_index", "spectral_index_err"))
+        spectral = _measured("Spec_Indx", *map(plain_values, pair), None)
+
+    position, fluxes, shapes = _fields(findings, rows)
+    highest = np.lexsort((-np.abs(np.nan_to_num(parts["peak"])), owners))
+    # A source with no Gaussians stands for itself.
+    tops, (having, first) = rows.copy(), np.unique(owners[highest], return_index=True)
+    for name in ("x", "y", "x_err", "y_err"):
+        tops[name][having] = parts[name][highest[first]]
+    top = {f"{name}_max": field for name, field in _fields(findings, tops)[0].items()}
+    ids: Fields = {"Source_id": (np.arange(len(rows)), None), "Isl_id": (island, None)}
+    fields = ids | position | fluxes | top | shapes | ending | {"S_Code": (code, None)} | spectral
+    _write(folder / "pybdsf.srl.fits", fields, findings)
+
+    def shared(fields: Fields) -> Fields:
+        return {name: (values[owners], unit) for name, (values, unit) in fields.items()}
+
+    position, fluxes, shapes = _fields(findings, parts)
+    zeros = np.zeros(len(parts))
+    ids = {"Gaus_id": (np.arange(len(parts)), None), "Isl_id": (island[owners], None)}
+    ids |= {"Source_id": (owners, None), "Wave_id": (zeros.astype(int), None)}
+    fields = ids | position | fluxes
+    for axis in "xy":
+        fields |= _measured(f"{axis.upper()}posn", parts[axis], parts[f"{axis}_err"], "pix")
+    fields |= shapes | shared(ending)
+    fields |= dict.fromkeys(("Wave_Isl_rms", "Wave_Isl_mean"), (zeros, "Jy/beam"))
+    fields |= {"S_Code": (code[owners], None)} | shared(spectral)
+    _write(folder / "pybdsf.gaul.fits", fields, findings)
+
+
+def _islands(findings: ImageFindings) -> np.ndarray:
+    """For each source. PyBDSF's lie in one island, so those that a source spans become one."""
+    sources = findings.sources
+    count, islands = len(sources), np.asarray(sources.components["island"])
+    pairs = np.array([sources.gaussians["source"], count + islands])
+    groups = connected_groups(count + islands.max(initial=0) + 1, pairs)
+    return np.unique(groups[:count], return_inverse=True)[1]
+
+
+def _measured(name: str, values: np.ndarray, errors: np.ndarray, unit: str | None) -> Fields:
+    return {name: (values, unit), f"E_{name}": (errors, unit)}
+
+
+def _fields(findings: ImageFindings, rows: np.ndarray) -> tuple[Fields, Fields, Fields]:
+    """The position, fluxes and shapes of sources or of Gaussians."""
+    cube, jy = findings.cube, jy_per_total(findings.noise)
+    places = j2000_places(cube, rows["x"], rows["y"])
+    ra, dec = (each.value for each in places.coordinates(rows["x_err"], rows["y_err"]).values())
+    position = _measured("RA", ra[0], ra[1], "deg") | _measured("DEC", dec[0], dec[1], "deg")
+    (per_beam,) = cube.jy_per_beam
+    fluxes = _measured("Total_flux", rows["total"] * jy, rows["total_err"] * jy, "Jy")
+    fluxes |= _measured("Peak_flux", rows["peak"] * per_beam, rows["rms"] * per_beam, "Jy/beam")
+    return position, fluxes, _shapes(rows, places, findings.noise.beam)
+
+
+def _shapes(rows: np.ndarray, places: Places, beam: np.ndarray) -> Fields:
+    """With the beam and without (DC), on the sky and in the plane, where angles start from +y."""
+    ellipses = Apparent.of(rows, beam).ellipses
+    ellipses[np.isnan(rows["major"])] = np.nan
+    errors = np.array([rows["major_err"], rows["minor_err"]])
+    apparent = np.array(shape_axes(ellipses)[:2])
+    with np.errstate(divide="ignore"):
+        # Even a point's apparent size is uncertain (Condon 1997).
+        least = apparent / np.abs(rows["snr"])
+    blurred = np.fmax(errors * [rows["major"], rows["minor"]] / apparent, least)
+    pixel_deg, fields = np.sqrt(abs(np.linalg.det(places.cube.pixel_matrix))), {}
+    for prefix, matrices, spread in (("", ellipses, blurred), ("DC_", ellipses - beam, errors)):
+        major, minor, angle = shape_axes(matrices)
+        plane = (major * pixel_deg, minor * pixel_deg, (np.degrees(angle) + 90) % 180)
+        major, minor, angle = places.on_sky(matrices)
+        spreads = (*spread * pixel_deg, np.degrees(rows["angle_err"]))
+        for suffix, shape in (("", (major / 3600, minor / 3600, angle)), ("_img_plane", plane)):
+            for name, values, error in zip(("Maj", "Min", "PA"), shape, spreads, strict=True):
+                values = np.where(major == 0, 0, values)
+                fields |= _measured(f"{prefix}{name}{suffix}", values, error, "deg")
+    return fields
+
+
+def _island_fields(findings: ImageFindings, island: np.ndarray) -> Fields:
+    """For each source, statistics of the pixels in the masks of its island."""
+    noise, sources, count = findings.noise, findings.sources, island.max(initial=-1) + 1
+    model, sums = Model(sources.gaussians, noise.beam), np.zeros((4, count))
+    for window in slabs(noise.cube.shape):
+        _, y, x = window
+        labels = read_labels(sources.runs, y, x)
+        inside = labels > 0
+        data = (noise.cube.read(window)[0] - noise.background(y, x))[inside].astype(float)
+        left, own = data - model.read(y, x)[inside], island[labels[inside] - 1]
+        sums += [np.bincount(own, each, count) for each in (None, data, left, left**2)]
+    area, total, mean, square = sums[:, island]
+    mean, square = (each / np.where(area > 0, area, np.nan) for each in (mean, square))
+    rms, background = noise_at(noise, Apparent.of(sources.rows, noise.beam).xy)
+    (per_pixel,), (per_beam,) = noise.cube.jy_per_pixel, noise.cube.jy_per_beam
+    error = rms * np.sqrt(area * gaussian_area(noise.beam))
+    levels = {"Isl_rms": rms, "Isl_mean": background}
+    levels |= {"Resid_Isl_rms": np.sqrt(np.abs(square - mean**2)), "Resid_Isl_mean": mean}
+    return _measured("Isl_Total_flux", total * per_pixel, error * per_pixel, "Jy") | {
+        name: (values * per_beam, "Jy/beam") for name, values in levels.items()
+    }
+
+
+def _write(path: Path, fields: Fields, findings: ImageFindings) -> None:
+    formats = {"i": "J", "f": "D", "U": "A"}
+    table = fits.BinTableHDU.from_columns(
+        [
+            fits.Column(name, formats[values.dtype.kind], unit, array=values)
+            for name, (values, unit) in fields.items()
+        ]
+    )
+    table.header["INIMAGE"] = re.sub(r"[^ -~]", "?", findings.cube.name)
+    if (frequency := findings.cube.spectral.frequency_hz) is not None:
+        table.header["FREQ0"] = float(frequency[0])
+    table.header.update(EQUINOX=2000.0, ORIGIN=f"radiosift {__version__}")
+    table.writeto(path)

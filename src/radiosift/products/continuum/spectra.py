@@ -1,0 +1,35 @@
+"""spectra.ecsv for an image: the fluxes that its spectral indices are fitted to."""
+
+from pathlib import Path
+
+import numpy as np
+from astropy import units as u
+
+from radiosift.measure.spectral_index import channel_fluxes
+from radiosift.products.columns import explain_masking
+from radiosift.products.ecsv import write_ecsv
+from radiosift.products.findings import ImageFindings
+from radiosift.products.tables import Column, described_table
+
+
+def write_spectra(findings: ImageFindings, folder: Path) -> None:
+    sources, cube = findings.sources, findings.noise.channels
+    found = np.full((2, len(sources), cube.shape[0]), np.nan, np.float32)
+    components = np.concatenate([sources.gaussians, sources.unlisted])
+    for rows, *measured in channel_fluxes(len(sources), components, findings.noise):
+        found[:, rows] = measured
+    row, channel = np.indices(found.shape[1:]).reshape(2, -1)
+    flux, error = found.reshape(2, -1)
+    columns: dict[str, Column] = {
+        "id": (row + 1, None, "The source"),
+        "channel": (channel, None, "Zero-based channel of the input"),
+        "frequency": (cube.spectral.frequency_at(channel), u.Hz, "Observed frequency"),
+    }
+    if np.isnan(cube.jy_per_pixel).all():
+        columns["sum"] = (flux, None, "Sum of the fitted pixels, in the file's own unit")
+        columns["sum_err"] = (error, None, "One-sigma error of sum")
+        flux = error = flux * np.nan
+    columns["flux_density"] = (flux, u.Jy, "Of the source's Gaussians, fitted to this channel")
+    columns["flux_density_err"] = (error, u.Jy, "One-sigma error of flux_density")
+    meta = {"specsys": cube.spectral.frame, "masked": explain_masking(findings.cube)}
+    write_ecsv(described_table(columns, meta), folder / "spectra.ecsv")

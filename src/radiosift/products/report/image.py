@@ -1,0 +1,115 @@
+"""What the report shows of a continuum image. Its size does not grow beyond a fixed bound."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from radiosift.gaussians import Kind
+from radiosift.measure.footprints import Apparent, noise_at
+from radiosift.neighbours import near_pairs
+from radiosift.products.brightness import product_factor, product_unit
+from radiosift.products.continuum.maps import read_labels
+from radiosift.products.findings import ImageFindings
+from radiosift.products.report.packing import as_text, pack
+from radiosift.products.report.page import spelled, write_page
+from radiosift.products.report.picture import Picture
+from radiosift.source import Quality
+
+MOST_CARDS = 3000
+MOST_GAUSSIANS = 40_000
+
+_LARGEST_STAMP = 56
+_LARGEST_NOISE_MAP = 256
+_PIXELS_PER_BEAM = 3
+# Codes per unit of asinh(signal-to-noise): 15 bits span a dynamic range of 4 million.
+_CODES_PER_ASINH = 1024
+
+
+def write_report(findings: ImageFindings, folder: Path) -> None:
+    cube, noise, (factor,) = findings.cube, findings.noise, product_factor(findings.cube)
+    rows, picture = _with_cards(findings.sources.rows), Picture.of(cube)
+    beam_pix = float(np.sqrt(np.trace(noise.beam) / 2))
+    table = findings.catalogue[rows]
+    low, high = (np.array([table[f"{a}_{end}"] for a in "xy"]).T for end in ("min", "max"))
+    centres = (low + high) // 2
+    halves = np.maximum(0.6 * (high - low).max(axis=1) + beam_pix, 3 * beam_pix).astype(int)
+    levels, cards = noise_at(noise, centres).T, [{}] * len(rows)
+    # In the order of the file, so that a compressed block is seldom decoded twice.
+    for card in np.argsort(centres[:, 1]).tolist():
+        place = (centres[card], halves[card], max(int(beam_pix / _PIXELS_PER_BEAM), 1))
+        cards[card] = _card(findings, int(rows[card]), *place, *levels[card].tolist())
+    rms, stride = _noise_map(findings, picture)
+    known = rms[rms > 0]
+    data = {
+        "beamPixels": beam_pix,
+        "units": {"pixel": spelled(product_unit(cube))},
+        "picture": {"url": picture.data_url(), "stride": picture.stride},
+        "logNoise": pack(np.log(np.where(rms > 0, rms * factor, np.nan))) | {"stride": stride},
+        "medianNoise": float(np.median(known) * factor) if len(known) else None,
+        "gaussians": _gaussians(findings, rows, centres, halves + 2 * beam_pix),
+        "codesPerAsinh": _CODES_PER_ASINH,
+        "cards": cards,
+    }
+    write_page(folder, "image", findings, table, noise.channels.shape, data)
+
+
+def _with_cards(sources: np.ndarray) -> np.ndarray:
+    """The rows that are most worth a look, if there are too many for all."""
+    extended = np.flatnonzero(sources["kind"] == Kind.EXTENDED)
+    extended = extended[np.argsort(-np.abs(sources["total"][extended]))]
+    wanted = np.zeros(len(sources), bool)
+    wanted[extended[: MOST_CARDS // 3]] = wanted[-(MOST_CARDS // 10) :] = True
+    return np.sort(np.argsort(~wanted, kind="stable")[:MOST_CARDS])
+
+
+def _card(
+    findings: ImageFindings,
+    row: int,
+    centre: np.ndarray,
+    half: int,
+    stride: int,
+    rms: float,
+    background: float,
+) -> dict[str, Any]:
+    """Two bytes a pixel: its signal-to-noise, then one bit for the mask. Zero is blank."""
+    edges = np.clip([centre - half, centre + half + 1], 0, findings.cube.shape[:0:-1])
+    x, y = map(slice, *edges.tolist())
+    stride = max(stride, 2 * int(half) // _LARGEST_STAMP + 1)
+    data = findings.cube.read((slice(0, 1), y, x))[0, ::stride, ::stride]
+    rms = rms if rms > 0 else 1.0
+    codes = np.arcsinh((data - background) / rms) * _CODES_PER_ASINH + (2**14 + 0.5)
+    codes = np.fmax(np.clip(codes, 1, 2**15 - 1), 0).astype("<u2") << 1
+    codes |= read_labels(findings.sources.runs, y, x)[::stride, ::stride] == row + 1
+    return {
+        "corner": [x.start, y.start],
+        "stride": stride,
+        "shape": codes.shape,
+        "rms": float(f"{rms:.6g}"),
+        "bytes": as_text(codes.tobytes()),
+    }
+
+
+def _noise_map(findings: ImageFindings, picture: Picture) -> tuple[np.ndarray, int]:
+    """Blank where the image is; and the step between its pixels."""
+    step = -(-max(picture.pixels.shape) // _LARGEST_NOISE_MAP)
+    blank, stride = np.isnan(picture.pixels[::step, ::step]), step * picture.stride
+    rms, _ = noise_at(findings.noise, np.indices(blank.shape)[::-1].reshape(2, -1).T * stride)
+    return np.where(blank, np.nan, rms.reshape(blank.shape)), stride
+
+
+def _gaussians(
+    findings: ImageFindings, rows: np.ndarray, centres: np.ndarray, halves: np.ndarray
+) -> str:
+    """Ten floats for each, as image.js names them. If there are too many, the cards' come first."""
+    parts = findings.sources.gaussians
+    parts = parts[np.isfinite(parts["x"] + parts["y"])]
+    shown, owners = Apparent.of(parts, findings.noise.beam), findings.sources.rows[parts["source"]]
+    need = 4 * np.isin(parts["source"], rows) + (owners["kind"] == Kind.EXTENDED)
+    need[near_pairs(centres, 1.5 * halves, shown.xy)[1]] |= 2
+    negative = (owners["total"] < 0) & (owners["flags"] & Quality.UPPER_LIMIT == 0)
+    columns = [*shown.xy.T, *shown.ellipses.reshape(-1, 4).T[[0, 1, 3]], shown.peaks]
+    columns += [parts["source"] + 1, np.where(negative, 2, owners["kind"] == Kind.EXTENDED)]
+    columns += [np.where(owners["components"] > 1, owners[axis], np.nan) for axis in "xy"]
+    table = np.column_stack(columns)[np.argsort(-need, kind="stable")[:MOST_GAUSSIANS]]
+    return as_text(table.astype("<f4").tobytes())

@@ -1,0 +1,58 @@
+"""A whole image as a grey picture of bounded size."""
+
+import io
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from radiosift.cube import Cube
+from radiosift.products.report.packing import as_text
+
+_LONGEST_SIDE = 3072
+_MOST_LOSSLESS_PIXELS = 2**20
+_STRIP_PIXELS = 2**22
+_SAMPLES = 2**16
+# Black is kept for blank pixels.
+_DARKEST = 14
+_LOWEST_SIGMA, _LINEAR_SIGMA = -3.0, 3.0
+_SIGMA_PER_MAD = 1.4826
+
+
+class Picture(NamedTuple):
+    """Each of `pixels` is the mean of a square of the image, `stride` pixels wide."""
+
+    pixels: np.ndarray
+    stride: int
+
+    @classmethod
+    def of(cls, cube: Cube) -> "Picture":
+        _, rows, columns = cube.shape
+        stride = min(-(-max(rows, columns) // _LONGEST_SIDE), rows, columns)
+        pixels = np.empty((rows // stride, columns // stride), np.float32)
+        height, x = max(_STRIP_PIXELS // (columns * stride), 1), slice(0, pixels.shape[1] * stride)
+        for top in range(0, len(pixels), height):
+            part = pixels[top : top + height]
+            (data,) = cube.read((slice(0, 1), slice(top * stride, (top + len(part)) * stride), x))
+            data = data.reshape(len(part), stride, -1).sum(axis=1) if stride > 1 else data
+            part[:] = sum(data[:, start::stride] for start in range(stride)) / stride**2
+        return cls(pixels, stride)
+
+    def data_url(self) -> str:
+        """Linear in the noise and logarithmic above it, so that both show."""
+        step = max(int(np.sqrt(self.pixels.size / _SAMPLES)), 1)
+        sample = self.pixels[::step, ::step]
+        sample = sample[np.isfinite(sample)] if np.isfinite(sample).any() else np.zeros(1)
+        middle = np.median(sample)
+        sigma = _SIGMA_PER_MAD * np.median(np.abs(sample - middle)) or sample.std() or 1.0
+        highest = np.clip((np.quantile(sample, 0.999) - middle) / sigma, 15, 1000)
+        low, high = np.arcsinh(np.array([_LOWEST_SIGMA, highest]) / _LINEAR_SIGMA).tolist()
+        codes = (self.pixels - np.float32(middle)) / np.float32(sigma * _LINEAR_SIGMA)
+        np.clip(np.arcsinh(codes, out=codes), low, high, out=codes)
+        codes -= low
+        codes *= (255 - _DARKEST) / (high - low)
+        codes += _DARKEST
+        kind, file = "png" if codes.size <= _MOST_LOSSLESS_PIXELS else "jpeg", io.BytesIO()
+        grey = Image.fromarray(np.fmax(codes, 0, out=codes).astype(np.uint8))
+        grey.save(file, kind, quality=75, compress_level=1)
+        return f"data:image/{kind};base64,{as_text(file.getvalue())}"
