@@ -16,6 +16,7 @@ def finder(
     /,
     *inputs: Path,
     labels: list[Path] | None = None,
+    mode: Literal["line", "continuum"] | None = None,
     architecture: Literal["radiosift", "gfinder"] = "radiosift",
     start: str | None = None,
     discard: int | None = None,
@@ -25,7 +26,7 @@ def finder(
     population: Path | None = None,
     threads: int | None = None,
 ) -> None:
-    """Train a line finder. Run the same command again to continue after a stop.
+    """Train a source finder. Run the same command again to continue after a stop.
 
     Parameters
     ----------
@@ -35,6 +36,8 @@ def finder(
         Your labelled cubes. Without any, the model learns from mocks alone.
     labels
         A table of galaxy positions, once or once for each cube; the embedded labels by default.
+    mode
+        A finder for cubes or for images; by default the kind of the inputs, or else `line`.
     architecture
         `gfinder` is gfinder's patch classifier, as a baseline.
     start
@@ -57,6 +60,7 @@ def finder(
     recipe = Recipe(
         inputs=inputs,
         labels=tuple(labels or ()),
+        mode=mode,
         architecture=architecture,
         start=start,
         discard=discard,

@@ -1,6 +1,5 @@
 """Cut-outs from whatever the user gives, read one at a time."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from astropy.table import QTable
 
+from radiosift.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.axes import NO_IMAGE
 from radiosift.io.cutout_files import (
@@ -21,6 +21,7 @@ from radiosift.io.cutout_files import (
     stack_columns,
 )
 from radiosift.io.opening import open_cube
+from radiosift.io.results import CATALOGUE_FILE, Searched, is_results
 from radiosift.io.tables import find_column, read_table, text_cells
 from radiosift.morphology.field import Field
 
@@ -41,6 +42,7 @@ _IMAGE_ENDINGS = (
     *(name + packing for name in (".fits", ".fit", ".fts") for packing in ("", ".gz", ".fz")),
 )
 _TABLE_SUFFIXES = (".ecsv", ".csv", ".tsv", ".txt", ".dat", ".cat", ".vot", ".xml", ".reg")
+_OWN_FIGURES = (".top.png", ".map.png", ".groups.png")
 _STACK = re.compile(r"(.*\.npz)(?::(\w+))?", re.IGNORECASE)
 
 
@@ -53,14 +55,15 @@ class Cutouts:
     names : list of str
         A file's path as it was given; the `ids` of an .npz file, else ``FILE:INDEX``; a
         catalogue's `id` or `name`, else its row counted from 1.
-    catalogue : QTable or None
-        One row for each cut-out, if they come from a field.
+    image, catalogue : Cube and QTable, or None
+        The field that they come from, and a row for each.
     folder : Path or None
         The results folder, if they come from one.
     """
 
     names: list[str]
     read: Callable[[int], Cutout]
+    image: Cube | None = None
     catalogue: QTable | None = None
     folder: Path | None = None
 
@@ -91,16 +94,25 @@ def open_cutouts(inputs: PathLike | Sequence[PathLike]) -> Cutouts:
     Cut-outs are FITS, PNG or JPEG files, folders of them at any depth, or .npz files.
     ``FILE.npz:NAME`` takes another array than `images`.
     """
-    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+    paths = as_paths(inputs)
     if not paths:
         raise InputError("Name a results folder, an image and its catalogue, or some cut-outs.")
-    if len(paths) == 1 and _is_results(paths[0]):
+    if len(paths) == 1 and is_results(paths[0]):
         return _from_results(paths[0])
     if len(paths) == 2:
         for image, table in (paths, paths[::-1]):
             if is_table(table):
-                return _from_field(image, table)
-    parts = [_from_path(path) for path in paths]
+                return _from_field(open_continuum(image), table)
+    # A shell's *.png also matches the figures that an earlier ranking left.
+    wanted = [path for path in paths if not path.name.endswith(_OWN_FIGURES)] or paths
+    return joined([_from_path(path) for path in wanted])
+
+
+def as_paths(inputs: PathLike | Sequence[PathLike]) -> list[Path]:
+    return [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+
+
+def joined(parts: list[Cutouts]) -> Cutouts:
     if len(parts) == 1:
         return parts[0]
     starts = np.cumsum([0, *map(len, parts)])
@@ -112,6 +124,10 @@ def open_cutouts(inputs: PathLike | Sequence[PathLike]) -> Cutouts:
     return Cutouts(names=[name for part in parts for name in part.names], read=read)
 
 
+def from_files(names: list[str]) -> Cutouts:
+    return Cutouts(names=names, read=lambda index: read_cutout(Path(names[index])))
+
+
 def image_files(folder: Path) -> list[str]:
     """Sorted, and without hidden files and folders."""
     found = []
@@ -120,7 +136,8 @@ def image_files(folder: Path) -> list[str]:
         found += [
             f"{parent}{os.sep}{name}"
             for name in names
-            if name.lower().endswith(_IMAGE_ENDINGS) and not name.startswith(".")
+            if name.lower().endswith(_IMAGE_ENDINGS)
+            and not (name.startswith(".") or name.endswith(_OWN_FIGURES))
         ]
     return sorted(found)
 
@@ -141,10 +158,6 @@ def is_table(path: Path) -> bool:
     return False
 
 
-def _is_results(path: Path) -> bool:
-    return (path / "run.json").is_file()
-
-
 def _from_path(path: Path) -> Cutouts:
     file, key = split_stack(path) or (path, None)
     if not file.exists():
@@ -153,12 +166,12 @@ def _from_path(path: Path) -> Cutouts:
         return _from_stack(file, key)
     if path.suffix.lower() in _TABLE_SUFFIXES:
         raise InputError(f"{path} is a table. Give one image and then its catalogue.")
-    if _is_results(path):
+    if is_results(path):
         raise InputError(f"{path} is a results folder. Give it alone.")
     names = image_files(path) if path.is_dir() else [str(path)]
     if not names:
         raise InputError(f"{path} holds no FITS, PNG or JPEG files. Give a folder of cut-outs.")
-    return Cutouts(names=names, read=lambda index: read_cutout(Path(names[index])))
+    return from_files(names)
 
 
 def _from_stack(path: Path, key: str) -> Cutouts:
@@ -176,35 +189,17 @@ def _from_stack(path: Path, key: str) -> Cutouts:
     return Cutouts(names=names, read=read)
 
 
-def _from_field(image: Path, table: Path, beam: str | None = None) -> Cutouts:
+def _from_field(cube: Cube, table: Path) -> Cutouts:
     catalogue = read_table(table)
-    cube = open_continuum(image)
-    field = Field(open_cube(cube, beam=beam) if cube.has_sky else cube, catalogue, str(table))
+    field = Field(cube, catalogue, str(table))
     heading = find_column(catalogue, "id", "name")
     rows = [str(row + 1) for row in range(len(catalogue))]
     names = text_cells(catalogue, heading) if heading else rows
-    return Cutouts(names=names, read=field.cutout, catalogue=catalogue)
+    return Cutouts(names=names, read=field.cutout, catalogue=catalogue, image=cube)
 
 
 def _from_results(folder: Path) -> Cutouts:
-    try:
-        record = json.loads((folder / "run.json").read_bytes())
-        image, mode = record["input"]["path"], record.get("mode")
-        beam = record["input"].get("beam") or record.get("search", {}).get("beam")
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{folder / 'run.json'} is damaged. Run `radiosift find` again.") from None
-    if mode != "continuum":
+    searched = Searched.read(folder)
+    if not searched.is_continuum:
         raise InputError(f"{folder} holds spectral-line sources. Give the results of an image.")
-    catalogue = folder / "catalogue.ecsv"
-    # A folder often moves together with its image.
-    places = [Path(image), folder.resolve().parent / Path(image).name] if image else []
-    found = next((place for place in places if place.exists()), None)
-    if found is None:
-        raise InputError(
-            f"The image of {folder} is not at {image or 'a known path'}. "
-            f"Give the image and then {catalogue}."
-        )
-    # The record has the beam that was given or estimated, which the file may lack.
-    written = re.fullmatch(r"(\S+) x (\S+) arcsec at (\S+) deg", beam or "")
-    option = "{}arcsec,{}arcsec,{}deg".format(*written.groups()) if written else None
-    return replace(_from_field(found, catalogue, option), folder=folder)
+    return replace(_from_field(searched.open(), folder / CATALOGUE_FILE), folder=folder)
