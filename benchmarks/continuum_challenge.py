@@ -20,12 +20,15 @@ from radiosift.io.overlay import Overlay
 from radiosift.windows import whole
 
 _FLAT = {"thresh": "hard", "rms_map": False, "mean_map": "const"}
+_MAPPED = {"thresh": "hard", "rms_map": True, "mean_map": "zero", "minpix_isl": 4, "group_tol": 0.1}
 SWEEPS = {
     BDSF: (
         {},
         _FLAT | {"thresh_pix": 4, "thresh_isl": 3},
         _FLAT | {"thresh_pix": 3, "thresh_isl": 2, "mean_map": "zero"},
         _FLAT | {"thresh_pix": 3, "thresh_isl": 2.5, "group_tol": 0.1},
+        _MAPPED | {"thresh_pix": 3, "thresh_isl": 2.5, "rms_box": [160, 40]},
+        _MAPPED | {"thresh_pix": 2.5, "thresh_isl": 2, "rms_box": [60, 20], "mean_map": "map"},
     ),
     AEGEAN: (
         {},
@@ -33,7 +36,7 @@ SWEEPS = {
         {"aegean": "--seedclip 3 --floodclip 2.5", "BANE": "--grid 32 32 --box 192 192"},
     ),
 }
-LEAST_SNRS = (0, *np.arange(3, 5.1, 0.25))
+LEAST_SNRS = (0, *np.arange(2.75, 5.1, 0.25))
 
 _OFFICIAL = """
 import json, sys, pandas

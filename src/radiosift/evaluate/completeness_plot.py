@@ -1,26 +1,35 @@
 """A picture of a selection function."""
 
 import numpy as np
+from astropy import units as u
 from astropy.table import QTable
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+_SPELLINGS = {u.km / u.s: "km/s", u.Jy * u.km / u.s: "Jy km/s"}
 
-def plot_completeness(injections: QTable, table: QTable) -> Figure:
-    """Completeness against flux for each range of width and of size, and every mock galaxy."""
-    figure = Figure(figsize=(12.5, 4), layout="constrained")
-    by_width, by_size, galaxies = figure.subplots(1, 3, sharex=True)
-    _curves(by_width, table, "w20", "W20", "km/s")
-    _curves(by_size, table, "diameter", "HI diameter", "arcsec")
+
+def plot_completeness(injections: QTable, table: QTable, titles: dict[str, str]) -> Figure:
+    """Completeness against flux for each range of the other columns, and every mock source."""
+    units = {
+        name: _SPELLINGS.get(injections[name].unit, str(injections[name].unit)) for name in titles
+    }
+    others = list(titles)[1:]
+    figure = Figure(figsize=(4.2 * len(titles), 4), layout="constrained")
+    *panels, sources = figure.subplots(1, len(titles), sharex=True)
+    for axes, name in zip(panels, others, strict=True):
+        _curves(axes, table, name, titles[name], units[name])
+    first = others[0]
     for found, label, colour in ((False, "missed", "0.7"), (True, "found", "C0")):
         rows = injections[injections["found"] == found]
-        galaxies.plot(rows["flux"].value, rows["w20"].value, ".", ms=3, color=colour, label=label)
-    galaxies.set(yscale="log", ylabel="W20 (km/s)")
-    galaxies.legend(markerscale=3)
-    for axes in (by_width, by_size, galaxies):
-        axes.set(xscale="log", xlabel="Flux (Jy km/s)")
+        sources.plot(rows["flux"].value, rows[first].value, ".", ms=3, color=colour, label=label)
+    scale = "log" if np.all(injections[first] > 0) else "linear"
+    sources.set(yscale=scale, ylabel=f"{titles[first]} ({units[first]})")
+    sources.legend(markerscale=3)
+    for axes in (*panels, sources):
+        axes.set(xscale="log", xlabel=f"Flux ({units['flux']})")
         axes.grid(alpha=0.3)
-    title = f"{table.meta['input']}: {len(injections)} mock galaxies"
+    title = f"{table.meta['input']}: {len(injections)} mock sources"
     figure.suptitle(f"{title}, reliability {table.meta['reliability']:g}", parse_math=False)
     return figure
 
@@ -32,6 +41,7 @@ def _curves(axes: Axes, table: QTable, name: str, title: str, unit: str) -> None
         )
         injected, found = (np.bincount(which, group[count]) for count in ("injected", "found"))
         low, high = (group[f"{name}_{end}"][0].value for end in ("min", "max"))
-        axes.plot(centres, found / injected, "o-", ms=4, label=f"{low:.3g} to {high:.3g} {unit}")
+        label = f"{low:.3g} to {high:.3g} {unit}" if low else "points"
+        axes.plot(centres, found / injected, "o-", ms=4, label=label)
     axes.set(ylim=(-0.03, 1.03), ylabel="Completeness")
     axes.legend(title=title)

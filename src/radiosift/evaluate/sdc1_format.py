@@ -64,7 +64,7 @@ def _from_ours(table: QTable) -> dict[str, np.ndarray]:
     ra, dec, flux, major, minor, pa = (column(table, key, unit) for key, unit in _OURS.items())
     ones = np.ones(len(table))
     ids = column(table, "id") if "id" in table.colnames else np.cumsum(ones)
-    parts = ids, ra, dec, ra, dec, flux, 0 * ones, major, minor, (90 - np.nan_to_num(pa)) % 180
+    parts = ids, ra, dec, ra, dec, flux, 0 * ones, major, minor, 90 - np.nan_to_num(pa) % 180
     values = dict(zip(COLUMNS, (*parts, GAUSSIAN * ones, STAR_FORMING * ones), strict=True))
     if "core_fraction" in table.colnames:
         return values | _true_shapes(table, major, minor)

@@ -49,6 +49,13 @@ class InjectedStore:
         return data
 
 
+def with_stamps(cube: Cube, stamps: list[Stamp]) -> Cube:
+    """The cube with stamps, in its own unit, added as it is read."""
+    corners = np.reshape([stamp.corner for stamp in stamps], (-1, 3))
+    ends = corners + np.reshape([stamp.sky.shape for stamp in stamps], (-1, 3))
+    return replace(cube, store=InjectedStore(cube, stamps, corners, ends))
+
+
 def inject(
     cube: Cube, places: np.ndarray, rms: np.ndarray, hanning: bool, rng: np.random.Generator
 ) -> tuple[Cube, QTable]:
@@ -100,9 +107,7 @@ def inject(
         np.reshape(rows, (-1, len(_UNITS))), names=list(_UNITS), units=list(_UNITS.values())
     )
     truth.meta = {"beam_pix": telescope.beam_pix, "pixel_arcsec": pixel_arcsec}
-    corners = np.reshape([stamp.corner for stamp in stamps], (-1, 3))
-    ends = corners + np.reshape([stamp.sky.shape for stamp in stamps], (-1, 3))
-    return replace(cube, store=InjectedStore(cube, stamps, corners, ends)), truth
+    return with_stamps(cube, stamps), truth
 
 
 def _observed(stamp: Stamp, telescope: Telescope, flux: float, hanning: bool) -> Stamp:
