@@ -11,8 +11,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from astropy.io import fits
+from fitted import RMS, Field, gaussians
 
 import radiosift
+from radiosift.products.report import image, page, picture
 from radiosift.products.report.graticule import graticule
 from radiosift.simulate import preset
 
@@ -36,17 +38,19 @@ const all = (selector) => [...document.querySelectorAll(selector)];
 const texts = (selector) => all(selector).map((each) => each.textContent);
 const pixelAt = (canvas, x, y) => [...canvas.getContext("2d").getImageData(x, y, 1, 1).data];
 const seen = {};
-try { %s } catch (error) { problems.push(error.stack); }
-document.body.append(element("output", {}, JSON.stringify({ problems, seen })));
+onload = () => {
+  try { %s } catch (error) { problems.push(error.stack); }
+  document.body.append(element("output", {}, JSON.stringify({ problems, seen })));
+};
 </script>"""
 
 
 def browse(result, folder, script):
     """Open the report, run `script` in it, and return what it put in `seen`."""
     result.write(folder, products="report")
-    page = (folder / "report.html").read_text(encoding="utf-8")
-    page = page.replace("<head>", f"<head>{WATCHER}").replace("</body>", PROBE % script)
-    (folder / "probed.html").write_text(page, encoding="utf-8")
+    text = (folder / "report.html").read_text(encoding="utf-8")
+    text = text.replace("<head>", f"<head>{WATCHER}").replace("</body>", PROBE % script)
+    (folder / "probed.html").write_text(text, encoding="utf-8")
     command = [CHROMIUM, *FLAGS, f"--user-data-dir={folder / 'profile'}", "--dump-dom"]
     command.append((folder / "probed.html").as_uri())
     dom = subprocess.run(command, check=True, capture_output=True, encoding="utf-8", timeout=120)
@@ -160,9 +164,9 @@ def test_report_of_a_cube_with_no_data(tmp_path):
 
 def test_report_is_small_and_needs_no_other_file(small_result, tmp_path):
     small_result.write(tmp_path, products="report")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert not re.search(r"https?://|\bsrc=|@import|url\(", page)
-    assert len(page) < 120_000 + 6000 * len(small_result.sources)
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert not re.search(r"https?://|\bsrc=|@import|url\(", text)
+    assert len(text) < 120_000 + 6000 * len(small_result.sources)
 
 
 @pytest.mark.parametrize(("ra", "dec", "label"), [(0, -30, "0h00m"), (180, 89.99, "12h00m")])
@@ -172,3 +176,91 @@ def test_graticule_across_zero_and_at_the_pole(ra, dec, label):
     lines = {line["label"]: line for line in graticule(radiosift.open_cube(hdu))}
     assert 4 <= len(lines) <= 16
     np.testing.assert_allclose(lines[label]["x"], 256, atol=0.01)
+
+
+@needs_chromium
+def test_report_of_an_image(tmp_path):
+    parts = gaussians(
+        [40, 150, 200, 60],
+        [50, 150, 150, 160],
+        [5000, 30, 20, -25],
+        [0, 6, 6, 0],
+        source=[0, 1, 1, 2],
+    )
+    field = Field(parts, background=5 * RMS)
+    pixels = field.pixels()
+    pixels[:40, 200:] = np.nan
+    script = """
+    seen.summary = texts("#summary dd");
+    const [sky, view] = [byId("sky"), skyView(byId("sky"))];
+    const at = (x, y) => pixelAt(sky, view.x(x), view.y(y));
+    seen.joint = [-1, 0, 1].map((step) => pixelAt(sky, view.x(185), view.y(150) + step));
+    byId("outlines").click();
+    seen.greys = [at(40, 50), at(100, 100), at(230, 20), at(185, 150)];
+    const frame = sky.getBoundingClientRect();
+    const place = { clientX: frame.x + view.x(200), clientY: frame.y + view.y(150) };
+    sky.dispatchEvent(new MouseEvent("click", place));
+    seen.title = one("dialog[open] h3").textContent;
+    seen.facts = one("dialog .facts").textContent;
+    seen.stamps = sourceRows.map(stampOf).map(({ pixels, model, masked }) => [
+      extent(pixels),
+      extent(pixels.map((value, i) => value - model[i])),
+      pixels.filter((_, i) => masked(i)).length,
+    ]);
+    byId("filter").value = "extended";
+    byId("filter").oninput();
+    seen.filtered = texts("tbody td:first-child");
+    const before = view.x(200);
+    sky.dispatchEvent(new MouseEvent("dblclick", place));
+    seen.zoomed = [camera.zoom, skyView(sky).x(200) - before];
+    """
+    found = field.result(field.cube(pixels))
+    seen = browse(found, tmp_path, script)
+    assert seen["summary"] == ["3", "0.0", "100"]
+    assert max(red - blue for red, _, blue, _ in seen["joint"]) > 80
+    source, sky, blank, between = seen["greys"]
+    assert source[0] > 240 > 150 > sky[0] > blank[0] == 0
+    assert between[0] == between[2]
+    assert seen["title"] == f"2 · {found.catalogue['name'][1]}"
+    assert re.search(r"flux\s16\.\d+\s±\s0\.10\smJy", seen["facts"])
+    assert seen["stamps"][0][0][1] == pytest.approx(5000, rel=2e-3)
+    assert seen["stamps"][2][0][0] == pytest.approx(-25, abs=3)
+    assert all(np.abs(residual).max() < 5 and masked > 40 for _, residual, masked in seen["stamps"])
+    assert seen["filtered"] == ["2"]
+    assert seen["zoomed"] == [2, pytest.approx(0, abs=2)]
+
+
+@needs_chromium
+def test_report_of_a_crowded_image_is_bounded(monkeypatch, tmp_path):
+    for module, name, most in (
+        (image, "MOST_CARDS", 30),
+        (image, "MOST_GAUSSIANS", 100),
+        (page, "MOST_CANDIDATES", 100),
+        (picture, "_LONGEST_SIDE", 100),
+        (picture, "_MOST_LOSSLESS_PIXELS", 100),
+    ):
+        monkeypatch.setattr(module, name, most)
+    y, x = np.indices((20, 25)).reshape(2, -1) * 30 + 15
+    major = 10 * (np.arange(500) == 250)
+    found = Field(gaussians(x, y, np.full(500, 50), major), (600, 750)).result()
+    script = """
+    seen.ids = columns.get("id").values;
+    seen.sizes = [gaussians.length, data.chances[0].length, picture.width];
+    seen.note = one(".note").textContent;
+    const { pixels, model } = stampOf(29);
+    seen.residual = extent(pixels.map((value, i) => value - model[i]));
+    """
+    seen = browse(found, tmp_path, script)
+    assert seen["ids"] == [*range(1, 27), 251, 498, 499, 500]
+    assert seen["sizes"] == [100, 100, 93]
+    assert "30 of the 500" in seen["note"]
+    assert np.abs(seen["residual"]).max() < 5
+
+
+@needs_chromium
+def test_report_of_a_blank_image(tmp_path):
+    field = Field(gaussians([], [], []))
+    found = field.result(field.cube(np.nan * field.pixels(), without=["BMAJ", "BUNIT"]))
+    seen = browse(found, tmp_path, 'seen.text = texts("#summary dd, #empty");')
+    assert seen["text"][0] == "0"
+    assert seen["text"][2].startswith("No source")

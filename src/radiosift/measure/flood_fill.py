@@ -207,11 +207,11 @@ def _corrected(
     peak = np.maximum(peak, LEAST_PEAK_SIGMA)
     # The volume correction: the wings lie below the flood.
     share = np.interp(np.sqrt(np.log(peak / FLOOD_SIGMA)), _RADII, _SHARES)
-    total /= beam_area * share
+    total = total / (beam_area * share)
     # An error of one sigma in the peak changes the correction, unless the blob is the peak itself.
     through_peak = (1 - share) / (share * peak) * (1 - 1 / np.maximum(beams, 1))
     inexact = np.minimum((1 - share) / 2, _LARGEST_BIAS)
-    variance *= _EDGE_SCATTER**2 / (beam_area * share**2)
+    variance = variance * _EDGE_SCATTER**2 / (beam_area * share**2)
     variance += total**2 * (through_peak**2 + inexact**2)
     total, variance = (np.bincount(owners[first], each, count) for each in (total, variance))
     return np.where(best >= LEAST_PEAK_SIGMA, [total, np.sqrt(variance)], np.nan)

@@ -48,6 +48,7 @@ def write_report(findings: ImageFindings, folder: Path) -> None:
         "logNoise": pack(np.log(np.where(rms > 0, rms * factor, np.nan))) | {"stride": stride},
         "medianNoise": float(np.median(known) * factor) if len(known) else None,
         "gaussians": _gaussians(findings, rows, centres, halves + 2 * beam_pix),
+        "mostGaussians": MOST_GAUSSIANS * (len(findings.sources.gaussians) > MOST_GAUSSIANS),
         "codesPerAsinh": _CODES_PER_ASINH,
         "cards": cards,
     }

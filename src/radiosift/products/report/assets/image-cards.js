@@ -29,7 +29,7 @@ function drawCard(card) {
   const own = gaussians.filter((each) => each.id === valueAt("id", row));
   const sign = own[0]?.kind === 2 ? -1 : 1;
   const top = Math.max(extent(pixels.filter((_, i) => masked(i)).map((value) => sign * value))[1], 5);
-  const stretch = linear([Math.asinh(-2 / 4), Math.asinh(top / 4)], [0, 1]);
+  const stretch = linear([Math.asinh(-1 / 4), Math.asinh(top / 4)], [0, 1]);
   const light = (value) => stretch(Math.asinh((sign * value) / 4));
   const residual = pixels.map((value, i) => value - model[i]);
   const range = Math.max(Math.round(Math.max(...extent(residual.filter((_, i) => masked(i))).map(Math.abs))), RESIDUAL_SIGMA);
