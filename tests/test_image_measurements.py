@@ -96,6 +96,7 @@ def test_strips_do_not_show(monkeypatch):
     field = Field(gaussians(x, y, snr, major.clip(0)), (1600, 60))
     whole, labels = flooded(field)
     monkeypatch.setattr(flood_fill, "_STRIP_PIXELS", 1)
+    monkeypatch.setattr(flood_fill, "_MOST_CLAIMS", 1000)
     pieced, pieced_labels = flooded(field)
     np.testing.assert_array_equal(pieced_labels, labels)
     np.testing.assert_array_equal(pieced.islands, whole.islands)

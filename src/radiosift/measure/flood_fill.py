@@ -31,6 +31,8 @@ _DEPTHS = np.log([5, 1e6])
 _COMPACT_GROWTH, _EXTENDED_GROWTH = 1.4, 2.0
 _LONGEST_REACH = 1000
 _STRIP_PIXELS = 2**21
+# Wide Gaussians that overlap make many claims on each pixel, which must not all be held.
+_MOST_CLAIMS = 2**22
 # Equation 14 of the paper: the number of independent beams whose highest is, on average, this high.
 _PEAK_BIAS = np.linspace(0, 2, 41)
 _BEAMS = np.polynomial.polynomial.polyval(_PEAK_BIAS, [1, 0.89, 0.27, 3.75, -3.67, 1.61])
@@ -66,19 +68,16 @@ def flood_sources(sources: np.ndarray, components: np.ndarray, noise: ImageNoise
     owners, count = components["source"], len(components)
     claims = _Claims(components, np.append(sources["kind"], 0)[owners] == Kind.EXTENDED, noise)
     sums, areas, peaks = np.zeros((3, count))
-    runs, links = [np.zeros(0, RUN)], [np.zeros((2, 0), int)]
+    runs = [np.zeros(0, RUN)]
     for pixel, claimant, snr, masked in claims:
         wet = snr > 0
-        links.append(_links(pixel[wet], claimant[wet]))
-        won = np.diff(pixel, prepend=-1) > 0
-        winner, value = claimant[won & wet], snr[won & wet].astype(float)
+        winner, value = claimant[wet], snr[wet].astype(float)
         sums += np.bincount(winner, value, count)
         areas += np.bincount(winner, minlength=count)
         np.maximum.at(peaks, winner, value)
-        masked &= won
         runs.append(_runs(pixel[masked], owners[claimant[masked]], noise.cube.shape[2]))
 
-    kept, pairs = owners >= 0, np.concatenate(links, axis=1)
+    kept, pairs = owners >= 0, np.concatenate(claims.links, axis=1)
     islands = np.full(count, -1)
     groups = connected_groups(count, pairs[:, kept[pairs].all(axis=0)])[kept]
     islands[kept] = _in_order_of(groups, owners[kept])
@@ -87,12 +86,12 @@ def flood_sources(sources: np.ndarray, components: np.ndarray, noise: ImageNoise
     peaks *= np.exp(FOUR_LN2 * np.trace(ellipses, axis1=1, axis2=2) / determinants(ellipses) / 12)
     sums *= claims.sign * claims.rms
     measured = np.array([sums, areas, areas * claims.rms**2, peaks])[:, kept]
-    totals = _corrected(*measured, owners[kept], islands[kept], len(sources), noise.beam)
+    totals = _corrected(measured, owners[kept], islands[kept], len(sources), noise.beam)
     return Flooded(np.concatenate(runs), islands, totals)
 
 
 class _Claims:
-    """The components of an image, and how far each may claim."""
+    """The components of an image, and their claims. `links` gathers pairs whose floods meet."""
 
     def __init__(self, components: np.ndarray, extended: np.ndarray, noise: ImageNoise) -> None:
         self.shown, self._cube = Apparent.of(components, noise.beam), noise.cube
@@ -102,11 +101,12 @@ class _Claims:
         self.sign = np.where((peaks < 0) & ~limit, -1, 1).astype(np.float32)
         self._height = np.log(np.maximum(np.abs(peaks), 1e-30))
         self._depth = np.fmin(np.fmax(self._height - np.log(self.rms), _DEPTHS[0]), _DEPTHS[1])
+        self.links = [np.zeros((2, 0), int)]
         self._grows, self._listed = extended, components["source"] >= 0
         self._limit = self._depth * np.where(extended, _EXTENDED_GROWTH, _COMPACT_GROWTH) ** 2
 
     def __iter__(self) -> Iterator[list[np.ndarray]]:
-        """Strip by strip, the claims in order of pixel, with the strongest on each pixel first.
+        """Strip by strip, the strongest claim on each pixel, in order.
 
         Each has its pixel's flat index, its component, the signal-to-noise if the pixel is flooded
         and otherwise zero, and whether it would put the pixel in the mask.
@@ -122,15 +122,32 @@ class _Claims:
             if starts_here.any():
                 bottom = min(int(bottoms[starts_here].max()) + 1, rows)
                 (data,) = self._cube.read((slice(0, 1), slice(top, bottom), slice(0, columns)))
-                waiting += self._claim(data, top, inside[starts_here], reach)
+                held = 0
+                for claims in self._claim(data, top, inside[starts_here], reach):
+                    waiting.append(claims)
+                    if (held := held + len(claims[0])) > _MOST_CLAIMS:
+                        waiting, held = [self._settled(waiting)], 0
             if waiting:
-                parts = [np.concatenate(each) for each in zip(*waiting, strict=True)]
-                order = np.argsort(parts[0])
+                parts = self._settled(waiting)
                 # Components that start lower down may still claim the pixels below this strip.
-                ready = np.count_nonzero(parts[0] < (top + height) * columns)
-                waiting = [[each[order[ready:]] for each in parts]]
-                rank, *rest = (each[order[:ready]] for each in parts)
-                yield [rank.astype(np.int64), *rest]
+                ready = np.searchsorted(parts[0], (top + height) * columns)
+                waiting = [[each[ready:].copy() for each in parts]]
+                pixel = parts[0][:ready].astype(np.int64)
+                won = np.flatnonzero(_first_of_each(pixel))
+                yield [pixel[won], *(each[won] for each in parts[1:])]
+
+    def _settled(self, waiting: list[list[np.ndarray]]) -> list[np.ndarray]:
+        """Sort claims, and keep on each pixel the strongest, and one that floods it."""
+        parts = [np.concatenate(each) for each in zip(*waiting, strict=True)]
+        order = np.argsort(parts[0])
+        pixel, wet = parts[0][order].astype(np.int64), np.flatnonzero(parts[2][order] > 0)
+        kept, first = _first_of_each(pixel), _first_of_each(pixel[wet])
+        kept[wet[first]] = True
+        again, claimant = np.flatnonzero(~first), parts[1][order[wet]].astype(np.int64)
+        codes = np.sort(claimant[again - 1] << 32 | claimant[again])
+        self.links.append(np.array(np.divmod(codes[_first_of_each(codes)], 2**32)))
+        order = order[kept]
+        return [each[order] for each in parts]
 
     def _claim(
         self, data: np.ndarray, top: int, chosen: np.ndarray, reach: np.ndarray
@@ -157,11 +174,10 @@ class _Claims:
             ]
 
 
-def _links(pixel: np.ndarray, claimant: np.ndarray) -> np.ndarray:
-    """Pairs of components that flood the same pixel, without most of the repeats."""
-    shared = np.flatnonzero(pixel[1:] == pixel[:-1])
-    codes = np.sort(claimant[shared].astype(np.int64) << 32 | claimant[shared + 1])
-    return np.array(np.divmod(codes[np.diff(codes, prepend=-1) > 0], 2**32))
+def _first_of_each(ascending: np.ndarray) -> np.ndarray:
+    first = np.ones(len(ascending), bool)
+    np.not_equal(ascending[1:], ascending[:-1], out=first[1:])
+    return first
 
 
 def _runs(pixel: np.ndarray, source: np.ndarray, columns: int) -> np.ndarray:
@@ -185,21 +201,22 @@ def _in_order_of(groups: np.ndarray, owners: np.ndarray) -> np.ndarray:
 
 
 def _corrected(
-    sums: np.ndarray,
-    areas: np.ndarray,
-    variances: np.ndarray,
-    peaks: np.ndarray,
+    measured: np.ndarray,
     owners: np.ndarray,
     islands: np.ndarray,
     count: int,
     beam: np.ndarray,
 ) -> np.ndarray:
-    """Correct each blob, which is a source's share of an island, and add up each source's blobs."""
+    """Correct each blob, which is a source's share of an island, and add up each source's blobs.
+
+    `measured` has, for the flooded pixels of each component, their sum, their number, the sum of
+    their variances, and their highest signal-to-noise.
+    """
     beam_area = gaussian_area(beam)
     _, first, blob = np.unique(owners << 32 | islands, return_index=True, return_inverse=True)
-    total, area, variance = (np.bincount(blob, each) for each in (sums, areas, variances))
+    total, area, variance = (np.bincount(blob, each) for each in measured[:3])
     peak, best = np.zeros(len(first)), np.zeros(count)
-    np.maximum.at(peak, blob, peaks)
+    np.maximum.at(peak, blob, measured[3])
     # The peak bias: a wide blob's brightest pixel is the luckiest of many beams.
     beams = area / (beam_area * np.log(np.maximum(peak, LEAST_PEAK_SIGMA) / FLOOD_SIGMA))
     peak -= np.interp(beams, _BEAMS, _PEAK_BIAS)

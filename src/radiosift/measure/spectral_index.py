@@ -8,6 +8,7 @@ from scipy import sparse
 from radiosift.gaussians import FOUR_LN2, determinants
 from radiosift.measure.footprints import Apparent, pixels_in, stamps
 from radiosift.noise.image_maps import ImageNoise
+from radiosift.noise.statistics import RMS_PER_MEDIAN
 
 LARGEST_ERROR = 2.0
 """An index less certain than this says nothing, and its error is no longer Gaussian."""
@@ -17,7 +18,6 @@ _LEAST_TILE = 192
 _DEPTHS = np.log([100, 1e5])
 _NOISE_SAMPLES = 4096
 _LEAST_NOISE_SAMPLES = 50
-_SIGMA_PER_MAD = 1.4826
 # A source that has less of its weight than this on pixels with data is not measured there.
 _LEAST_COVERAGE = 0.25
 _STEPS = 12
@@ -141,7 +141,7 @@ def _fit_channels(
             if len(sample) < _LEAST_NOISE_SAMPLES:
                 continue
             offset = np.median(sample)
-            level = _SIGMA_PER_MAD * np.median(np.abs(sample - offset))
+            level = RMS_PER_MEDIAN * np.median(np.abs(sample - offset))
             data -= present * offset * rms.ravel()
             normal = whole
             if not present[shapes.indices].all():

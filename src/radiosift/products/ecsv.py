@@ -29,7 +29,7 @@ def write_ecsv(table: QTable, path: Path) -> None:
         file.write(header.encode())
         for start in range(0, len(table), _ROWS_AT_ONCE):
             part = (each[start : start + _ROWS_AT_ONCE] for each in columns)
-            blocks = []
+            blocks: list[list[bytes]] = []
             for dtype, alike in groupby(part, lambda values: values.dtype):
                 group = list(alike)
                 blocks += map(_texts, group) if dtype.kind == "U" else [_numbers(group)]

@@ -120,7 +120,8 @@ def _shapes(rows: np.ndarray, places: Places) -> Columns:
 
 def _boxes(sources: np.ndarray, runs: np.ndarray, noise: ImageNoise) -> Columns:
     """A source that has no pixel of its own gets the one at its position."""
-    columns, empty = {}, np.bincount(runs["source"], minlength=len(sources)) == 0
+    columns: Columns = {}
+    empty = np.bincount(runs["source"], minlength=len(sources)) == 0
     for axis, size, length in zip("xy", noise.cube.shape[:0:-1], (runs["length"], 1), strict=True):
         own = np.clip(np.rint(np.nan_to_num(sources[axis])), 0, size - 1).astype(int)
         low, high = np.where(empty, own, size), np.where(empty, own, 0)

@@ -31,8 +31,8 @@ def write_pybdsf(findings: ImageFindings, folder: Path) -> None:
     code = np.where(np.bincount(owners, minlength=len(rows)) > 1, "M", alone)
     ending, spectral = _island_fields(findings, island), {}
     if "spectral_index" in findings.catalogue.colnames:
-        pair = (findings.catalogue[name] for name in ("spectral_index", "spectral_index_err"))
-        spectral = _measured("Spec_Indx", *map(plain_values, pair), None)
+        index, error = (findings.catalogue[f"spectral_index{end}"] for end in ("", "_err"))
+        spectral = _measured("Spec_Indx", plain_values(index), plain_values(error), None)
 
     position, fluxes, shapes = _fields(findings, rows)
     highest = np.lexsort((-np.abs(np.nan_to_num(parts["peak"])), owners))
@@ -78,7 +78,7 @@ def _fields(findings: ImageFindings, rows: np.ndarray) -> tuple[Fields, Fields, 
     """The position, fluxes and shapes of sources or of Gaussians."""
     cube, jy = findings.cube, jy_per_total(findings.noise)
     places = j2000_places(cube, rows["x"], rows["y"])
-    ra, dec = (each.value for each in places.coordinates(rows["x_err"], rows["y_err"]).values())
+    ra, dec = map(np.asarray, places.coordinates(rows["x_err"], rows["y_err"]).values())
     position = _measured("RA", ra[0], ra[1], "deg") | _measured("DEC", dec[0], dec[1], "deg")
     (per_beam,) = cube.jy_per_beam
     fluxes = _measured("Total_flux", rows["total"] * jy, rows["total_err"] * jy, "Jy")
@@ -96,7 +96,8 @@ def _shapes(rows: np.ndarray, places: Places, beam: np.ndarray) -> Fields:
         # Even a point's apparent size is uncertain (Condon 1997).
         least = apparent / np.abs(rows["snr"])
     blurred = np.fmax(errors * [rows["major"], rows["minor"]] / apparent, least)
-    pixel_deg, fields = np.sqrt(abs(np.linalg.det(places.cube.pixel_matrix))), {}
+    pixel_deg = np.sqrt(abs(np.linalg.det(places.cube.pixel_matrix)))
+    fields: Fields = {}
     for prefix, matrices, spread in (("", ellipses, blurred), ("DC_", ellipses - beam, errors)):
         major, minor, angle = shape_axes(matrices)
         plane = (major * pixel_deg, minor * pixel_deg, (np.degrees(angle) + 90) % 180)

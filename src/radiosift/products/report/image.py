@@ -34,7 +34,8 @@ def write_report(findings: ImageFindings, folder: Path) -> None:
     low, high = (np.array([table[f"{a}_{end}"] for a in "xy"]).T for end in ("min", "max"))
     centres = (low + high) // 2
     halves = np.maximum(0.6 * (high - low).max(axis=1) + beam_pix, 3 * beam_pix).astype(int)
-    levels, cards = noise_at(noise, centres).T, [{}] * len(rows)
+    levels = noise_at(noise, centres).T
+    cards: list[dict[str, Any]] = [{}] * len(rows)
     # In the order of the file, so that a compressed block is seldom decoded twice.
     for card in np.argsort(centres[:, 1]).tolist():
         place = (centres[card], halves[card], max(int(beam_pix / _PIXELS_PER_BEAM), 1))

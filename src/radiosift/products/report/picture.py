@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from radiosift.cube import Cube
+from radiosift.noise.statistics import RMS_PER_MEDIAN
 from radiosift.products.report.packing import as_text
 
 _LONGEST_SIDE = 3072
@@ -16,7 +17,6 @@ _SAMPLES = 2**16
 # Black is kept for blank pixels.
 _DARKEST = 14
 _LOWEST_SIGMA, _LINEAR_SIGMA = -3.0, 3.0
-_SIGMA_PER_MAD = 1.4826
 
 
 class Picture(NamedTuple):
@@ -44,7 +44,7 @@ class Picture(NamedTuple):
         sample = self.pixels[::step, ::step]
         sample = sample[np.isfinite(sample)] if np.isfinite(sample).any() else np.zeros(1)
         middle = np.median(sample)
-        sigma = _SIGMA_PER_MAD * np.median(np.abs(sample - middle)) or sample.std() or 1.0
+        sigma = RMS_PER_MEDIAN * np.median(np.abs(sample - middle)) or sample.std() or 1.0
         highest = np.clip((np.quantile(sample, 0.999) - middle) / sigma, 15, 1000)
         low, high = np.arcsinh(np.array([_LOWEST_SIGMA, highest]) / _LINEAR_SIGMA).tolist()
         codes = (self.pixels - np.float32(middle)) / np.float32(sigma * _LINEAR_SIGMA)

@@ -17,6 +17,7 @@ function drawGraticule(pen, view) {
   pen.textAlign = "center";
   // Labels go where lines cross the lower and left edges of the field, or of the frame.
   const edges = [Math.max(view.x(0), view.left), Math.min(view.y(0), view.bottom)];
+  const labelled = [[], []];
   for (const line of data.graticule) {
     const points = line.x.map((x, i) => [view.x(x ?? NaN), view.y(line.y[i] ?? NaN)]);
     drawInside(pen, view, () => polyline(pen, points));
@@ -26,6 +27,9 @@ function drawGraticule(pen, view) {
     if (after < 0) continue;
     const place = linear([gap(after - 1), gap(after)], [points[after - 1][along], points[after][along]])(0);
     if (place < 30 || place > view.right - 30) continue;
+    const room = pen.measureText(line.label).width + 8;
+    if (labelled[line.axis].some((other) => Math.abs(other - place) < room)) continue;
+    labelled[line.axis].push(place);
     pen.save();
     pen.translate(...(line.axis ? [10, place] : [place, view.bottom + 12]));
     pen.rotate((-line.axis * Math.PI) / 2);
