@@ -37,9 +37,7 @@ def cost(side: int) -> None:
         sources, started = found.sources, time.process_time()
         components = np.concatenate([sources.gaussians, sources.unlisted])
         radiosift.Result.of_image(sources.rows, components, found.noise, found.chances, found.run)
-        print(
-            f"{len(sources)} sources; flood fill and tables {time.process_time() - started:.2f} s"
-        )
+        print(f"{len(sources)} sources, tabulated in {time.process_time() - started:.2f} s")
         for product in WRITERS["continuum"]:
             started = time.process_time()
             found.write(Path(name) / "out", products=product, overwrite=True)

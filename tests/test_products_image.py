@@ -143,11 +143,13 @@ def test_mask_has_the_ids_and_the_boxes_bound_it(result, folder):
         assert box == [x.min(), x.max(), y.min(), y.max()]
 
 
-def test_maps_add_up_to_the_image(monkeypatch, tmp_path):
+@pytest.mark.parametrize("padding", [np.nan, 0])
+def test_maps_add_up_to_the_image(padding, monkeypatch, tmp_path):
     monkeypatch.setattr(images, "_SLAB_VOXELS", 7 * FIELD.shape[1])
     pixels = FIELD.pixels()
+    pixels[135:, :118] = padding
+    found = FIELD.result(FIELD.cube(pixels.copy(), BUNIT="mJy/beam"))
     pixels[135:, :118] = np.nan
-    found = FIELD.result(FIELD.cube(pixels, BUNIT="mJy/beam"))
     found.write(tmp_path, products="mask,noise,background,model,residual")
     noise, background, model, residual = (
         1e3 * fits.getdata(tmp_path / f"{name}.fits")

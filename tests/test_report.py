@@ -189,7 +189,7 @@ def test_report_of_an_image(tmp_path):
     )
     field = Field(parts, background=5 * RMS)
     pixels = field.pixels()
-    pixels[:40, 200:] = np.nan
+    pixels[:40, 200:] = 0
     script = """
     seen.summary = texts("#summary dd");
     const [sky, view] = [byId("sky"), skyView(byId("sky"))];

@@ -157,6 +157,7 @@ class _Claims:
             own = chosen[batch]
             each = own[:, None, None]
             snr = sliding_window_view(data, exponents.shape[1:])[*corners]
+            snr[snr == 0] = np.nan
             snr -= self._background[each]
             snr *= self.sign[each] / self.rms[each]
             high = (snr > FLOOD_SIGMA) & (exponents < self._limit[each].astype(np.float32))

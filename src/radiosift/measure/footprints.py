@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from radiosift.cube import Cube
 from radiosift.gaussians import FOUR_LN2, determinants, peak_of, shape_matrices
 from radiosift.noise.image_maps import ImageNoise
 
@@ -39,6 +40,13 @@ class Apparent(NamedTuple):
         """The indices of those that `reach` into a window."""
         near = (self.xy + reach >= [x.start, y.start]) & (self.xy - reach < [x.stop, y.stop])
         return np.flatnonzero(near[:, 0] & near[:, 1])
+
+
+def read_image(cube: Cube, y: slice, x: slice, channel: int = 0) -> np.ndarray:
+    """Part of one channel, with NaN in place of the zeros that pad an image."""
+    (data,) = cube.read((slice(channel, channel + 1), y, x))
+    data[data == 0] = np.nan
+    return data
 
 
 def noise_at(noise: ImageNoise, xy: np.ndarray) -> np.ndarray:

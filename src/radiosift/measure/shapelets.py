@@ -70,8 +70,7 @@ def decompose(
     orders = np.add.outer(*[np.arange(HIGHEST_ORDER + 1)] * 2)
     counts = np.arange(1, HIGHEST_ORDER + 2)
 
-    def trial(scale: float) -> tuple[float, Shapelets]:
-        across, down = (_basis(each, scale, HIGHEST_ORDER) for each in places)
+    def trial(scale: float, across: np.ndarray, down: np.ndarray) -> tuple[float, Shapelets]:
         coefficients = down @ picture @ across.T
         # The functions are orthonormal, so each lowers the squared residual by its own square.
         power = np.bincount(orders.ravel(), coefficients.ravel() ** 2)[: HIGHEST_ORDER + 1]
@@ -86,14 +85,16 @@ def decompose(
         x, y = (start - each[0] for start, each in zip(corner, places, strict=True))
         return gains[order], Shapelets(x, y, scale, kept)
 
-    scales = np.geomspace(finest, max(*widths, 2 * finest), _SCALES).tolist()
-    return max(map(trial, scales), key=lambda tried: tried[0])[1]
+    scales = np.geomspace(finest, max(*widths, 2 * finest), _SCALES)
+    bases = (_basis(each, scales[:, None], HIGHEST_ORDER) for each in places)
+    return max(map(trial, scales.tolist(), *bases), key=lambda tried: tried[0])[1]
 
 
-def _basis(offsets: np.ndarray, scale: float, order: int) -> np.ndarray:
-    """Shape (order + 1, offset). The recurrence is stable, unlike the polynomials themselves."""
-    steps, rows = offsets / scale, np.zeros((order + 2, len(offsets)))
+def _basis(offsets: np.ndarray, scale: float | np.ndarray, order: int) -> np.ndarray:
+    """Shape (..., order + 1, offset). The recurrence is stable, unlike the polynomials."""
+    steps = offsets / scale
+    rows = np.zeros((order + 2, *steps.shape))
     rows[1] = np.exp(-(steps**2) / 2) / (np.pi * scale**2) ** 0.25
     for n in range(1, order + 1):
         rows[n + 1] = (2 / n) ** 0.5 * steps * rows[n] - ((n - 1) / n) ** 0.5 * rows[n - 1]
-    return rows[1:]
+    return np.ascontiguousarray(np.moveaxis(rows[1:], 0, -2))

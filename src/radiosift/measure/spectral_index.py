@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from radiosift.gaussians import FOUR_LN2, determinants
-from radiosift.measure.footprints import Apparent, pixels_in, stamps
+from radiosift.measure.footprints import Apparent, pixels_in, read_image, stamps
 from radiosift.noise.image_maps import ImageNoise
 from radiosift.noise.statistics import RMS_PER_MEDIAN
 
@@ -134,8 +134,8 @@ def _fit_channels(
         sky = sky if len(sky) > rms.size / 10 else np.arange(rms.size)
         sky = sky[:: -(-len(sky) // _NOISE_SAMPLES)]
         for channel in np.flatnonzero(areas == area).tolist():
-            data = noise.channels.read((slice(channel, channel + 1), y, x)).ravel()
-            present = np.isfinite(data) & (data != 0)
+            data = read_image(noise.channels, y, x, channel).ravel()
+            present = np.isfinite(data)
             data = np.where(present, data - background, 0)
             sample = (data[sky] / rms.take(sky))[present[sky]]
             if len(sample) < _LEAST_NOISE_SAMPLES:

@@ -8,7 +8,7 @@ import numpy as np
 
 from radiosift.gaussians import add_gaussians
 from radiosift.io.headers import Headers, content_cards, sky_header
-from radiosift.measure.footprints import Apparent
+from radiosift.measure.footprints import Apparent, read_image
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.findings import ImageFindings
 from radiosift.products.images import stream_image
@@ -96,7 +96,7 @@ def _write(
     cube, (factor,) = findings.cube, product_factor(findings.cube)
 
     def read(window: tuple[slice, slice, slice]) -> np.ndarray:
-        (data,) = cube.read(window)
+        data = read_image(cube, *window[1:])
         values = make(data, *window[1:]) * factor
         values[np.isnan(data)] = np.nan
         return values

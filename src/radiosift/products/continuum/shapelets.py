@@ -9,6 +9,7 @@ from astropy import units as u
 from radiosift.errors import InputError
 from radiosift.gaussians import Kind
 from radiosift.io.tables import read_table
+from radiosift.measure.footprints import read_image
 from radiosift.measure.shapelets import Shapelets, decompose
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.continuum.maps import Model, read_labels
@@ -80,8 +81,7 @@ def _decompose_island(findings: ImageFindings, model: Model, own: np.ndarray) ->
     edges = [(xy - reach).min(axis=0), (xy + reach).max(axis=0) + 1]
     size = np.array(noise.cube.shape[:0:-1])
     x, y = map(slice, *np.clip(edges, [(0, 0), (1, 1)], [size - 1, size]).astype(int).tolist())
-    (data,) = noise.cube.read((slice(0, 1), y, x))
-    residual = data - noise.background(y, x) - model.read(y, x)
+    residual = read_image(noise.cube, y, x) - noise.background(y, x) - model.read(y, x)
     inside = np.isin(read_labels(findings.sources.runs, y, x), gaussians["source"] + 1)
     picture = model.read(y, x, own) + np.where(inside & np.isfinite(residual), residual, 0)
     rms = float(np.median(noise.rms(y, x)))

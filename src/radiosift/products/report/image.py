@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from radiosift.gaussians import Kind
-from radiosift.measure.footprints import Apparent, noise_at
+from radiosift.measure.footprints import Apparent, noise_at, read_image
 from radiosift.neighbours import near_pairs
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.continuum.maps import read_labels
@@ -78,7 +78,7 @@ def _card(
     edges = np.clip([centre - half, centre + half + 1], 0, findings.cube.shape[:0:-1])
     x, y = map(slice, *edges.tolist())
     stride = max(stride, 2 * int(half) // _LARGEST_STAMP + 1)
-    data = findings.cube.read((slice(0, 1), y, x))[0, ::stride, ::stride]
+    data = read_image(findings.cube, y, x)[::stride, ::stride]
     rms = rms if rms > 0 else 1.0
     codes = np.arcsinh((data - background) / rms) * _CODES_PER_ASINH + (2**14 + 0.5)
     codes = np.fmax(np.clip(codes, 1, 2**15 - 1), 0).astype("<u2") << 1

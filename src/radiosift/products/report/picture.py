@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from radiosift.cube import Cube
+from radiosift.measure.footprints import read_image
 from radiosift.noise.statistics import RMS_PER_MEDIAN
 from radiosift.products.report.packing import as_text
 
@@ -33,7 +34,7 @@ class Picture(NamedTuple):
         height, x = max(_STRIP_PIXELS // (columns * stride), 1), slice(0, pixels.shape[1] * stride)
         for top in range(0, len(pixels), height):
             part = pixels[top : top + height]
-            (data,) = cube.read((slice(0, 1), slice(top * stride, (top + len(part)) * stride), x))
+            data = read_image(cube, slice(top * stride, (top + len(part)) * stride), x)
             data = data.reshape(len(part), stride, -1).sum(axis=1) if stride > 1 else data
             part[:] = sum(data[:, start::stride] for start in range(stride)) / stride**2
         return cls(pixels, stride)

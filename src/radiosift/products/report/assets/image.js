@@ -1,8 +1,8 @@
 // The page of a continuum image: the image with its Gaussians, and the noise map.
 
 const MAIN_COLUMNS = [
-  "id", "name", "ra", "dec", "l", "b", "probability", "snr", "peak", "flux", "sum", "flux_flood",
-  "spectral_index", "major", "kind", "components", "flags",
+  "id", "target", "name", "ra", "dec", "l", "b", "probability", "snr", "peak", "flux", "sum", "flux_flood",
+  "flux_limit", "spectral_index", "major", "kind", "components", "flags",
 ];
 const CARD_FACTS = { flux: "flux", sum: "sum", major: "major", spectral_index: "α" };
 const KINDS = [["compact", "#35d6e8"], ["extended", "#ff8a1f"], ["negative", "#ff5f8f"]];

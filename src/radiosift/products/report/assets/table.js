@@ -10,7 +10,7 @@ function shownColumns() {
   return MAIN_COLUMNS.map((name) => (name === "velocity" && !known(name) ? "frequency" : name)).filter(known);
 }
 
-const alignment = (name) => ({ className: ["name", "kind", "flags"].includes(name) ? "text" : "" });
+const alignment = (name) => ({ className: ["target", "name", "kind", "flags"].includes(name) ? "text" : "" });
 
 function drawHead() {
   const cells = shownColumns().map((name) => {
@@ -61,7 +61,7 @@ function refreshListing() {
   const matches = (row) =>
     isId
       ? valueAt("id", row) === Number(wanted)
-      : `${valueAt("name", row)} ${valueAt("kind", row) ?? ""} ${formatted("flags", row)}`.toLowerCase().includes(wanted);
+      : `${valueAt("name", row)} ${valueAt("target", row) ?? ""} ${valueAt("kind", row) ?? ""} ${formatted("flags", row)}`.toLowerCase().includes(wanted);
   const { values } = columns.get(listing.sortBy);
   listing.rows = sourceRows.filter(matches).sort((a, b) =>
     (values[a] === null) - (values[b] === null) ||
