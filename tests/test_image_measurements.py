@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from radiosift.measure import flood_fill
+from radiosift.measure import claims, flood_fill
 from radiosift.measure.connected import flood
 from radiosift.measure.shapelets import HIGHEST_ORDER, decompose
 from radiosift.measure.spectral_index import fit_power_laws, spectral_indices
@@ -90,13 +90,21 @@ def test_neighbours_share_an_island_but_not_pixels():
     assert found.totals[0] == pytest.approx(joined(field.components)["total"], rel=0.1)
 
 
+def test_a_source_that_is_outshone_keeps_its_label_and_takes_no_flux():
+    field = Field(gaussians([100, 104, 100], [100, 100, 88], [60, 10, 200], [30, 0, 0]))
+    found, labels = flooded(field)
+    assert labels[[100, 100, 88], [100, 104, 100]].tolist() == [1, 2, 3]
+    assert np.isnan(found.totals[0]).tolist() == [False, True, False]
+    assert np.nansum(found.totals[0]) == pytest.approx(field.components["total"].sum(), rel=0.03)
+
+
 def test_strips_do_not_show(monkeypatch):
     random = np.random.default_rng(2)
     x, y, snr, major = random.uniform([-3, -3, 3, -20], [63, 1603, 40, 20], (300, 4)).T
     field = Field(gaussians(x, y, snr, major.clip(0)), (1600, 60))
     whole, labels = flooded(field)
-    monkeypatch.setattr(flood_fill, "_STRIP_PIXELS", 1)
-    monkeypatch.setattr(flood_fill, "_MOST_CLAIMS", 1000)
+    monkeypatch.setattr(claims, "_STRIP_PIXELS", 1)
+    monkeypatch.setattr(claims, "_MOST_CLAIMS", 1000)
     pieced, pieced_labels = flooded(field)
     np.testing.assert_array_equal(pieced_labels, labels)
     np.testing.assert_array_equal(pieced.islands, whole.islands)

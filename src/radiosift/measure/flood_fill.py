@@ -1,39 +1,26 @@
-"""Share an image's pixels among its sources, and sum them as BLOBCAT does (Hales et al. 2012).
+"""The masks and islands of an image's sources, and their fluxes as BLOBCAT sums them.
 
-Each component claims the pixels where it matters, and those that a flood from its middle reaches.
-A pixel goes to the claimant that is brightest there.
+The equations are those of Hales et al. (2012).
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from radiosift.beam import gaussian_area
 from radiosift.gaussians import FOUR_LN2, Kind, determinants
-from radiosift.measure.connected import connected_groups, flood
-from radiosift.measure.footprints import Apparent, noise_at, pixels_in, stamps
+from radiosift.measure.claims import FLOOD_SIGMA, Claims
+from radiosift.measure.connected import connected_groups
 from radiosift.noise.image_maps import ImageNoise
-from radiosift.source import Quality
 
-FLOOD_SIGMA = 2.6
 LEAST_PEAK_SIGMA = 4.0
 """Below this a flood holds so little of a source that the correction is most of the answer."""
 
 RUN = np.dtype([(name, np.int32) for name in ("y", "x", "length", "source")])
 """Pixels that follow each other along x and belong to one source, which is a row number."""
 
-# A component matters down to the noise, or to a fifth of its peak if that is lower.
-_DEPTHS = np.log([5, 1e6])
-# How far beyond that a flood may run, as a factor of the radius.
-_COMPACT_GROWTH, _EXTENDED_GROWTH = 1.4, 2.0
-_LONGEST_REACH = 1000
-_STRIP_PIXELS = 2**21
-# Wide Gaussians that overlap make many claims on each pixel, which must not all be held.
-_MOST_CLAIMS = 2**22
-# Equation 14 of the paper: the number of independent beams whose highest is, on average, this high.
+# Equation 14: the number of independent beams whose highest is, on average, this high.
 _PEAK_BIAS = np.linspace(0, 2, 41)
 _BEAMS = np.polynomial.polynomial.polyval(_PEAK_BIAS, [1, 0.89, 0.27, 3.75, -3.67, 1.61])
 # Equation 17: the share of a Gaussian's flux that a flood to this radius recovers from noise.
@@ -66,16 +53,15 @@ class Flooded:
 def flood_sources(sources: np.ndarray, components: np.ndarray, noise: ImageNoise) -> Flooded:
     """Read the image once, in strips. The arrays are of `gaussians.SOURCE` and `COMPONENT`."""
     owners, count = components["source"], len(components)
-    claims = _Claims(components, np.append(sources["kind"], 0)[owners] == Kind.EXTENDED, noise)
+    claims = Claims(components, np.append(sources["kind"], 0)[owners] == Kind.EXTENDED, noise)
     sums, areas, peaks = np.zeros((3, count))
     runs = [np.zeros(0, RUN)]
-    for pixel, claimant, snr, masked in claims:
-        wet = snr > 0
-        winner, value = claimant[wet], snr[wet].astype(float)
-        sums += np.bincount(winner, value, count)
-        areas += np.bincount(winner, minlength=count)
-        np.maximum.at(peaks, winner, value)
-        runs.append(_runs(pixel[masked], owners[claimant[masked]], noise.cube.shape[2]))
+    for strip in claims:
+        sums += np.bincount(strip.flooded_by, strip.snr, count)
+        areas += np.bincount(strip.flooded_by, minlength=count)
+        np.maximum.at(peaks, strip.flooded_by, strip.snr)
+        runs.append(_runs(strip.masked, owners[strip.masked_by], noise.cube.shape[2]))
+    peaks[claims.buried] = 0
 
     kept, pairs = owners >= 0, np.concatenate(claims.links, axis=1)
     islands = np.full(count, -1)
@@ -88,97 +74,6 @@ def flood_sources(sources: np.ndarray, components: np.ndarray, noise: ImageNoise
     measured = np.array([sums, areas, areas * claims.rms**2, peaks])[:, kept]
     totals = _corrected(measured, owners[kept], islands[kept], len(sources), noise.beam)
     return Flooded(np.concatenate(runs), islands, totals)
-
-
-class _Claims:
-    """The components of an image, and their claims. `links` gathers pairs whose floods meet."""
-
-    def __init__(self, components: np.ndarray, extended: np.ndarray, noise: ImageNoise) -> None:
-        self.shown, self._cube = Apparent.of(components, noise.beam), noise.cube
-        peaks, (self.rms, self._background) = self.shown.peaks, noise_at(noise, self.shown.xy)
-        self.rms[~(self.rms > 0)] = np.nan
-        limit = components["flags"] & Quality.UPPER_LIMIT > 0
-        self.sign = np.where((peaks < 0) & ~limit, -1, 1).astype(np.float32)
-        self._height = np.log(np.maximum(np.abs(peaks), 1e-30))
-        self._depth = np.fmin(np.fmax(self._height - np.log(self.rms), _DEPTHS[0]), _DEPTHS[1])
-        self.links = [np.zeros((2, 0), int)]
-        self._grows, self._listed = extended, components["source"] >= 0
-        self._limit = self._depth * np.where(extended, _EXTENDED_GROWTH, _COMPACT_GROWTH) ** 2
-
-    def __iter__(self) -> Iterator[list[np.ndarray]]:
-        """Strip by strip, the strongest claim on each pixel, in order.
-
-        Each has its pixel's flat index, its component, the signal-to-noise if the pixel is flooded
-        and otherwise zero, and whether it would put the pixel in the mask.
-        """
-        _, rows, columns = self._cube.shape
-        reach = np.minimum(self.shown.reach(self._limit), _LONGEST_REACH)
-        inside = self.shown.meeting(reach, slice(0, rows), slice(0, columns))
-        tops, bottoms = (self.shown.xy[inside, 1] + side * reach[inside, 1] for side in (-1, 1))
-        height = max(_STRIP_PIXELS // columns, 512)
-        waiting: list[list[np.ndarray]] = []
-        for top in range(0, rows, height):
-            starts_here = np.maximum(tops, 0) // height == top // height
-            if starts_here.any():
-                bottom = min(int(bottoms[starts_here].max()) + 1, rows)
-                (data,) = self._cube.read((slice(0, 1), slice(top, bottom), slice(0, columns)))
-                held = 0
-                for claims in self._claim(data, top, inside[starts_here], reach):
-                    waiting.append(claims)
-                    if (held := held + len(claims[0])) > _MOST_CLAIMS:
-                        waiting, held = [self._settled(waiting)], 0
-            if waiting:
-                parts = self._settled(waiting)
-                # Components that start lower down may still claim the pixels below this strip.
-                ready = np.searchsorted(parts[0], (top + height) * columns)
-                waiting = [[each[ready:].copy() for each in parts]]
-                pixel = parts[0][:ready].astype(np.int64)
-                won = np.flatnonzero(_first_of_each(pixel))
-                yield [pixel[won], *(each[won] for each in parts[1:])]
-
-    def _settled(self, waiting: list[list[np.ndarray]]) -> list[np.ndarray]:
-        """Sort claims, and keep on each pixel the strongest, and one that floods it."""
-        parts = [np.concatenate(each) for each in zip(*waiting, strict=True)]
-        order = np.argsort(parts[0])
-        pixel, wet = parts[0][order].astype(np.int64), np.flatnonzero(parts[2][order] > 0)
-        kept, first = _first_of_each(pixel), _first_of_each(pixel[wet])
-        kept[wet[first]] = True
-        again, claimant = np.flatnonzero(~first), parts[1][order[wet]].astype(np.int64)
-        codes = np.sort(claimant[again - 1] << 32 | claimant[again])
-        self.links.append(np.array(np.divmod(codes[_first_of_each(codes)], 2**32)))
-        order = order[kept]
-        return [each[order] for each in parts]
-
-    def _claim(
-        self, data: np.ndarray, top: int, chosen: np.ndarray, reach: np.ndarray
-    ) -> Iterator[list[np.ndarray]]:
-        shown, columns = self.shown.part(chosen, (0, top)), data.shape[1]
-        for batch, corners, exponents in stamps(shown, reach[chosen], data.shape):
-            own = chosen[batch]
-            each = own[:, None, None]
-            snr = sliding_window_view(data, exponents.shape[1:])[*corners]
-            snr[snr == 0] = np.nan
-            snr -= self._background[each]
-            snr *= self.sign[each] / self.rms[each]
-            high = (snr > FLOOD_SIGMA) & (exponents < self._limit[each].astype(np.float32))
-            wet = flood(high, exponents < 1)
-            matters = (exponents < self._depth[each].astype(np.float32)) & ~np.isnan(snr)
-            box, inner, pixel = pixels_in(wet | matters, corners, columns)
-            claimant = own[box]
-            # One sort then orders by pixel and by strength, which is in the fraction.
-            weakness = (exponents.take(inner) - self._height[claimant]) / 400 + 0.5
-            yield [
-                pixel + top * columns + weakness,
-                claimant.astype(np.int32),
-                snr.take(inner) * wet.take(inner),
-                (matters.take(inner) | self._grows[claimant]) & self._listed[claimant],
-            ]
-
-
-def _first_of_each(ascending: np.ndarray) -> np.ndarray:
-    first = np.ones(len(ascending), bool)
-    np.not_equal(ascending[1:], ascending[:-1], out=first[1:])
-    return first
 
 
 def _runs(pixel: np.ndarray, source: np.ndarray, columns: int) -> np.ndarray:
