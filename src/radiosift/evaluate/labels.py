@@ -39,6 +39,11 @@ class Labelled:
     rejected: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
     complete: bool = True
 
+    def validate(self, result: Result) -> "Validation":
+        if not len(self.xyz):
+            raise InputError(f"No row of {self.cube.name} is accepted. Accept some in `review`.")
+        return validate(result, self.xyz, None if self.complete else self.rejected)
+
 
 def open_labelled(source: CubeLike, table: str | os.PathLike[str] | None = None) -> Labelled:
     """With the positions or verdicts in `table`, or else the labels embedded in the file.
@@ -125,17 +130,24 @@ class Validation:
         return (self.true_rows + self.empty_passed) / (2 * self.labels)
 
 
-def validate(result: Result, labels: np.ndarray) -> Validation:
-    """Compare a result with (x, y, z) labels. A second row on one label is false."""
+def validate(result: Result, labels: np.ndarray, rejected: np.ndarray | None = None) -> Validation:
+    """Compare a result with (x, y, z) labels. A second row on one label is false.
+
+    Given `rejected` places, a row that is on neither kind was never judged, and does not count.
+    """
     places = np.random.default_rng(0).uniform(0, result.cube.shape[::-1], labels.shape)
     taken, hit = np.zeros((2, len(labels)), bool)
     is_true = np.zeros(len(result.sources), bool)
+    counted = np.ones(len(is_true), bool)
     for row in range(len(result.sources)):
         distance = np.where(taken, np.inf, _distance(result, row, labels))
         if distance.min() <= 1:
             is_true[row] = taken[np.argmin(distance)] = True
         else:
             hit |= _distance(result, row, places) <= 1
+            if rejected is not None:
+                counted[row] = _distance(result, row, np.vstack([labels, rejected])).min() <= 1
+    is_true = is_true[counted]
     return Validation(
         len(labels), len(is_true), int(is_true.sum()), depth(is_true), int(np.sum(~hit))
     )

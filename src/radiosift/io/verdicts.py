@@ -37,6 +37,7 @@ _COLUMNS = {
     "class": ("string", None, "Morphology"),
     "score": ("int64", None, "How interesting, from 1 to 5"),
 }
+COLUMN_NAMES = tuple(_COLUMNS)
 HEADER = "".join(
     [
         "# %ECSV 1.0\n# ---\n# delimiter: ','\n# datatype:\n",
