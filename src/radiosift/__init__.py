@@ -1,4 +1,4 @@
-"""Find and measure sources in radio-telescope cubes."""
+"""Find, measure and classify sources in radio-telescope cubes and images."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -13,28 +13,36 @@ if TYPE_CHECKING:
     from radiosift.io import open_cube
     from radiosift.io.compressing import compress
     from radiosift.io.extracting import extract
+    from radiosift.morphology.ranking import Ranking, rank
     from radiosift.pipeline import Result, find
+    from radiosift.pipeline.classifying import classify
     from radiosift.source import Quality
 
 __all__ = [
     "Cube",
     "InputError",
     "Quality",
+    "Ranking",
     "Result",
     "__version__",
+    "classify",
     "completeness",
     "compress",
     "extract",
     "find",
     "image",
     "open_cube",
+    "rank",
 ]
 
 # astropy takes half a second to import, which `radiosift --help` should not pay.
 _HOMES = {
     "Cube": "cube",
     "Quality": "source",
+    "Ranking": "morphology.ranking",
     "Result": "pipeline",
+    "classify": "pipeline.classifying",
+    "rank": "morphology.ranking",
     "completeness": "evaluate.completeness",
     "compress": "io.compressing",
     "extract": "io.extracting",

@@ -5,6 +5,8 @@ import enum
 import numpy as np
 
 FOUR_LN2 = 4 * np.log(2)
+EXTENDED_BEAMS = 0.75
+"""A source that is shorter than this is compact."""
 
 _SHARED = [
     *(
@@ -60,7 +62,7 @@ FIT = np.dtype(
 snr, distinct
     Its amplitude over the error, with its neighbours' amplitudes fixed, and with them free.
 misfit
-    Chi-squared per pixel of its stamp.
+    Chi-squared over what noise alone would give.
 pair_gain
     How much lower chi-squared is for two points than for one Gaussian; zero if not tried.
 area, area_err
@@ -103,6 +105,12 @@ def shape_axes(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 def determinants(matrices: np.ndarray) -> np.ndarray:
     return matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] ** 2
+
+
+def in_beams(ellipses: np.ndarray, beam: np.ndarray) -> np.ndarray:
+    """In the frame where the beam is a circle of unit FWHM, whose axes are its Cholesky factor."""
+    to_beams = np.linalg.inv(np.linalg.cholesky(beam))
+    return to_beams @ ellipses @ to_beams.T
 
 
 def peak_of(total: np.ndarray, ellipse: np.ndarray, beam: np.ndarray) -> np.ndarray:

@@ -5,13 +5,26 @@ from collections.abc import Sequence
 
 from cyclopts import App, Parameter
 
-from radiosift.cli import completeness, find, image, info, jpeg2000, labelled, mocks, score, train
+from radiosift.cli import (
+    classify,
+    completeness,
+    find,
+    image,
+    info,
+    jpeg2000,
+    labelled,
+    mocks,
+    rank,
+    review,
+    score,
+    train,
+)
 from radiosift.errors import InputError
 from radiosift.version import __version__
 
 app = App(
     name="radiosift",
-    help="Find and measure sources in radio-telescope cubes.",
+    help="Find, measure and classify sources in radio-telescope cubes and images.",
     version=__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_value",
@@ -29,6 +42,9 @@ for command in (
     train.app,
     labelled.validate,
     labelled.study,
+    classify.classify,
+    rank.rank,
+    review.review,
 ):
     app.command(command)
 

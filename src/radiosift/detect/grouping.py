@@ -79,6 +79,7 @@ class Verdicts:
         large = determinants(rows["ellipse"]) > _EXTENDED_AREA**2 * determinants(beam)
         # A fit with a free shape gains about this much from noise alone.
         score = (rows["snr"].astype(float) ** 2 - (least_snr + 0.3) ** 2) / 2 + LOWEST_SCORE
+        score[rows["mirrored"]] = LOWEST_SCORE
         kind = np.where(large & (rows["snr"] > 5), Kind.EXTENDED, Kind.COMPACT)
         return cls(score, kind, neighbours, np.full(neighbours.shape, 10.0))
 
@@ -86,6 +87,22 @@ class Verdicts:
     def attached(self) -> np.ndarray:
         """Whether each is more likely than not to be part of a neighbour."""
         return np.any((self.odds > 0) & (self.neighbours >= 0), axis=1)
+
+    def independence(
+        self, source: np.ndarray, totals: np.ndarray, probability: np.ndarray
+    ) -> np.ndarray:
+        """For each source, the chance that it is not after all part of a brighter neighbour."""
+        row, slot = np.nonzero(self.neighbours >= 0)
+        mine, theirs = source[row], source[self.neighbours[row, slot]]
+        flux = np.bincount(source, totals)
+        fainter, brighter = np.where(flux[mine] < flux[theirs], [mine, theirs], [theirs, mine])
+        apart = mine != theirs
+        keys, pair = np.unique(fainter[apart] * len(flux) + brighter[apart], return_inverse=True)
+        odds = np.bincount(pair, self.odds[row, slot][apart]) / np.bincount(pair)
+        fainter, brighter = np.divmod(keys, max(len(flux), 1))
+        doubt = np.zeros(len(flux))
+        np.maximum.at(doubt, fainter, probability[brighter] * (1 + np.tanh(odds / 2)) / 2)
+        return 1 - np.minimum(doubt, 0.5)
 
     def groups(self) -> np.ndarray:
         """A number from 0 for each Gaussian's source. For verdicts on a field's own rows.

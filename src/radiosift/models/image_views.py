@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from radiosift.gaussians import FIT, Kind, determinants, shape_axes, squared_distance
+from radiosift.gaussians import FIT, Kind, determinants, in_beams, shape_axes, squared_distance
 from radiosift.neighbours import near_pairs
 
 DIRECTIONS = 12
@@ -24,15 +24,21 @@ SEEN = np.dtype(
         ("rms", np.float32),
         ("excess", np.float32),
         ("on_blank", bool),
+        ("mirrored", bool),
         ("rings", np.float16, (len(RING_RADII), 4)),
         ("rays", np.float16, (DIRECTIONS, len(RAYS))),
     ]
 )
-"""A fit with its surroundings. `rings` has the residual's least, greatest, mean and rms value."""
+"""A fit with its surroundings. `rings` has the residual's least, greatest, mean and rms value.
+
+`mirrored` marks one of a pattern that is symmetric about a bright source.
+"""
 
 NEIGHBOURS = 6
-OWN, LINK, CONTEXT = 38, 26, 3
+OWN, LINK, CONTEXT = 39, 26, 3
 """How many features there are. A link's first three are its offset and whether it exists."""
+SIGNIFICANCE = 8
+"""The feature that rises in step with signal-to-noise, until that is beyond doubt."""
 SCORE, CROWDING = 0, 1
 KINDS = slice(2, 2 + len(Kind))
 LINKS = slice(KINDS.stop, KINDS.stop + NEIGHBOURS)
@@ -73,6 +79,7 @@ class Field:
                 np.abs(own.stretch),
                 rows["level"] / 2,
                 rows["on_blank"],
+                rows["mirrored"],
                 np.arcsinh(rows["rings"].astype(np.float32).reshape(len(rows), -1) / 2),
                 self._glare(own),
             ]
@@ -172,7 +179,7 @@ class _Shapes:
     def __init__(self, seen: np.ndarray, beam: np.ndarray) -> None:
         to_beams = np.linalg.inv(np.linalg.cholesky(beam))
         self.seen, self.xy = seen, seen["xy"] @ to_beams.T
-        self.ellipse = to_beams @ seen["ellipse"] @ to_beams.T
+        self.ellipse = in_beams(seen["ellipse"], beam)
         self.area, self.log_total = np.log(determinants(self.ellipse)) / 2, np.log(seen["total"])
         major, minor, angle = shape_axes(self.ellipse)
         self.stretch = 2 * np.log(major / minor) * np.exp(2j * angle)

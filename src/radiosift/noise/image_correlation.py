@@ -17,8 +17,6 @@ LAG = 16
 _PATCH = 64
 _MOST_PATCHES = 36
 _CLIP = 3.5
-# White noise that is assumed on top, so that no fit leans on fine detail in the beam's shape.
-_FLOOR = 0.04
 _LAGS = np.stack(np.meshgrid(np.arange(-LAG, LAG + 1), np.arange(-LAG, LAG + 1)), axis=-1)
 
 
@@ -47,24 +45,37 @@ def measure_correlation(scaled: np.ndarray, beam: np.ndarray) -> np.ndarray:
     return trust * sums[0] / np.maximum(sums[1], 0.5) + (1 - trust) * gaussian_correlation(beam)
 
 
+def correlation_area(correlation: np.ndarray, beam: np.ndarray) -> float:
+    """The logarithm of the area of the correlation's central peak, in beams."""
+    steps = np.array([[1, 0], [0, 1]])
+    found = correlation[LAG + steps[:, 1], LAG + steps[:, 0]].clip(0.01, 0.99)
+    return float(np.mean(np.log(np.log(profile(steps, beam)) / np.log(found))))
+
+
 @dataclass(frozen=True)
 class Stamp:
     """A disc of pixels at `offsets` (pixel, xy). Noise on them, times `whitener`, is white."""
 
     offsets: np.ndarray
     whitener: np.ndarray
+    usual_chi2: float
 
     @classmethod
-    def of(cls, radius: float, correlation: np.ndarray, typical: np.ndarray) -> Self:
-        """Scaled to give exact errors for the amplitude of a Gaussian of FWHM ellipse `typical`."""
+    def of(cls, radius: float, correlation: np.ndarray, typical: np.ndarray, floor: float) -> Self:
+        """Scaled to give exact errors for the amplitude of a Gaussian of FWHM ellipse `typical`.
+
+        White noise of variance `floor` is assumed on top, so that no fit leans on fine detail.
+        """
         offsets = _LAGS[np.hypot(_LAGS[..., 0], _LAGS[..., 1]) <= radius]
         apart = offsets[:, None] - offsets + LAG
         power, modes = np.linalg.eigh(correlation[apart[..., 1], apart[..., 0]].astype(np.float32))
         # The most negative power shows how uncertain the others are.
-        assumed = np.maximum(power, 0) + max(_FLOOR, -power[0])
+        assumed = np.maximum(power, 0) + max(floor, -power[0])
         signal = (profile(offsets, typical) @ modes) ** 2 / assumed
         scale = np.sum(signal * np.maximum(power, 0) / assumed) / np.sum(signal)
-        return cls(offsets, (modes / np.sqrt(assumed * max(scale, 0.3))).astype(np.float32))
+        assumed *= max(scale, 0.3)
+        whitener = (modes / np.sqrt(assumed)).astype(np.float32)
+        return cls(offsets, whitener, float(np.sum(np.maximum(power, 0) / assumed)))
 
     def matched_filter(self, ellipse: np.ndarray) -> np.ndarray:
         """Square weights, shape (y, x), that estimate the peak of a Gaussian in their middle."""

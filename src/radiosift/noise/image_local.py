@@ -19,6 +19,7 @@ CELL = 8
 
 # FWHM in cells, of about three beams each.
 _BACKGROUND_WIDTH, _NOISE_WIDTH, _FINER_WIDTHS = 18.0, 16.0, (5.0, 2.0)
+_RIM_WIDTH = 8.0
 # The scatter of a Gaussian rms over a window one cell wide.
 _CELL_SCATTER = 0.14
 _BLOCK = 4
@@ -82,11 +83,16 @@ def measure_local_noise(
     scaled = (values - background[..., None]) * (present / smooth[..., None])
     sides = [2 * np.clip(sign * scaled, 0, _HIGHEST) ** 2 @ ones for sign in (1, -1)]
     excess = np.ones_like(smooth)
-    for width in _FINER_WIDTHS:
-        above, below = (_mean(side / excess**2, counts, width, 1.0) for side in sides)
+    # The noise of a mosaic or a scanned map can soar in a rim that is only a cell deep.
+    rim = counts < len(ones)
+    for width, where in ((_RIM_WIDTH, rim), *((each, True) for each in _FINER_WIDTHS)):
+        above, below = (
+            _mean(where * side / excess**2, where * counts, width, 1.0) for side in sides
+        )
         lower, upper = np.sqrt(np.minimum(above, below)), np.sqrt(np.maximum(above, below))
         change = np.maximum(lower - 1, 0) + np.minimum(upper - 1, 0)
-        excess *= np.maximum(1 + shrink(change, _CELL_SCATTER / width), 0.3)
+        scatter = _CELL_SCATTER / (width if where is True else np.sqrt(width) / 1.5)
+        excess *= np.maximum(1 + where * shrink(change, scatter), 0.3)
     return LocalNoise(background, smooth * excess, excess)
 
 
@@ -109,7 +115,8 @@ def _rough(values: np.ndarray) -> LocalNoise | None:
     blocks = padded.reshape(down, _BLOCK, across, -1).swapaxes(1, 2).reshape(down, across, -1)
     middle = median_present(blocks)
     spread = RMS_PER_MEDIAN * median_present(np.abs(blocks - middle[..., None]))
-    weights = np.count_nonzero(~np.isnan(blocks), axis=-1) * (spread > 0)
+    # A spread as small as rounding is no noise.
+    weights = np.count_nonzero(~np.isnan(blocks), axis=-1) * (spread > 1e-5 * np.abs(middle))
     if not weights.any():
         return None
 
@@ -126,7 +133,20 @@ def _rough(values: np.ndarray) -> LocalNoise | None:
         return _mean(total, count, width, float(np.nanmedian(blocks)))
 
     rms = np.exp(on_cells(np.log(np.where(spread > 0, spread, 1)), _NOISE_WIDTH))
-    return LocalNoise(on_cells(middle, _BACKGROUND_WIDTH), rms, np.ones_like(rms))
+    # Smoothing would flatten a slope towards the edges, so that is fitted first.
+    slope = _slope(middle, weights > 0)
+    y, x = np.ogrid[:rows, :columns]
+    tilt = (slope[0] * y + slope[1] * x).astype(np.float32)
+    centres = np.indices(middle.shape) * _BLOCK + (_BLOCK - 1) / 2
+    level = on_cells(middle - np.tensordot(slope, centres, 1), _BACKGROUND_WIDTH)
+    return LocalNoise(level + tilt, rms, np.ones_like(rms))
+
+
+def _slope(blocks: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Per cell, along y and x: the median over pairs of blocks a few apart."""
+    blocks = np.where(usable, blocks, np.nan)
+    steps = [(each[3:] - each[:-3]).ravel() / (3 * _BLOCK) for each in (blocks, blocks.T)]
+    return np.nan_to_num([median_present(np.append(each, np.nan)) for each in steps])
 
 
 def _mean(totals: np.ndarray, counts: np.ndarray, width: float, otherwise: float) -> np.ndarray:

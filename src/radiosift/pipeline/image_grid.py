@@ -22,6 +22,7 @@ SMALLEST_SIDE = 8
 _BEAM_PIX = 2.7
 _LEAST_BEAM_PIX = 1.9
 _SAMPLED_ROWS, _SAMPLED_COLUMNS = 24, 2048
+_CLIP_PROBE_SIDE = 256
 _PROBED_SIDE, _CLEAR_SNR = 700, 10.0
 
 
@@ -50,6 +51,7 @@ def image_grid(cube: Cube, discard: int | None = None, layers: int | None = None
             f"{cube.name} is too small to show its noise. "
             f"Give an image of at least {SMALLEST_SIDE} x {SMALLEST_SIDE} pixels."
         )
+    _refuse_clipped(cube)
     beam = _estimate_beam(cube) if cube.beam_pix is None else cube.beam_pix
     grid = _sampling(cube, beam, discard, layers)
     if discard and ellipse_axes(grid.beam)[1] < _LEAST_BEAM_PIX:
@@ -63,6 +65,20 @@ def image_grid(cube: Cube, discard: int | None = None, layers: int | None = None
             "Give a larger image, or the right beam with --beam."
         )
     return grid
+
+
+def _refuse_clipped(cube: Cube) -> None:
+    """Zeros are blanks, and what is left between them would be taken for the noise."""
+    y, x = (_middle(slice(0, size), _CLIP_PROBE_SIDE) for size in cube.shape[1:])
+    (pixels,) = cube.read((slice(0, 1), y, x))
+    lit, zero = pixels > 0, pixels == 0
+    rims = np.count_nonzero(lit[:, 1:] & zero[:, :-1]) + np.count_nonzero(lit[1:] & zero[:-1])
+    # Padding has one rim, around the field. Clipping leaves one around every peak.
+    if not np.any(pixels < 0) and rims > 2 * sum(pixels.shape) * np.sqrt(lit.mean()):
+        raise InputError(
+            f"{cube.name} is clipped at zero, so it has no noise to measure sources against. "
+            "Give the image as it was before clipping."
+        )
 
 
 def _sampling(

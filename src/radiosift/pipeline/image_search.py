@@ -9,6 +9,7 @@ import numpy as np
 from radiosift.gaussians import determinants
 from radiosift.grid import Grid
 from radiosift.io.region import Region
+from radiosift.measure.components.dirty_beam import DirtyBeam
 from radiosift.models.image_views import Field
 from radiosift.neighbours import near_pairs
 from radiosift.noise.image_local import CELL
@@ -28,6 +29,7 @@ class ImageSearch:
     background: np.ndarray
     pixels: int
     forced: np.ndarray
+    dirty_beam: DirtyBeam
 
     @classmethod
     def run(
@@ -54,7 +56,10 @@ class ImageSearch:
             [~tile.holds(each.seen["xy"]) for tile, each in zip(tiles, found, strict=True)]
         )
         seen = np.delete(seen, _twins(seen, home, strays))
-        return cls(grid, seen, maps[0], maps[1], sum(each.pixels for each in found), forced)
+        pixels = sum(each.pixels for each in found)
+        noise_area = sum(each.noise_area * each.pixels for each in found) / max(pixels, 1)
+        dirty = DirtyBeam.measure(seen, noise_area)
+        return cls(grid, dirty.removed(seen, grid.beam), maps[0], maps[1], pixels, forced, dirty)
 
     def field(self, sign: int) -> Field:
         beam = self.grid.beam

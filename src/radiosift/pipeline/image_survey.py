@@ -9,9 +9,10 @@ import numpy as np
 from radiosift.detect.grouping import Verdicts
 from radiosift.detect.judging import LOWEST_SCORE
 from radiosift.detect.reliability import FalseRate, probabilities
-from radiosift.gaussians import COMPONENT, Kind
+from radiosift.gaussians import COMPONENT, EXTENDED_BEAMS, Kind, determinants
 from radiosift.measure.components.combining import combine
 from radiosift.measure.components.fitting import overlaps
+from radiosift.measure.components.pairs import rejoin_pairs
 from radiosift.measure.components.sizes import settle
 from radiosift.models.card import Calibration
 from radiosift.models.image_views import Field
@@ -22,6 +23,8 @@ Judge = Callable[[Field, np.ndarray], Verdicts]
 
 # Beyond this a score only orders the sources, and all of them are certain.
 _CERTAIN_SCORE = 25.0
+# Where negative sources are expected, only fainter peaks are put down to noise.
+_NOISE_SNR = 5.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class ImageSurvey:
         # Noise makes as many negative peaks as positive ones, so judged alike they count the false.
         mirrored = judge(positive, flipped)
         loose = ~mirrored.attached & (mirrored.score > LOWEST_SCORE)
+        if negative:
+            loose &= flipped["snr"] < _NOISE_SNR
         false = FalseRate.fit(
             mirrored.score[loose], flipped["snr"][loose], search.beams, calibration
         )
@@ -52,9 +57,10 @@ class ImageSurvey:
             scores.append(score)
         components, score = np.concatenate(parts), np.concatenate(scores)
         sources = combine(components, len(score))
-        order = np.lexsort(
-            (-sources["snr"], -np.minimum(score, _CERTAIN_SCORE), -sources["probability"])
-        )
+        beam = search.grid.beam * np.outer(search.grid.step, search.grid.step)
+        small = sources["major"] < EXTENDED_BEAMS * determinants(beam) ** 0.25
+        sources["kind"][small] = Kind.COMPACT
+        order = np.lexsort((-sources["snr"], -sources["probability"]))
         return cls(sources, components).taken(order[score[order] > LOWEST_SCORE])
 
     def taken(self, rows: np.ndarray) -> Self:
@@ -76,23 +82,29 @@ def _sources_of(
     search: ImageSearch,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The components of one sign, and the score of each source that they name."""
-    seen, source = field.seen, verdicts.groups()
-    members = np.bincount(source)
+    source = verdicts.groups()
     # The best part decides, and others that would pass on their own add to it.
-    best = np.full(len(members), -np.inf)
+    best = np.full(source.max(initial=-1) + 1, -np.inf)
     np.maximum.at(best, source, verdicts.score)
     score = np.minimum(best, 0) + np.bincount(source, np.maximum(verdicts.score, 0))
     order = np.argsort(-score, kind="stable")[: np.count_nonzero(score > LOWEST_SCORE)]
     probability = np.zeros(len(score))
     probability[order] = probabilities(np.minimum(score[order], _CERTAIN_SCORE), false, calibration)
 
-    components = np.zeros(len(seen), COMPONENT)
+    probability *= verdicts.independence(source, field.seen["total"], probability)
+    # Rounded, so that those that are equally certain are listed by signal-to-noise.
+    probability = probability.round(3)
+
+    seen, kept = rejoin_pairs(field.seen, source, field.beam)
+    source, kind = source[kept], verdicts.kind[kept]
+    components, members = np.zeros(len(seen), COMPONENT), np.bincount(source)
     # Lobes are larger than single sources tend to be, so each kind has its own sizes.
-    for alike in (members[source] == 1, members[source] > 1):
+    for parts in (False, True):
+        alike = (members[source] > 1) == parts
         weights = probability[source[alike]]
-        components[alike] = settle(seen[alike], field.beam, weights, search.grid.step)
+        components[alike] = settle(seen[alike], field.beam, weights, search.grid.step, parts)
     components["source"], components["probability"] = source, probability[source]
-    components["kind"] = np.where(verdicts.kind == Kind.ARTEFACT, Kind.COMPACT, verdicts.kind)
+    components["kind"] = np.where(kind == Kind.ARTEFACT, Kind.COMPACT, kind)
     a, b, _ = overlaps(seen)
     for one, other in ((a, b), (b, a)):
         blended = (source[one] != source[other]) & (probability[source[other]] > 0.5)

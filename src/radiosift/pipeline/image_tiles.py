@@ -6,12 +6,14 @@ from typing import Self
 
 import numpy as np
 
+from radiosift.detect.sidelobes import sidelobes
 from radiosift.grid import Grid
 from radiosift.measure.components.forced import force_points
-from radiosift.measure.components.pursuit import glance, pursue
+from radiosift.measure.components.pursuit import decompose
 from radiosift.measure.components.scene import Scene
 from radiosift.measure.components.surroundings import look_around
 from radiosift.models.image_views import SEEN
+from radiosift.noise.image_correlation import correlation_area
 from radiosift.noise.image_local import CELL, measure_local_noise
 from radiosift.windows import moved
 
@@ -25,12 +27,16 @@ _ALIGNMENT = 16
 
 @dataclass(frozen=True)
 class TileFindings:
-    """Places are on the whole grid. The maps hold the tile's own cells, and NaN if it is blank."""
+    """Places are on the whole grid. The maps hold the tile's own cells, and NaN if it is blank.
+
+    `noise_area` is the logarithm of the area over which noise is correlated, in beams.
+    """
 
     seen: np.ndarray
     rms: np.ndarray
     background: np.ndarray
     pixels: int
+    noise_area: float
     forced: np.ndarray
 
 
@@ -77,13 +83,17 @@ class ImageTile:
         noise = measure_local_noise(image, image != 0)
         if noise is None:
             blank = np.full([part.stop - part.start for part in self.cells], np.nan, np.float32)
-            return TileFindings(np.zeros(0, SEEN), blank, blank, 0, np.full(places.shape, np.nan))
+            return TileFindings(
+                np.zeros(0, SEEN), blank, blank, 0, 0.0, np.full(places.shape, np.nan)
+            )
         scene = Scene(image, grid.beam, noise, rms and rms / unit)
-        positive = pursue(scene)
-        forced = force_points(scene, positive, places - corner) if len(places) else places
-        seen = look_around(scene, positive, 1)
-        scene.turn_over()
-        seen = np.append(seen, look_around(scene, pursue(scene) if negative else glance(scene), -1))
+        sides, forced = [], places
+        for sign, fits in decompose(scene, negative):
+            sides.append(look_around(scene, fits, sign))
+            if sign > 0 and len(places):
+                forced = force_points(scene, fits, places - corner)
+        seen = np.concatenate(sides)
+        seen["mirrored"] = sidelobes(seen, scene.image, grid.beam)
         seen["xy"] += corner
         seen["total"] *= unit
         seen["rms"] *= unit
@@ -93,6 +103,7 @@ class ImageTile:
             scene.noise.rms[cells] * np.float32(unit),
             scene.noise.background[cells] * np.float32(unit),
             np.count_nonzero(scene.covered[moved(self.y, -y.start), moved(self.x, -x.start)]),
+            correlation_area(scene.correlation, grid.beam),
             forced * unit,
         )
 

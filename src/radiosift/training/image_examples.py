@@ -8,7 +8,14 @@ import numpy as np
 
 from radiosift.cube import Cube
 from radiosift.evaluate.labels import Labelled
-from radiosift.gaussians import Kind, determinants, peak_of, profile, squared_distance
+from radiosift.gaussians import (
+    EXTENDED_BEAMS,
+    Kind,
+    determinants,
+    peak_of,
+    profile,
+    squared_distance,
+)
 from radiosift.io.destination import staged
 from radiosift.io.region import parse_region
 from radiosift.io.tables import column
@@ -26,7 +33,6 @@ UNKNOWN = -1
 _LEAST_TRUE_SNR = 2.0
 # The shares of a Gaussian that a source must explain for it to be real, or at least a part.
 _REAL_SHARE, _PART_SHARE = 0.45, 0.25
-_EXTENDED_BEAMS = 0.75
 _PROBES = np.stack(np.meshgrid(*[np.linspace(-0.7, 0.7, 5)] * 2), axis=-1).reshape(-1, 2)
 _PROBE_AREA = 0.35**2
 
@@ -119,7 +125,7 @@ def mock_examples(mock: MockImage) -> ImageExamples:
     parent[artefact] = UNKNOWN - 1
     real = (share > _REAL_SHARE) & ~artefact
     extent = truth["extent"].value / mock.telescope.pixel_arcsec / mock.telescope.beam_pix
-    large = np.append(extent > _EXTENDED_BEAMS, [False, False])[parent]
+    large = np.append(extent > EXTENDED_BEAMS, [False, False])[parent]
     kind = np.select(
         [artefact, real & large, real], [Kind.ARTEFACT, Kind.EXTENDED, Kind.COMPACT], UNKNOWN
     )

@@ -11,6 +11,7 @@ from torch.nn import functional
 from radiosift.detect.judging import LOWEST_SCORE
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled
+from radiosift.gaussians import Kind
 from radiosift.models import image_views as views
 from radiosift.models.card import WEIGHTS, Calibration
 from radiosift.models.networks.continuum import ContinuumNetwork
@@ -22,26 +23,41 @@ _VALIDATION_EVERY, _MOST_VALIDATION = 10, 30_000
 _SLOPE_RANGE = 8.0
 
 
+class _Pool:
+    """Draws the rare parts of larger sources more often, and weighs them less to match."""
+
+    def __init__(self, examples: ImageExamples, size: int) -> None:
+        self._examples, self._size = examples, size
+        clear = examples.own[:, views.SIGNIFICANCE] > 1
+        rare = (examples.linked == 1).any(axis=1) | (examples.kind > Kind.COMPACT)
+        odds = 1.0 + 2 * rare + 3 * (rare & clear)
+        self._ends, self._weights = np.cumsum(odds), (odds.mean() / odds).astype(np.float32)
+
+    def draw(self, rng: np.random.Generator) -> tuple[ImageExamples, np.ndarray]:
+        rows = np.searchsorted(self._ends, rng.uniform(0, self._ends[-1], self._size))
+        return self._examples[rows], self._weights[rows]
+
+
 def image_finder_job(paths: list[Path], images: list[Labelled], start: Path | None) -> Job:
     """Every tenth mock, and every tenth label, is kept for validation."""
     mocks = [ImageExamples.load(path) for path in paths]
     held = ImageExamples.joined(mocks[::_VALIDATION_EVERY])[:_MOST_VALIDATION]
     del mocks[::_VALIDATION_EVERY]
-    pools, checks = [(ImageExamples.joined(mocks), _BATCH)], [held]
+    pools, checks = [_Pool(ImageExamples.joined(mocks), _BATCH)], [held]
     if images:
         labelled = ImageExamples.joined([labelled_examples(each) for each in images])
         if len(labelled) < 2:
             raise InputError("Fewer than two labels lie on a peak. Check their positions.")
         aside = np.arange(len(labelled)) % _VALIDATION_EVERY == 0
-        pools.append((labelled[~aside], _LABELLED_PER_BATCH))
+        pools.append(_Pool(labelled[~aside], _LABELLED_PER_BATCH))
         checks.append(labelled[aside])
     network = ContinuumNetwork()
     if start:
         network.load_state_dict(load_file(start / WEIGHTS))
 
     def batch_loss(rng: np.random.Generator) -> Tensor:
-        drawn = [pool[rng.integers(len(pool), size=size)] for pool, size in pools]
-        return _loss(network, ImageExamples.joined(drawn))
+        drawn, weights = zip(*(pool.draw(rng) for pool in pools), strict=True)
+        return _loss(network, ImageExamples.joined(list(drawn)), np.concatenate(weights))
 
     return Job(
         network=network,
@@ -61,7 +77,9 @@ def _answers(network: ContinuumNetwork, examples: ImageExamples) -> Tensor:
     return network(*(torch.from_numpy(each).to(device).float() for each in inputs))
 
 
-def _loss(network: ContinuumNetwork, examples: ImageExamples) -> Tensor:
+def _loss(
+    network: ContinuumNetwork, examples: ImageExamples, weights: np.ndarray | None = None
+) -> Tensor:
     answers = _answers(network, examples)
     real, kind, linked = (
         torch.from_numpy(each).to(answers.device)
@@ -71,14 +89,15 @@ def _loss(network: ContinuumNetwork, examples: ImageExamples) -> Tensor:
     def surprise(odds: Tensor, labels: Tensor) -> Tensor:
         known = (labels != UNKNOWN).float()
         return functional.binary_cross_entropy_with_logits(
-            odds, labels * known, known, reduction="sum"
+            odds, labels * known, known, reduction="none"
         )
 
     kinds = functional.cross_entropy(
-        answers[:, views.KINDS], kind.long(), ignore_index=UNKNOWN, reduction="sum"
+        answers[:, views.KINDS], kind.long(), ignore_index=UNKNOWN, reduction="none"
     )
-    total = surprise(answers[:, views.SCORE] + answers[:, views.CROWDING], real) + 0.3 * kinds
-    return (total + surprise(answers[:, views.LINKS], linked)) / len(examples)
+    losses = surprise(answers[:, views.SCORE] + answers[:, views.CROWDING], real) + 0.3 * kinds
+    losses = losses + surprise(answers[:, views.LINKS], linked).sum(dim=1)
+    return (losses if weights is None else losses * torch.from_numpy(weights).to(losses)).mean()
 
 
 def _calibration(network: ContinuumNetwork, examples: ImageExamples) -> Calibration:

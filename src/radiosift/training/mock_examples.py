@@ -20,6 +20,7 @@ from radiosift.training.skies import random_mock
 
 # Lower seeds are for benchmarks and validation.
 _FIRST_IMAGE_SEED = 10_000
+_IMAGE_SHAPE = (700, 700)
 # The few large templates would otherwise be lost among the many cut-outs.
 _TEMPLATE_REPEATS = 20
 
@@ -51,7 +52,9 @@ class ImageMocks:
         return (*large * _TEMPLATE_REPEATS, *small)
 
     def examples(self, number: int) -> ImageExamples:
-        return mock_examples(varied_image(_FIRST_IMAGE_SEED + number, templates=_ingredients(self)))
+        return mock_examples(
+            varied_image(_FIRST_IMAGE_SEED + number, _IMAGE_SHAPE, _ingredients(self))
+        )
 
 
 def make_examples(

@@ -25,6 +25,7 @@ from radiosift.noise.image_correlation import Stamp
 # In pixels of a level: the FWHM that each stamp can hold, and how far a group may spread.
 _NARROW_FWHM, _WIDE_FWHM, _GREATEST_FWHM, _GREATEST_SPREAD = 4.2, 6.5, 11.0, 7.5
 _GROUP_SIZES = (1, 2, 4)
+_BRIGHT_SNR = 30.0
 _LEAST_OVERLAP = 0.05
 _LEAST_DISTINCT = 2.5
 
@@ -47,7 +48,7 @@ def sweep(scene: Scene, fits: np.ndarray) -> np.ndarray:
     fits["level"][due] = level[due]
 
     sizes, first = np.count_nonzero(members >= 0, axis=1), members[:, 0]
-    narrow = (sizes == 1) & (major[first] < _NARROW_FWHM)
+    narrow = (sizes == 1) & (major[first] < _NARROW_FWHM) & (fits["snr"][first] < _BRIGHT_SNR)
     batches = [[(members[narrow, :1], scene.narrow)], []]
     for fewer, size in zip((0, *_GROUP_SIZES), _GROUP_SIZES, strict=False):
         chosen = (sizes > fewer) & (sizes <= size) & ~narrow
@@ -104,7 +105,7 @@ def refit(
     bounded = _bounded(seen - smoothing, scene.beam, _GREATEST_FWHM * scale[..., 0])
     new["ellipse"] = np.where(start["point"][..., None, None], scene.beam, bounded)
     new["total"] = found.peak * rms / peak_of(np.ones(1), new["ellipse"] + smoothing, scene.beam)
-    new["misfit"] = solution.chi2[:, None] / len(stamp.offsets)
+    new["misfit"] = solution.chi2[:, None] / stamp.usual_chi2
     _note_errors(new, solution, seen, scale, scene.beam)
     grown = np.abs(found.moved[..., AREA:]).max(axis=-1) > 0.5
     new["stale"] = (grown | ~solution.settled[:, None]) & (new["snr"] > 5)

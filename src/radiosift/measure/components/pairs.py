@@ -1,10 +1,14 @@
-"""Try two points in place of each thin Gaussian. Two that are a beam apart make only one peak."""
+"""Try two Gaussians in place of one, where they would make only one peak.
+
+Those are two points about a beam apart, and the core and halo of a source with a cusp.
+"""
 
 import numpy as np
 
-from radiosift.gaussians import shape_axes, squared_distance
+from radiosift.gaussians import determinants, in_beams, shape_axes, squared_distance
 from radiosift.measure.components.fitting import refit
 from radiosift.measure.components.scene import Scene
+from radiosift.sampling import FWHM_PER_SIGMA
 
 _LEAST_SNR = 6.0
 # In beams.
@@ -12,12 +16,39 @@ _LENGTHS, _GREATEST_WIDTH, _LEAST_SEPARATION = (0.65, 3.5), 0.6, 0.6
 # The two have as many parameters as the one. Pairs that are one source are joined again later.
 _LEAST_GAIN = -2.0
 _LEAST_DISTINCT = 3.0
+_GREATEST_REJOINED = 1.6
+# The errors of one free Gaussian, times its signal-to-noise, where noise is correlated as the beam.
+_AREA_ERR, _STRETCH_ERR, _XY_ERR = 1.1, 0.9, 0.45
+_LEAST_CUSP_SNR, _LEAST_CUSP_AREA, _LEAST_CUSP_MISFIT, _LEAST_CUSP_GAIN = 20.0, 0.1, 1.3, 22.0
+# The core's and the halo's share of the flux, and of the squared size, for an exponential disc.
+_CUSP_FLUXES, _CUSP_SIZES = np.array([0.45, 0.65]), np.array([0.35, 2.0])
+
+
+def split_cusps(scene: Scene, fits: np.ndarray) -> np.ndarray:
+    tried = (fits["snr"] > _LEAST_CUSP_SNR) & (fits["area"] > _LEAST_CUSP_AREA) & ~fits["point"]
+    tried &= (fits["misfit"] > _LEAST_CUSP_MISFIT) & (fits["distinct"] > 0.9 * fits["snr"])
+    parts = [fits[~tried]]
+    for stamp, chosen in ((scene.wide, fits["level"] == 0), (scene.coarse, fits["level"] > 0)):
+        if not len(whole := fits[tried & chosen]):
+            continue
+        start = whole[:, None].repeat(2, axis=1)
+        start["total"] *= _CUSP_FLUXES
+        excess = start["ellipse"] - 0.7 * scene.beam
+        start["ellipse"] += (
+            (_CUSP_SIZES[:, None, None] - 1)
+            * excess
+            * (np.linalg.eigvalsh(excess)[..., :1, None] > 0)
+        )
+        two, gain = refit(scene, whole[:, None], start, stamp)
+        split = (gain > _LEAST_CUSP_GAIN) & (two["distinct"].min(axis=1) > _LEAST_DISTINCT)
+        scene.exchange(whole[split], two[split].ravel())
+        parts += [whole[~split], two[split].ravel()]
+    return np.concatenate(parts)
 
 
 def split_pairs(scene: Scene, fits: np.ndarray) -> np.ndarray:
     to_pixels = np.linalg.cholesky(scene.beam)
-    to_beams = np.linalg.inv(to_pixels)
-    length, width, angle = shape_axes(to_beams @ fits["ellipse"] @ to_beams.T - np.eye(2))
+    length, width, angle = shape_axes(in_beams(fits["ellipse"], scene.beam) - np.eye(2))
     tried = np.flatnonzero(
         (fits["snr"] > _LEAST_SNR)
         & (fits["pair_gain"] == 0)
@@ -44,3 +75,32 @@ def split_pairs(scene: Scene, fits: np.ndarray) -> np.ndarray:
     )
     scene.exchange(fits[tried[split]], pairs[split].ravel())
     return np.concatenate([np.delete(fits, tried[split]), pairs[split].ravel()])
+
+
+def rejoin_pairs(
+    fits: np.ndarray, source: np.ndarray, beam: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Make one Gaussian again of each source that is just two close points.
+
+    Returns the fits, and the rows that they came from.
+    """
+    twos = np.flatnonzero((np.bincount(source)[source] == 2) & fits["point"])
+    twos = twos[np.bincount(source[twos], minlength=len(source))[source[twos]] == 2]
+    a, b = twos[np.argsort(source[twos], kind="stable")].reshape(-1, 2).T
+    close = squared_distance(fits["xy"][a] - fits["xy"][b], beam) < _GREATEST_REJOINED**2
+    a, b = a[close], b[close]
+    one, other = fits[a], fits[b]
+    total, offset = one["total"] + other["total"], other["xy"] - one["xy"]
+    share = (other["total"] / total)[:, None]
+    spread = FWHM_PER_SIGMA**2 * (share * (1 - share) * offset)[:, :, None] * offset[:, None]
+    one["ellipse"] = beam + spread
+    one["area"] = np.log(determinants(one["ellipse"]) / determinants(beam)) / 2
+    one["snr"] = (one["snr"] + other["snr"]) * np.exp(-one["area"] / 3)
+    one["xy"], one["total"], one["point"] = one["xy"] + share * offset, total, False
+    widths = np.sqrt(np.diagonal(one["ellipse"], axis1=1, axis2=2))
+    one["xy_err"], one["total_slope"] = _XY_ERR * widths / one["snr"][:, None], 0.5
+    for name, error in (("area_err", _AREA_ERR), ("stretch_err", _STRETCH_ERR), ("total_err", 1)):
+        one[name] = error / one["snr"]
+    fits, kept = fits.copy(), np.delete(np.arange(len(fits)), b)
+    fits[a] = one
+    return fits[kept], kept

@@ -5,13 +5,22 @@ import numpy as np
 from radiosift.gaussians import add_gaussians, determinants, peak_of
 from radiosift.measure.components.levels import LEVELS, blur, filtered, pyramid
 from radiosift.noise.image_correlation import Stamp, gaussian_correlation, measure_correlation
-from radiosift.noise.image_local import LocalNoise, at_places, measure_local_noise, on_pixels
+from radiosift.noise.image_local import (
+    LocalNoise,
+    at_places,
+    interpolate,
+    measure_local_noise,
+    on_pixels,
+)
 from radiosift.noise.statistics import evenly, quieter_side_rms
 
 NARROW_RADIUS, WIDE_RADIUS = 4.3, 7.1
 """Of the stamps, in pixels of a level."""
 
+# Faint points gain most from whitening. Brighter or larger sources are never quite Gaussian.
+_NARROW_FLOOR, _WIDE_FLOOR, _COARSE_FLOOR = 0.08, 0.5, 0.1
 _FAINTEST_DRAWN = 0.02
+_BRIGHT_SIGMA = 6.0
 _NOISE_SAMPLES = 200
 # How many independent values it takes to outweigh what the finer level predicts of the noise.
 _GAIN_PRIOR = 30
@@ -33,18 +42,23 @@ class Scene:
     ) -> None:
         self.beam, self.level, self.covered = beam, level, image != 0
         self._whole = bool(self.covered.all())
+        self._cover = pyramid(self.covered.astype(np.float32))
         self._floor = _FAINTEST_DRAWN * float(noise.rms.min())
         self.image, self.residual = image, image.copy()
         self.gains = np.ones(LEVELS)
         self.noise = LocalNoise(np.zeros_like(noise.rms), noise.rms, noise.excess)
         coarse = (beam + 2 * blur(2)) / 16
-        self.coarse = Stamp.of(WIDE_RADIUS, gaussian_correlation(coarse) + 0.05, 2 * coarse)
+        self.coarse = Stamp.of(
+            WIDE_RADIUS, gaussian_correlation(coarse) + 0.05, 2 * coarse, _COARSE_FLOOR
+        )
         self._adopt(noise)
 
     def measure_noise_again(self) -> None:
-        """Now that sources are gone. Also readies the wide stamp, which the first look lacks."""
+        """Now that the clear sources are gone."""
         plain = self.residual + on_pixels(self.noise.background, self.image.shape)
-        self._adopt(measure_local_noise(plain, self.covered, self.noise) or self.noise)
+        # What a fit leaves of a bright source is no measure of the noise.
+        dim = self.covered & (np.abs(self.image - self.residual) * self.weights[0] < _BRIGHT_SIGMA)
+        self._adopt(measure_local_noise(plain, dim, self.noise) or self.noise)
 
     def _adopt(self, noise: LocalNoise) -> None:
         change = on_pixels(noise.background - self.noise.background, self.image.shape)
@@ -59,10 +73,11 @@ class Scene:
             on_pixels(1 / noise.rms, each.shape, level) * self.covered[:: 2**level, :: 2**level]
             for level, each in enumerate(self.originals)
         ]
-        correlation = measure_correlation(self.residual * self.weights[0], self.beam)
-        self.narrow = Stamp.of(NARROW_RADIUS, correlation, self.beam)
-        self.wide = Stamp.of(WIDE_RADIUS, correlation, self.beam)
+        self.correlation = measure_correlation(self.residual * self.weights[0], self.beam)
+        self.narrow = Stamp.of(NARROW_RADIUS, self.correlation, self.beam, _NARROW_FLOOR)
+        self.wide = Stamp.of(WIDE_RADIUS, self.correlation, self.beam, _WIDE_FLOOR)
         self._levels: list[np.ndarray] | None = None
+        self._gauged = False
 
     @property
     def levels(self) -> list[np.ndarray]:
@@ -84,23 +99,35 @@ class Scene:
         self.image, self.residual, self._levels = -self.image, -self.residual, None
         self.originals = [-each for each in self.originals]
 
-    def significance(self) -> list[np.ndarray]:
-        """Each level of the residual over its noise, which is measured afresh."""
+    def significance(self, count: int = LEVELS) -> list[np.ndarray]:
+        """The first `count` levels of the residual, each over its noise."""
         matched = filtered(self.residual, self.narrow.matched_filter(self.beam))
-        maps, expected = [], 1.0
-        for level, each in enumerate([matched, *self.levels[1:]]):
-            scaled = each * self.weights[level]
-            sample = scaled[*(evenly(size, _NOISE_SAMPLES) for size in scaled.shape)].ravel()
-            count = min(np.count_nonzero(sample), scaled.size / 8)
-            found = float(np.nan_to_num(quieter_side_rms(sample, count), nan=expected))
-            trust = 0 if self.level else count / (count + _GAIN_PRIOR)
+        maps = [matched, *self.levels[1:count]]
+        maps = [each * weights for each, weights in zip(maps, self.weights, strict=False)]
+        # Only once, since taking out faint peaks would make the rest look more significant.
+        if not self._gauged:
+            self._gauge(maps)
+        for each, gain in zip(maps, self.gains, strict=False):
+            each *= np.float32(1 / gain)
+        return maps
+
+    def _gauge(self, maps: list[np.ndarray]) -> None:
+        expected = 1.0
+        for level, scaled in enumerate(maps):
+            sample = scaled[*(evenly(side, _NOISE_SAMPLES) for side in scaled.shape)].ravel()
+            size = min(np.count_nonzero(sample), scaled.size / 8)
+            found = float(np.nan_to_num(quieter_side_rms(sample, size), nan=expected))
+            trust = 0 if self.level else size / (size + _GAIN_PRIOR)
             self.gains[level] = found**trust * expected ** (1 - trust)
             # For noise that is correlated as the beam is.
             before, after = (determinants(self.beam + 2 * blur(level + n)) for n in (0, 1))
             expected = (self.gains[level] if level else 1) * (before / after) ** 0.25
-            scaled *= np.float32(1 / self.gains[level])
-            maps.append(scaled)
-        return maps
+        self._gauged = True
+
+    def pedestal(self, xy: np.ndarray, level: int) -> np.ndarray:
+        """The mean residual around places, on a level's scale, over the pixels that have data."""
+        cover = interpolate(self._cover[level], xy / 2**level)
+        return interpolate(self.levels[level], xy / 2**level) / np.maximum(cover, 0.1)
 
     def rms(self, xy: np.ndarray, level: np.ndarray) -> np.ndarray:
         """Of the pixels of each level, at each place."""

@@ -12,36 +12,46 @@ LEAST_SNR = 3.3
 
 _LEAST_COARSE_SNR = 3.7
 # No source is a Gaussian, and no beam is known, to better than this share of the peak.
-_DYNAMIC_RANGE = 0.015
+_DYNAMIC_RANGE, _COARSE_DYNAMIC_RANGE = 0.04, 0.015
+# The first look leaves fainter peaks in, so that the noise is measured with its own.
+_FIRST_SNR = 4.5
+# A peak that keeps more of its height two levels coarser is a bump on something broader.
+_GREATEST_PEDESTAL = 0.6
 # The peak between pixels may be this much higher than the best pixel.
 _BETWEEN_PIXELS = 1.2
 
 
 def first_seeds(scene: Scene) -> np.ndarray:
     """Compact peaks that stand out from their surroundings. Bumps on diffuse emission do not."""
-    seeds = _peaks(scene, scene.significance()[0], 0)
-    around = interpolate(scene.levels[2], seeds["xy"] / 4)
+    seeds = _peaks(scene, scene.significance(1)[0], 0, _FIRST_SNR)
+    around = scene.pedestal(seeds["xy"], 2)
     own_share = np.sqrt(determinants(scene.beam) / determinants(scene.beam + blur(2)))
     contrast = (1 - around / seeds["total"]) / (1 - own_share)
     return seeds[contrast * seeds["snr"] > LEAST_SNR]
 
 
-def best_seeds(scene: Scene) -> np.ndarray:
-    """Peaks on every level. Of those that overlap, only the most significant."""
+def best_seeds(scene: Scene, unsettled: np.ndarray) -> np.ndarray:
+    """Peaks on every level. Of those that overlap, only the most significant.
+
+    None is put beside the `unsettled` fits, which may yet explain it.
+    """
     maps = scene.significance()
     levels = [level for level in range(LEVELS) if min(maps[level].shape) >= 8 or not level]
-    seeds = np.concatenate([_peaks(scene, maps[level], level) for level in levels])
+    peaks = [_peaks(scene, maps[n], n, _LEAST_COARSE_SNR if n else LEAST_SNR) for n in levels]
+    seeds = np.concatenate([*peaks, unsettled])
+    waiting = np.arange(len(seeds)) >= len(seeds) - len(unsettled)
     width = np.sqrt(np.trace(seeds["ellipse"], axis1=1, axis2=2))
     a, b = near_pairs(seeds["xy"], width, seeds["xy"])
     both = seeds["ellipse"][a] + seeds["ellipse"][b]
     rivals = (a != b) & (squared_distance(seeds["xy"][a] - seeds["xy"][b], both) < 0.6)
     # A broad peak must be clearly the better, since faint points are far more common.
     merit = seeds["snr"] - 0.3 * (seeds["level"] > 0)
-    return np.delete(seeds, np.where(merit[a] < merit[b], a, b)[rivals])
+    merit[waiting] = np.inf
+    waiting[np.where(merit[a] < merit[b], a, b)[rivals]] = True
+    return seeds[~waiting]
 
 
-def _peaks(scene: Scene, snr: np.ndarray, level: int) -> np.ndarray:
-    least = _LEAST_COARSE_SNR if level else LEAST_SNR
+def _peaks(scene: Scene, snr: np.ndarray, level: int, least: float) -> np.ndarray:
     y, x = np.divmod(np.flatnonzero(snr > least / _BETWEEN_PIXELS), snr.shape[1])
 
     def beside(dx: int, dy: int) -> np.ndarray:
@@ -64,6 +74,19 @@ def _peaks(scene: Scene, snr: np.ndarray, level: int) -> np.ndarray:
     seeds["ellipse"] = scene.beam + blur(level)
     rms = at_places(scene.noise.rms, seeds["xy"]) * scene.gains[level]
     seeds["total"] = height * rms / peak_of(np.ones(1), scene.beam + 2 * blur(level), scene.beam)
-    modelled = scene.originals[level][y, x] - scene.levels[level][y, x]
-    seeds["snr"] = height / np.hypot(1, _DYNAMIC_RANGE * modelled / rms)
+    doubt = _COARSE_DYNAMIC_RANGE * (scene.originals[level][y, x] - scene.levels[level][y, x])
+    if not level:
+        # Errors in a beam's shape show as a ring around a source, where the model itself is faint.
+        near, far = (
+            np.abs(
+                interpolate(scene.originals[n], xy / 2**n) - interpolate(scene.levels[n], xy / 2**n)
+            )
+            for n in (1, 2)
+        )
+        doubt = _DYNAMIC_RANGE * (2 * near + 0.1 * far)
+    seeds["snr"] = height / np.hypot(1, doubt / rms)
+    if level + 2 < LEVELS:
+        broader = scene.pedestal(seeds["xy"], level + 2)
+        pedestal = broader / rms
+        seeds = seeds[(pedestal < _GREATEST_PEDESTAL * height) & (height - pedestal > 0.7 * least)]
     return seeds[seeds["snr"] > least]

@@ -7,7 +7,8 @@ from all the fits together (empirical Bayes), and each fit is then weighed again
 
 import numpy as np
 
-from radiosift.gaussians import COMPONENT, determinants, shape_axes, shape_matrices
+from radiosift.gaussians import COMPONENT, determinants, in_beams, shape_axes, shape_matrices
+from radiosift.measure.components.fitting import overlaps
 from radiosift.noise.statistics import evenly
 from radiosift.source import Quality
 
@@ -16,29 +17,37 @@ _MEANS = np.r_[0, np.geomspace(0.07, 5, 11)]
 _WIDTHS = 0.3 * _MEANS
 _USUAL_SHARES = np.r_[0.56, np.full(11, 0.04)]
 _SNR_BINS = (np.inf, 20.0, 8.0, 5.0)
-_BORROWED_SOURCES = 12
+_BORROWED_SOURCES = 5
 _MOST_SOURCES = 3000
 # No beam is known better than this, in area.
 _AREA_FLOOR = 0.015
-# Each free parameter lets a fit climb a little on the noise. Measured on mock points, times snr^2.
-_TOTAL_BIAS, _AREA_BIAS = 1.6, 0.0
+# A fit climbs on the noise, and faint sources are found more often where noise has raised them.
+# Measured on the points that are found in mocks, times snr^2.
+_TOTAL_BIAS = 2.6
 # The typical (major^2 - minor^2) / (major^2 + minor^2) of a resolved source.
 _USUAL_STRETCH = 0.45
 
 
-def settle(seen: np.ndarray, beam: np.ndarray, weights: np.ndarray, step: np.ndarray) -> np.ndarray:
+def settle(
+    seen: np.ndarray, beam: np.ndarray, weights: np.ndarray, step: np.ndarray, parts: bool
+) -> np.ndarray:
     """Fits of one population as gaussians.COMPONENT, with `step` image pixels to a grid pixel.
 
-    `weights` say how likely each is to be real.
+    `weights` say how likely each is to be real. `parts` are parts of larger sources.
     """
-    snr, slope = seen["snr"].astype(float), seen["total_slope"]
+    snr, slope = seen["snr"].astype(float), seen["total_slope"].clip(0, 1.5) * ~seen["point"]
     area, area_err, resolved = _posterior(seen, weights)
     fitted = np.log(determinants(seen["ellipse"]) / determinants(beam)) / 2
     rows = np.zeros(len(seen), COMPONENT)
-    total = seen["total"] * np.exp(slope * (area - fitted) * ~seen["point"] - _TOTAL_BIAS / snr**2)
+    total = seen["total"] * np.exp(slope * (area - fitted) - _TOTAL_BIAS / snr**2)
+    if parts:
+        # Gaussians that share a patch of emission are right together, and only as they were fitted.
+        shared = np.zeros(len(seen), bool)
+        shared[np.concatenate(overlaps(seen)[:2])] = True
+        total[shared], area[shared] = seen["total"][shared], np.maximum(fitted[shared], 0)
+        resolved[shared] = area[shared] > 0
     rows["total"] = seen["sign"] * total
-    # Errors follow the noise, not the flux that it happened to give.
-    rows["total_err"] = total * np.hypot(seen["total_err"], slope * area_err * ~seen["point"])
+    rows["total_err"] = total * np.hypot(seen["total_err"], slope * area_err)
     rows["peak"] = rows["total"] * np.exp(-area)
     rows["x"], rows["y"] = (seen["xy"] * step).T
     rows["x_err"], rows["y_err"] = (seen["xy_err"] * step).T
@@ -62,7 +71,7 @@ def settle(seen: np.ndarray, beam: np.ndarray, weights: np.ndarray, step: np.nda
 
 def _posterior(seen: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each fit's logarithmic area and its error, and whether it is resolved."""
-    measured = (seen["area"] - _AREA_BIAS / seen["snr"] ** 2)[:, None]
+    measured = seen["area"][:, None]
     noise = seen["area_err"][:, None] ** 2 + _AREA_FLOOR**2
     variance = noise + _WIDTHS**2
     surprise = (measured - _MEANS) ** 2 / variance + np.log(variance)
@@ -99,8 +108,7 @@ def _intrinsic(
 ) -> np.ndarray:
     """The shape without the beam that has this area, and is as thin as the fit can show."""
     to_pixels = np.linalg.cholesky(beam)
-    to_beams = np.linalg.inv(to_pixels)
-    major, minor, angle = shape_axes(to_beams @ ellipses @ to_beams.T)
+    major, minor, angle = shape_axes(in_beams(ellipses, beam))
     usual = _USUAL_STRETCH * np.expm1(area)
     trust = usual**2 / (usual**2 + 2 * stretch_err**2 + 1e-12)
     stretch = np.sqrt((trust * (major**2 - minor**2) / 2) ** 2 + 1.4 * trust * stretch_err**2)

@@ -24,7 +24,7 @@ def look_around(scene: Scene, fits: np.ndarray, sign: int) -> np.ndarray:
 
     def sample(radius: float, level: int) -> np.ndarray:
         values = _nearest(scene.levels[level], (xy + radius * beam_ring) / 2**level)
-        return np.clip(values / (seen["rms"][:, None] * scene.gains[level]), -1e3, 1e3)
+        return np.clip(values / scene.rms(fits["xy"], np.array(level))[:, None], -1e3, 1e3)
 
     rings = np.stack([sample(radius, 0) for radius in RING_RADII], axis=1)
     spread = np.sqrt(np.mean(rings**2, axis=-1))

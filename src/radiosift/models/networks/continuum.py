@@ -8,6 +8,7 @@ from radiosift.gaussians import Kind
 from radiosift.models import image_views as views
 
 _WIDTH, _LINK_WIDTH, _THIRD_WIDTH = 96, 64, 24
+_PLAIN_SLOPE = 4.0
 
 
 class _Block(nn.Module):
@@ -42,6 +43,8 @@ class ContinuumNetwork(nn.Module):
         self.crowding = nn.Linear(views.CONTEXT, 1, bias=False)
 
     def forward(self, own: Tensor, links: Tensor, context: Tensor) -> Tensor:
+        # Significance alone gives a good score, and a safe one on unfamiliar data.
+        plain = _PLAIN_SLOPE * own[:, views.SIGNIFICANCE, None] - 1
         own, exists = self.own(own), links[:, :, 2:3]
         x = self.alone(self.link(links[:, :, 2:]) + self.own_to_link(own)[:, None])
         thirds = self.as_first(x)[:, :, None] + self.as_third(x)[:, None]
@@ -50,7 +53,12 @@ class ContinuumNetwork(nn.Module):
         company = self.thirds((thirds * others).amax(dim=2))
         odds = self.odds(self.in_company(x + company + self.context(context)[:, None]))
         verdict = self.verdict(own + self.gather((functional.relu(x) * exists).amax(dim=1)))
-        parts = [3 * verdict[:, :1], self.crowding(context), verdict[:, 1:], 2 * odds[:, :, 0] - 3]
+        parts = [
+            plain + 3 * verdict[:, :1],
+            self.crowding(context),
+            verdict[:, 1:],
+            2 * odds[:, :, 0] - 3,
+        ]
         return torch.cat(parts, dim=1)
 
 

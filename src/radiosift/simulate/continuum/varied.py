@@ -50,11 +50,12 @@ def _telescope(dice: _Dice) -> Telescope:
         pixel_arcsec=1.5,
         channel_hz=1e8,
         rms_jy=1e-4,
-        noise_power=dice.even(0.8, 1.3) if dice.chance(0.65) else dice.even(1.3, 2),
+        # Uniform weighting, or a restoring beam wider than the dirty one, gives the low powers.
+        noise_power=dice.even(0.8, 1.3) if dice.chance(0.55) else dice.even(0.1, 2),
         cutoff=dice.even(0.9, 1.5) if dice.chance(0.45) else dice.even(1.5, 2.5),
         hole=dice.even(0.01, 0.06) * dice.chance(0.3),
         floor=dice.scale(1e-6, 1e-3) if dice.chance(0.85) else dice.scale(1e-3, 3e-2),
-        ripple=dice.even(0, 0.4) * dice.chance(0.3),
+        ripple=dice.even(0, 0.6) * dice.chance(0.35),
     )
 
 
@@ -85,7 +86,7 @@ def _groups(dice: _Dice, beams: float, templates: tuple[RadioGalaxy, ...]) -> tu
         """For a density between `low` and `high` per thousand such squares."""
         return int(dice.rng.poisson(beams * dice.scale(low, high) / 1e3)) * dice.chance(present)
 
-    crowded, empty = dice.chance(0.3), dice.chance(0.06)
+    crowded, empty = dice.chance(0.2), dice.chance(0.06)
     slope, rare = dice.even(0.5, 1.2), 0.1 if empty else 1.0
     faint = count(25, 130, 1) if crowded else count(1.5 * rare, 15 * rare, 1)
     discs = round(faint * (dice.even(0.3, 1) if crowded else dice.even(0, 0.6) * dice.chance(0.5)))
@@ -111,10 +112,10 @@ def _groups(dice: _Dice, beams: float, templates: tuple[RadioGalaxy, ...]) -> tu
         Group("triple", count(0.1 * rare, 0.6 * rare), bright, 0.3, arms, lobes, variety),
         Group(
             "diffuse",
-            count(0.06 * rare, 0.4 * rare),
-            (0.8, dice.scale(3, 20)),
-            0.3,
-            (3, dice.even(7, 13)),
+            count(0.08 * rare, 0.4 * rare),
+            (0.8, dice.scale(3, 100)),
+            0.5,
+            (3, dice.even(7, 15)),
             variety=variety,
         ),
         Group(
