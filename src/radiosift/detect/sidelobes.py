@@ -1,0 +1,42 @@
+"""Recognise the sidelobes of a source that was not cleaned, or was badly calibrated.
+
+Errors of amplitude, and the dirty beam itself, are symmetric about a source. Errors of phase are
+antisymmetric. Sources on the sky are neither, apart from the two lobes of a triple.
+"""
+
+import numpy as np
+
+from radiosift.gaussians import squared_distance
+from radiosift.noise.image_local import interpolate
+
+_LEAST_SNR, _MOST_SOURCES = 20.0, 12
+# A sidelobe is at most this share of its source, and its twin at least this share of itself.
+_GREATEST_SHARE, _LEAST_LIKENESS = 0.5, 0.6
+_REACHES_BEAMS = (12.0, 30.0, 80.0, np.inf)
+# Far more twins than a row of hot spots, or chance, would give.
+_LEAST_TWINS, _LEAST_TWIN_SHARE = 10, 0.45
+
+
+def sidelobes(seen: np.ndarray, image: np.ndarray, beam: np.ndarray) -> np.ndarray:
+    """Which of an image's Gaussians, of both signs, are part of a pattern around a brighter one."""
+    found = np.zeros(len(seen), bool)
+    own = interpolate(image, seen["xy"])
+    # A symmetric radio galaxy has twins too, but not as many negative peaks as a pattern has.
+    negative = seen["sign"] < 0
+    for source in np.argsort(-seen["snr"])[:_MOST_SOURCES]:
+        if seen["snr"][source] < _LEAST_SNR:
+            break
+        offset = seen["xy"] - seen["xy"][source]
+        opposite = seen["xy"][source] - offset
+        testable = np.all((opposite >= 0) & (opposite <= np.array(image.shape[::-1]) - 1), axis=1)
+        testable &= np.abs(own) < _GREATEST_SHARE * abs(own[source])
+        theirs = np.abs(interpolate(image, opposite))
+        twin = testable & (theirs > _LEAST_LIKENESS * np.abs(own))
+        distance = np.sqrt(squared_distance(offset, beam))
+        for reach in _REACHES_BEAMS:
+            near = distance < reach
+            twins = np.sum(near & twin)
+            common = twins >= max(_LEAST_TWINS, _LEAST_TWIN_SHARE * np.sum(near & testable))
+            if common and 8 * np.sum(near & twin & negative) >= twins:
+                found |= near & twin
+    return found
