@@ -48,9 +48,9 @@ def test_lower_reliability_lengthens_the_same_list(dense):
 def test_tile_size_and_thread_count_change_nothing(dense):
     _, cube, result = dense
     tiles = []
-    with start_workers(3, lambda stage, _, total: tiles.append(total)) as workers:
-        survey = Survey.run(replace(Search.of(cube, Model()), tile_voxels=1), workers)
-    assert max(tiles) == 9
+    with start_workers(3, lambda stage, _, total: tiles.append((stage, total))) as workers:
+        survey = Survey.run(Search.of(cube, Model()), replace(workers, count=9))
+    assert dict(tiles)["search"] == 9
     np.testing.assert_allclose(survey.places, result.chances[:, :3], atol=2e-3)
     np.testing.assert_allclose(survey.probability, result.chances[:, 3], atol=1e-3)
     single = radiosift.find(cube, threads=1).catalogue

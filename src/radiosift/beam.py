@@ -1,5 +1,6 @@
 """The restoring beam, and the ellipse arithmetic that it shares with sources."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,19 +9,27 @@ import numpy as np
 
 def ellipse_matrix(major: float, minor: float, angle_rad: float) -> np.ndarray:
     """The 2x2 matrix with eigenvalues major^2 and minor^2; the angle runs from axis 0 to 1."""
-    cos, sin = np.cos(angle_rad), np.sin(angle_rad)
-    turn = np.array([[cos, -sin], [sin, cos]])
-    return turn @ np.diag([major**2, minor**2]) @ turn.T
+    cos, sin, long, short = math.cos(angle_rad), math.sin(angle_rad), major**2, minor**2
+    cross = (long - short) * cos * sin
+    return np.array(
+        [[long * cos**2 + short * sin**2, cross], [cross, long * sin**2 + short * cos**2]]
+    )
 
 
 def ellipse_axes(matrix: np.ndarray) -> tuple[float, float, float]:
     """Invert `ellipse_matrix`; the angle is in [0, pi), and an imaginary axis is zero."""
-    (a, b), (_, c) = matrix
+    major, minor, angle = map(float, axes_of_ellipses(matrix))
+    return major, minor, angle
+
+
+def axes_of_ellipses(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `ellipse_axes`, for shape (2, 2, ...)."""
+    (a, b), (_, c) = matrices
     mean, half_gap = (a + c) / 2, np.hypot((a - c) / 2, b)
     return (
-        float(np.sqrt(np.maximum(mean + half_gap, 0))),
-        float(np.sqrt(np.maximum(mean - half_gap, 0))),
-        float(np.arctan2(2 * b, a - c) / 2 % np.pi),
+        np.sqrt(np.maximum(mean + half_gap, 0)),
+        np.sqrt(np.maximum(mean - half_gap, 0)),
+        np.arctan2(2 * b, a - c) / 2 % np.pi,
     )
 
 

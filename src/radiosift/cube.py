@@ -49,6 +49,9 @@ class WaveletStore(Store, Protocol):
     def preload(self, windows: Iterable[Window], mapper: Callable[..., Iterable]) -> None:
         """Decode full-resolution windows together, and hold them in place of any earlier ones."""
 
+    def limit_memory(self, most_bytes: int) -> int:
+        """Hold no more than this of decoded pixels. Returns the most that it will hold."""
+
     def verify(self) -> bool:
         """Raise InputError if the pixels are damaged; return False if there is no way to tell."""
 
@@ -88,6 +91,8 @@ class Cube:
         Positions embedded in the file, as zero-based (x, y, z) in its full-resolution pixels.
     bits_per_voxel : float
         Of the file, if it is compressed with loss.
+    channels_together : int
+        How many neighbouring channels the file interleaves, so that they are best read at once.
     header, beam_table : Header and BinTableHDU, or None
         As the file has them, for `io` to carry into copies.
     """
@@ -102,10 +107,11 @@ class Cube:
     repairs: tuple[str, ...] = ()
     labels: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
     bits_per_voxel: float = 32.0
+    channels_together: int = 1
     header: fits.Header | None = field(default=None, repr=False)
     beam_table: fits.BinTableHDU | None = field(default=None, repr=False)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int, int]:
         return self.store.shape
 
@@ -130,6 +136,10 @@ class Cube:
     def seconds(self) -> dict[str, float]:
         """Thread time spent so far on reading and decoding; empty if nothing is decoded."""
         return dict(self.wavelets.seconds) if self.wavelets else {}
+
+    def limit_memory(self, most_bytes: int) -> int:
+        """See `WaveletStore`. Other stores hold nothing."""
+        return self.wavelets.limit_memory(most_bytes) if self.wavelets else 0
 
     def preload(self, windows: Iterable[Window], mapper: Callable[..., Iterable] = map) -> None:
         """Say which full-resolution windows will be read next, so that no block is decoded twice.
@@ -274,6 +284,9 @@ class _ReducedStore:
 
     def preload(self, windows: Iterable[Window], mapper: Callable[..., Iterable]) -> None:
         """A search of this cube leaves the blocks that it needs in the cache."""
+
+    def limit_memory(self, most_bytes: int) -> int:
+        return self._cube.limit_memory(most_bytes)
 
     def verify(self) -> bool:
         return bool(self._cube.wavelets and self._cube.wavelets.verify())

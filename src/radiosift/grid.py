@@ -1,15 +1,15 @@
 """The standard grid on which every cube is searched: 2.5 pixels per beam, 15 km/s per channel."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 
 from radiosift.beam import ellipse_axes
 from radiosift.cube import Cube
-from radiosift.sampling import Kernel, Sampler, lanczos, low_pass_97
-from radiosift.windows import Window
+from radiosift.sampling import Kernel, Sampler, is_below, lanczos, low_pass_97
+from radiosift.windows import Window, moved
 
 BEAM_PIX = 2.5
 CHANNEL_KMS = 15.0
@@ -18,6 +18,8 @@ _FEWEST_CHANNELS = 16
 # The network copes with a beam a little too wide or too narrow, which saves resampling.
 _LEAST_RESAMPLING, _LEVEL_TOLERANCE = 1.16, 1.08
 _CHUNK_VOXELS = 2**20
+# Resampling reads three grid rows beyond each side of a strip.
+_FEWEST_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Grid:
         binning = max(min(binning, cube.shape[0] // _FEWEST_CHANNELS), 1)
         return cls(cube, step, binning, beam_pix / np.outer(step, step), level, layers)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int, int]:
         channels, rows, columns = self.cube.shape
         return (
@@ -107,28 +109,26 @@ class Grid:
         sum over each grid channel. Without, channels stay as they are in the cube.
         """
         channels = self.cube_channels(window[0])
-        rows, columns = (_Resampling(window[axis], self, axis) for axis in (1, 2))
         binning = 1 if weights is None else self.binning
         count = -(-(channels.stop - channels.start) // binning)
-        out = np.empty((count, len(rows.nearest), len(columns.nearest)), np.float32)
-        plane = (rows.span.stop - rows.span.start) * (columns.span.stop - columns.span.start)
-        chunk = max(_CHUNK_VOXELS // (plane * binning), 1)
-        for first in range(0, count, chunk):
-            start = channels.start + first * binning
-            taken = slice(start, min(start + chunk * binning, channels.stop))
-            raw = self.cube.read((taken, rows.span, columns.span), self.level, self.layers)
-            target = out[first : first + chunk]
-            resampled = rows.sampler is not None or columns.sampler is not None
-            binned = np.empty((len(target), *raw.shape[1:]), np.float32) if resampled else target
-            shares = (
-                np.ones(len(raw), np.float32) if weights is None else weights[first * binning :]
-            )
-            _combine(raw, shares, binning, binned)
-            if resampled:
-                target[:] = columns.apply(rows.apply(binned))
-                if not binned.all():
-                    # The filter rings into blank areas, which would pass for very low noise.
-                    target *= binned[:, rows.nearest][:, :, columns.nearest] != 0
+        out = np.empty((count, *(part.stop - part.start for part in window[1:])), np.float32)
+        columns = _Resampling(window[2], self, 2)
+        # Planes are read one after another. A file that interleaves them is read strip by strip.
+        together = min(-(-self.cube.channels_together // binning), count)
+        height = out.shape[1]
+        if together > 1:
+            row_voxels = together * binning * columns.length * self.step[1]
+            height = max(int(_CHUNK_VOXELS / row_voxels), _FEWEST_ROWS)
+        for top in range(0, out.shape[1], height):
+            strip = out[:, top : top + height]
+            rows = _Resampling(moved(slice(top, top + strip.shape[1]), window[1].start), self, 1)
+            chunk = max(_CHUNK_VOXELS // (rows.length * columns.length * binning), together)
+            for first in range(0, count, chunk):
+                start = channels.start + first * binning
+                taken = slice(start, min(start + chunk * binning, channels.stop))
+                raw = self.cube.read((taken, rows.span, columns.span), self.level, self.layers)
+                shares = None if weights is None else weights[first * binning :][: len(raw)]
+                _reduce(raw, shares, binning, rows, columns, strip[first : first + chunk])
         return out
 
 
@@ -143,6 +143,7 @@ class _Resampling:
         kernel = _from_level(grid.level, float(step)) if grid.level else lanczos(step)
         self.sampler = Sampler(positions, kernel, whole) if step > 1 or grid.level else None
         self.span = self.sampler.span if self.sampler else part
+        self.length = self.span.stop - self.span.start
         self.nearest = np.minimum(np.rint(positions).astype(int), whole.stop - 1) - self.span.start
 
     def apply(self, data: np.ndarray) -> np.ndarray:
@@ -179,13 +180,39 @@ def _from_level(level: int, step: float) -> Kernel:
     return Kernel(weight, 2 + (plain.reach if step > 1 else 0))
 
 
-def _combine(raw: np.ndarray, weights: np.ndarray, binning: int, out: np.ndarray) -> None:
-    """Weighted sums of each `binning` planes, with values that are not finite taken as zero."""
+def _reduce(
+    raw: np.ndarray,
+    weights: np.ndarray | None,
+    binning: int,
+    rows: _Resampling,
+    columns: _Resampling,
+    out: np.ndarray,
+) -> None:
+    """Bin and resample, with values that are not finite taken as zero."""
+    if not is_below(raw):
+        np.copyto(raw, 0, where=~np.isfinite(raw))
+    resampled = rows.sampler is not None or columns.sampler is not None
+    binned = raw
+    if weights is not None:
+        direct = out.flags.c_contiguous and not resampled
+        binned = out if direct else np.empty((len(out), *raw.shape[1:]), np.float32)
+        _combine(raw.reshape(len(raw), -1), weights, binning, binned.reshape(len(out), -1))
+    if binned is not out:
+        out[:] = columns.apply(rows.apply(binned))
+    if resampled and (binned == 0).any():
+        # The filter rings into blank areas, which would pass for very low noise.
+        out *= binned[:, rows.nearest][:, :, columns.nearest] != 0
+
+
+def _combine(planes: np.ndarray, weights: np.ndarray, binning: int, out: np.ndarray) -> None:
+    """Weighted sums of each `binning` planes, shape (channel, pixel)."""
+    count = len(planes) // binning
+    whole = count * binning
     with np.errstate(invalid="ignore", over="ignore"):
-        for index, target in enumerate(out.reshape(len(out), -1)):
-            planes = raw[index * binning : (index + 1) * binning].reshape(-1, target.size)
-            shares = weights[index * binning :][: len(planes)]
-            np.dot(shares, planes, out=target)
-            if not np.isfinite(np.dot(target, target)):
-                planes[~np.isfinite(planes)] = 0
-                np.dot(shares, planes, out=target)
+        if binning == 1:
+            np.multiply(planes, weights[:, None], out=out)
+        else:
+            groups = planes[:whole].reshape(count, binning, out.shape[1])
+            np.matmul(weights[:whole].reshape(count, 1, binning), groups, out=out[:count, None])
+        if count < len(out):
+            np.matmul(weights[whole:], planes[whole:], out=out[count])

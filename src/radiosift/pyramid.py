@@ -14,6 +14,9 @@ SPACING = np.array([1.0, 1.5, 3.0, 6.0])
 WIDTHS = np.array([1, 2, 4, 8, 16, 32])
 STRIDES = np.array([1, 1, 2, 2, 4, 8])
 
+Sky = tuple[slice, slice]
+"""Rows and columns of the grid."""
+
 _CHUNK_VOXELS = 2**19
 
 
@@ -24,6 +27,17 @@ class Level:
     data: np.ndarray
     y0: int
     x0: int
+
+    def around(self, sky: Sky, margin: float, spacing: float) -> "Level":
+        """A view of the samples that cover `sky` and a margin, both in grid pixels."""
+        y, x = (
+            slice(
+                min(max(int((part.start - margin) // spacing) - origin, 0), size - 1),
+                max(int((part.stop + margin) // spacing) + 1 - origin, 1),
+            )
+            for part, origin, size in zip(sky, (self.y0, self.x0), self.data.shape[1:], strict=True)
+        )
+        return Level(self.data[:, y, x], self.y0 + y.start, self.x0 + x.start)
 
 
 def levels(block: np.ndarray, y0: int = 0, x0: int = 0) -> Iterator[Level]:
@@ -46,7 +60,7 @@ def levels(block: np.ndarray, y0: int = 0, x0: int = 0) -> Iterator[Level]:
         chunk = max(_CHUNK_VOXELS // level.data[0].size, 1)
         for z in range(0, len(block), chunk):
             finer = level.data[z : z + chunk, spans[0], spans[1]]
-            data[z : z + chunk] = columns.apply(rows.apply(finer, 1), 2)
+            columns.apply(rows.apply(finer, 1), 2, data[z : z + chunk])
         level = Level(data, *starts)
         yield level
 

@@ -70,11 +70,14 @@ class Sampler:
         _, last, weights = self._blocks[-1]
         self.span = slice(self._blocks[0][1], last + weights.shape[1])
 
-    def apply(self, data: np.ndarray, axis: int) -> np.ndarray:
-        """Sample `data`, shape (channel, y, x), which covers `span` along `axis` (1 or 2)."""
+    def apply(self, data: np.ndarray, axis: int, out: np.ndarray | None = None) -> np.ndarray:
+        """Sample `data`, shape (channel, y, x), which covers `span` along `axis` (1 or 2).
+
+        `out` must be contiguous.
+        """
         shape = list(data.shape)
         shape[axis] = self.size
-        out = np.empty(shape, np.float32)
+        out = np.empty(shape, np.float32) if out is None else out
         if axis == 2:
             data, target = data.reshape(-1, data.shape[2]), out.reshape(-1, self.size)
         for start, first, weights in self._blocks:
@@ -86,6 +89,12 @@ class Sampler:
             else:
                 np.matmul(data[:, taken], weights.T, out=target[:, made])
         return out
+
+
+def is_below(data: np.ndarray, limit: float = np.inf) -> bool:
+    """In one quick pass. True only if all values are finite and smaller in size than `limit`."""
+    # Unlike other products, this one does not warn of overflow.
+    return float(np.vdot(data, data)) < limit**2
 
 
 def low_pass_97(padded: np.ndarray, axis: int) -> np.ndarray:

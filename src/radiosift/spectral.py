@@ -105,9 +105,17 @@ def _interpolate(values: np.ndarray | None, channel: np.ndarray) -> np.ndarray:
 
 def line_width(spectrum: np.ndarray, fraction: float) -> float:
     """Channels between the outermost crossings of `fraction` of the peak, which is positive."""
-    padded = np.concatenate([[0], spectrum, [0]])
-    level = fraction * padded.max()
-    first, last = np.flatnonzero(padded >= level)[[0, -1]]
-    before = (padded[first] - level) / (padded[first] - padded[first - 1])
-    after = (padded[last] - level) / (padded[last] - padded[last + 1])
-    return float(last - first + before + after)
+    return float(line_widths(spectrum[None], fraction)[0])
+
+
+def line_widths(spectra: np.ndarray, fraction: float) -> np.ndarray:
+    """As `line_width`, for shape (n, channel)."""
+    padded, rows = np.zeros((len(spectra), spectra.shape[1] + 2)), np.arange(len(spectra))
+    padded[:, 1:-1] = spectra
+    level = fraction * padded.max(axis=1)
+    widths = np.full(len(spectra), spectra.shape[1] + 1.0)
+    for side in (padded, padded[:, ::-1]):
+        first = np.argmax(side >= level[:, None], axis=1)
+        inner, outer = side[rows, first], side[rows, first - 1]
+        widths -= first - (inner - level) / (inner - outer)
+    return widths

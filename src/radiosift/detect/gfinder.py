@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from radiosift.detect.peaks import linked_groups
+from radiosift.detect.neighbours import linked_groups, split_by
 from radiosift.noise.statistics import evenly, robust_rms
 
 PATCH, STRIDE = 16, 8
@@ -64,8 +64,5 @@ def hot_cells(heat: np.ndarray, first_channel: int) -> np.ndarray:
 
 def clusters(hits: np.ndarray) -> list[np.ndarray]:
     """Groups of touching hits, with the greatest summed heat first."""
-    if not len(hits):
-        return []
-    labels = linked_groups(hits["xyz"], 1, 1)
-    groups = np.split(hits[np.argsort(labels, kind="stable")], np.cumsum(np.bincount(labels))[:-1])
+    groups = split_by(hits, linked_groups(hits["xyz"], 1, 1))
     return sorted(groups, key=lambda group: -group["heat"].sum())

@@ -5,18 +5,15 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from radiosift.beam import gaussian_area
+from radiosift.detect.candidates import CANDIDATE
+from radiosift.detect.reliability import LOWEST_SCORE
 from radiosift.detect.viewing import Flattened, view_centres
 from radiosift.models import views
 from radiosift.models.runtime import Model
 from radiosift.models.views import Symmetry
-from radiosift.source import Candidate, Estimate, Line
 
-LOWEST_SCORE = -2.0
-"""Candidates below this are dropped. The false ones above it measure the cube's false rate."""
-
-_BATCH = 32
-# The most views that wait in memory for their second looks.
-_GROUP = 768
+# This many batches wait in memory for their second looks.
+_BATCHES_HELD = 12
 _SECOND_LOOK_SCORE = 0.5
 # Each axis is flipped in half of the four looks, which cancels most of the network's own noise.
 _SECOND_LOOKS = (
@@ -38,13 +35,13 @@ def considered_answers(
     answers = np.concatenate(first_looks)
     rows = np.flatnonzero(answers[:, views.LOGIT] > _SECOND_LOOK_SCORE)
     view, context = (np.concatenate(parts) for parts in zip(*promising, strict=True))
-    for batch in _batches(len(rows)):
+    for batch in _batches(len(rows), len(first_looks[0])):
         more = sum(network(view[batch], context[batch], symmetry) for symmetry in _SECOND_LOOKS)
         answers[rows[batch]] = (answers[rows[batch]] + more) / (1 + len(_SECOND_LOOKS))
     return answers
 
 
-def _batches(count: int, size: int = _BATCH) -> list[slice]:
+def _batches(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
@@ -54,41 +51,30 @@ def scores(answers: np.ndarray, snr: np.ndarray) -> np.ndarray:
     return logit + 4 * np.log(np.maximum(snr / 7, 1)) * np.clip(logit / 4, 0, 1)
 
 
-def judge(
-    model: Model, flattened: Flattened, noise: np.ndarray, peaks: np.ndarray
-) -> list[Candidate]:
-    """`noise` is the block's relative noise map."""
+def judge(model: Model, flattened: Flattened, noise: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """CANDIDATE rows. `noise` is the block's relative noise map."""
     if not len(peaks):
-        return []
+        return np.zeros(0, CANDIDATE)
     # Neighbours in memory come one after another.
     peaks = peaks[np.lexsort((peaks["xyz"][:, 1], peaks["xyz"][:, 2] // views.CHANNELS))]
+    context, batches = flattened.context(peaks), _batches(len(peaks), model.batch)
     answers = np.concatenate(
         [
             considered_answers(
-                model,
-                ((flattened.views(group[batch]), context[batch]) for batch in _batches(len(group))),
+                model, ((flattened.views(peaks[batch]), context[batch]) for batch in batches[held])
             )
-            for group in (peaks[part] for part in _batches(len(peaks), _GROUP))
-            for context in [flattened.context(group)]
+            for held in _batches(len(batches), _BATCHES_HELD)
         ]
     )
     score = scores(answers, peaks["snr"])
     kept = score > LOWEST_SCORE
-    peaks, score = peaks[kept], score[kept]
-    lines = _lines(
-        answers[kept].astype(float), peaks, flattened, noise, model.calibration.error_factors
-    )
-    places = flattened.grid.to_cube(peaks["xyz"])
-    return [
-        Candidate(
-            line=line,
-            score=float(each),
-            snr=float(peak["snr"]),
-            sign=int(peak["sign"]),
-            peak_xyz=xyz,
-        )
-        for line, each, peak, xyz in zip(lines, score, peaks, places, strict=True)
-    ]
+    peaks, rows = peaks[kept], np.zeros(np.count_nonzero(kept), CANDIDATE)
+    rows["score"], rows["snr"], rows["sign"] = score[kept], peaks["snr"], peaks["sign"]
+    rows["peak_xyz"] = flattened.grid.to_cube(peaks["xyz"])
+    factors = model.calibration.error_factors
+    for name, pair in _lines(answers[kept].astype(float), peaks, flattened, noise, factors).items():
+        rows["line"][name]["value"], rows["line"][name]["error"] = pair
+    return rows
 
 
 def _lines(
@@ -97,7 +83,8 @@ def _lines(
     flattened: Flattened,
     noise: np.ndarray,
     error_factors: dict[str, float],
-) -> list[Line]:
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The values and errors of each parameter of a `Line`."""
     grid = flattened.grid
     value = dict(zip(views.ESTIMATES, answers[:, views.MEDIANS].T, strict=True))
     scales = zip(views.ESTIMATES, np.exp(answers[:, views.SCALES].T), strict=True)
@@ -137,10 +124,7 @@ def _lines(
     columns["kinematic_angle"] = _direction(answers[:, views.KINEMATIC])
     doubled, spread = _direction(answers[:, views.ELONGATION])
     columns["angle"] = doubled / 2, spread / 2
-    estimates = [
-        map(Estimate, values.tolist(), errors.tolist()) for values, errors in columns.values()
-    ]
-    return [Line(**dict(zip(columns, row, strict=True))) for row in zip(*estimates, strict=True)]
+    return columns
 
 
 def _direction(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,101 +1,92 @@
-"""Reduce candidates to one for each galaxy."""
+"""Reduce CANDIDATE rows to one for each galaxy."""
 
-from collections import defaultdict
-from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
-from radiosift.detect.peaks import close_pairs
+from radiosift.detect.candidates import centres, values
+from radiosift.detect.neighbours import neighbours
 from radiosift.grid import BEAM_PIX, Grid
-from radiosift.source import Candidate
 
 # An image artefact is at least this many times fainter than the source that causes it.
 _ECHO_RATIO = 6.0
 _ECHO_REACH_PIX = 8 * BEAM_PIX
 
 
-class _Extents:
-    """Candidates' centres and sizes on the search grid, as arrays."""
+def best_of_each_galaxy(candidates: np.ndarray, grid: Grid) -> np.ndarray:
+    """The rows that are neither duplicates nor echoes, best score first.
 
-    def __init__(self, candidates: list[Candidate], grid: Grid) -> None:
-        lines = [each.line for each in candidates]
-        self.xyz = grid.from_cube(np.array([line.xyz for line in lines]))
-        self.major, self.minor, self.angle, self.half_width, self.error = np.array(
-            [
-                (
-                    line.major.value,
-                    line.minor.value,
-                    line.angle.value,
-                    line.w20.value / 2 / grid.binning,
-                    np.hypot(line.x.error / grid.step[0], line.y.error / grid.step[1]),
-                )
-                for line in lines
-            ]
-        ).T
-        self.sign = np.array([each.sign for each in candidates])
-        self.snr = np.array([each.snr for each in candidates])
-
-    def pairs(self, sky_reach: float) -> tuple[np.ndarray, np.ndarray]:
-        """Both orders of every pair that is within reach and may share channels."""
-        a, b = close_pairs(self.xyz, sky_reach, 2 * self.half_width.max() + 1)
-        return np.concatenate([a, b]), np.concatenate([b, a])
-
-
-def merge_duplicates(candidates: list[Candidate], grid: Grid) -> list[Candidate]:
-    """Join peaks that the network places in one galaxy, such as two horns. Best score first.
-
-    A group takes its best score, and the parameters of the member that saw the galaxy best.
+    A row that stands for several is changed in place: it keeps its score, and takes the
+    parameters of the member that saw the galaxy best.
     """
-    if not candidates:
-        return []
-    candidates = sorted(candidates, key=lambda each: (-each.score, *each.peak_xyz))
-    extents = _Extents(candidates, grid)
-    a, b = extents.pairs(float(np.max(extents.major + 2 * extents.error)) + BEAM_PIX)
-    offset = extents.xyz[b] - extents.xyz[a]
-    turned = (offset[:, 0] + 1j * offset[:, 1]) * np.exp(-1j * extents.angle[a])
-    slack = np.hypot(0.9 * BEAM_PIX, 1.5 * np.hypot(extents.error[a], extents.error[b]))
-    sky = np.hypot(
-        turned.real / np.hypot(extents.major[a], slack),
-        turned.imag / np.hypot(extents.minor[a], slack),
-    )
-    spectral = np.abs(offset[:, 2]) - extents.half_width[a] - 0.5 * extents.half_width[b]
-    inside = (sky < 1) & (spectral < 1) & (extents.sign[a] == extents.sign[b])
-    overlapping = defaultdict(set)
-    for first, second in zip(a[inside].tolist(), b[inside].tolist(), strict=True):
-        overlapping[min(first, second)].add(max(first, second))
-    taken: set[int] = set()
-    merged = []
-    for index, leader in enumerate(candidates):
-        if index in taken:
+    if not len(candidates):
+        return np.zeros(0, int)
+    order = np.lexsort((*candidates["peak_xyz"].T[::-1], -candidates["score"]))
+    kept = _merge(candidates, order, *_overlapping(candidates, grid))
+    kept[_echoes(candidates, kept, grid)] = False
+    return order[kept[order]]
+
+
+def _merge(candidates: np.ndarray, order: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Join peaks that the network places in one galaxy, such as two horns. Says which remain."""
+    rank, kept = np.argsort(order), np.ones(len(order), bool)
+    pairs = np.unique(np.sort([rank[a], rank[b]], axis=0), axis=1)
+    lines, snr = candidates["line"], candidates["snr"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        relative_error = lines["total"]["error"] / np.abs(lines["total"]["value"])
+    for leader, links in groupby(order[pairs].T.tolist(), itemgetter(0)):
+        if not kept[leader]:
             continue
-        others = sorted(overlapping[index] - taken)
-        taken.update(others)
-        group = [leader, *(candidates[other] for other in others)]
-        snr = max(each.snr for each in group)
-        clearest = min(
-            (each for each in group if each.snr >= 0.7 * snr or each is leader),
-            key=lambda each: each.line.total.relative_error,
-        )
-        merged.append(replace(leader, line=clearest.line, snr=snr))
-    return merged
+        others = [other for _, other in links if kept[other]]
+        kept[others] = False
+        snr[leader] = max(snr[row] for row in (leader, *others))
+        clear = [leader, *(row for row in others if snr[row] >= 0.7 * snr[leader])]
+        lines[leader] = lines[min(clear, key=relative_error.__getitem__)]
+    return kept
 
 
-def drop_echoes(candidates: list[Candidate], grid: Grid) -> list[Candidate]:
-    """Drop faint candidates that share channels with a bright neighbour of the other sign.
+def _extents(candidates: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Centres, major axes and half line widths, on the search grid."""
+    half_width = values(candidates, "w20") / 2 / grid.binning
+    return grid.from_cube(centres(candidates)), values(candidates, "major"), half_width
+
+
+def _overlapping(candidates: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of one sign, of which one lies inside the other."""
+    xyz, major, half_width = _extents(candidates, grid)
+    lines, sign, step = candidates["line"], candidates["sign"], grid.step
+    error = np.hypot(lines["x"]["error"] / step[0], lines["y"]["error"] / step[1])
+    # Of any pair that passes the test below, one is within this reach of the other.
+    reach = np.hypot(0.9 * BEAM_PIX, np.sqrt(2) * np.maximum(major, 1.5 * np.sqrt(2) * error))
+    first, second = neighbours(xyz, reach, 1.5 * half_width.max() + 1)
+    a, b = np.concatenate([first, second]), np.concatenate([second, first])
+    offset = xyz[b] - xyz[a]
+    turned = (offset[:, 0] + 1j * offset[:, 1]) * np.exp(-1j * lines["angle"]["value"][a])
+    slack = np.hypot(0.9 * BEAM_PIX, 1.5 * np.hypot(error[a], error[b]))
+    sky = np.hypot(
+        turned.real / np.hypot(major[a], slack),
+        turned.imag / np.hypot(lines["minor"]["value"][a], slack),
+    )
+    spectral = np.abs(offset[:, 2]) - half_width[a] - 0.5 * half_width[b]
+    inside = (sky < 1) & (spectral < 1) & (sign[a] == sign[b])
+    return a[inside], b[inside]
+
+
+def _echoes(candidates: np.ndarray, kept: np.ndarray, grid: Grid) -> np.ndarray:
+    """Faint rows that share channels with a bright neighbour of the other sign.
 
     Bright sources sit in negative bowls. Those are not sources, nor a fair sample of the noise.
     """
-    if not candidates:
-        return []
-    extents = _Extents(candidates, grid)
-    reach = _ECHO_REACH_PIX + 2 * extents.major
-    a, b = extents.pairs(float(reach.max()))
-    offset = extents.xyz[b] - extents.xyz[a]
-    echoes = (
-        (extents.sign[a] != extents.sign[b])
-        & (extents.snr[a] > _ECHO_RATIO * extents.snr[b])
+    xyz, major, half_width = _extents(candidates, grid)
+    snr, sign = candidates["snr"], candidates["sign"]
+    reach = _ECHO_REACH_PIX + 2 * major
+    bright = np.flatnonzero(kept & (snr > _ECHO_RATIO * snr.min()))
+    a, b = neighbours(xyz, reach, 2 * half_width.max(), bright)
+    offset = xyz[b] - xyz[a]
+    return b[
+        (sign[a] != sign[b])
+        & (snr[a] > _ECHO_RATIO * snr[b])
         & (np.hypot(offset[:, 0], offset[:, 1]) < reach[a])
-        & (np.abs(offset[:, 2]) < extents.half_width[a] + extents.half_width[b])
-    )
-    dropped = set(b[echoes].tolist())
-    return [each for index, each in enumerate(candidates) if index not in dropped]
+        & (np.abs(offset[:, 2]) < half_width[a] + half_width[b])
+    ]

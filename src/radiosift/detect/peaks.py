@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 
+from radiosift.detect.neighbours import neighbours
 from radiosift.grid import BEAM_PIX
-from radiosift.pyramid import KERNEL_FWHM, SPACING, STRIDES, WIDTHS, Level, boxcars, levels
+from radiosift.pyramid import KERNEL_FWHM, SPACING, STRIDES, WIDTHS, Level, Sky, boxcars, levels
 
 REACH = 32
 """How many pixels away data can affect a peak."""
@@ -32,6 +33,8 @@ THRESHOLDS = np.array(
     ]
 )
 
+# Per level, how far on the sky another filter's peak is the same source.
+_RADIUS = 1 + 0.45 * np.hypot(BEAM_PIX, KERNEL_FWHM)
 _STRIP_VOXELS = 2**18
 _NEIGHBOURS = sorted(itertools.product((-1, 0, 1), repeat=3), key=lambda step: np.abs(step).sum())[
     1:
@@ -39,18 +42,20 @@ _NEIGHBOURS = sorted(itertools.product((-1, 0, 1), repeat=3), key=lambda step: n
 
 
 def find_peaks(
-    block: np.ndarray, corner: tuple[int, int, int], filter_rms: np.ndarray, least_margin: float
+    block: Level, first_channel: int, sky: Sky, filter_rms: np.ndarray, least_margin: float
 ) -> np.ndarray:
-    """PEAK records of both signs, for a flattened block that starts at (z, y, x) `corner`."""
+    """PEAK records of both signs, for a flattened block. Those outside `sky` may be wrong."""
     found = [np.zeros(0, PEAK)]
-    for number, level in enumerate(levels(block, *corner[1:])):
+    block = block.around(sky, REACH, 1)
+    for number, whole in enumerate(levels(block.data, block.y0, block.x0)):
+        level = whole.around(sky, _RADIUS[number] + SPACING[number], SPACING[number])
         limits = (THRESHOLDS[number] + least_margin) * filter_rms[number]
         for boxcar, (places, values) in enumerate(_exceeding(level, limits)):
             z, y, x, values = _local_extremes(places, values, level.data.shape)
             peaks = np.zeros(len(values), PEAK)
             peaks["xyz"][:, 0] = (x + level.x0) * SPACING[number]
             peaks["xyz"][:, 1] = (y + level.y0) * SPACING[number]
-            peaks["xyz"][:, 2] = corner[0] + z * STRIDES[boxcar] + (WIDTHS[boxcar] - 1) / 2
+            peaks["xyz"][:, 2] = first_channel + z * STRIDES[boxcar] + (WIDTHS[boxcar] - 1) / 2
             peaks["sign"], peaks["level"], peaks["boxcar"] = np.sign(values), number, boxcar
             peaks["snr"] = np.abs(values) / filter_rms[number, boxcar]
             peaks["margin"] = peaks["snr"] - THRESHOLDS[number, boxcar]
@@ -60,16 +65,17 @@ def find_peaks(
 
 def _exceeding(level: Level, limits: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each boxcar, the flat indices and the values of the sums that exceed its limit."""
-    spectra = level.data.reshape(len(level.data), -1)
-    pixels = spectra.shape[1]
-    width = max(_STRIP_VOXELS // len(spectra), 64)
+    channels, rows, columns = level.data.shape
+    height = max(_STRIP_VOXELS // (channels * columns), 1)
     hits: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {}
-    for start in range(0, pixels, width):
-        strip = np.ascontiguousarray(spectra[:, start : start + width])
+    for row in range(0, rows, height):
+        strip = np.ascontiguousarray(level.data[:, row : row + height]).reshape(channels, -1)
         for boxcar, sums in enumerate(boxcars(strip)):
-            flat = (np.abs(sums) > np.float32(limits[boxcar])).ravel().nonzero()[0]
+            limit = np.float32(limits[boxcar])
+            flat = ((sums > limit) | (sums < -limit)).ravel().nonzero()[0]
             z, pixel = np.divmod(flat, sums.shape[1])
-            hits.setdefault(boxcar, []).append((z * pixels + start + pixel, sums[z, pixel]))
+            places = (z * rows + row) * columns + pixel
+            hits.setdefault(boxcar, []).append((places, sums[z, pixel]))
     return [
         (np.concatenate([hit[0] for hit in each]), np.concatenate([hit[1] for hit in each]))
         for each in hits.values()
@@ -95,9 +101,9 @@ def _local_extremes(
 
 def _best_filters(peaks: np.ndarray) -> np.ndarray:
     """Drop each peak that another filter shows more strongly at the same place."""
-    radius = 1 + 0.45 * np.hypot(BEAM_PIX, KERNEL_FWHM)[peaks["level"]]
-    half_width = WIDTHS[peaks["boxcar"]] / 2
-    a, b = close_pairs(peaks["xyz"], radius.max(initial=0), WIDTHS[-1] / 2 + 1)
+    radius, half_width = _RADIUS[peaks["level"]], WIDTHS[peaks["boxcar"]] / 2
+    a, b = neighbours(peaks["xyz"], radius, WIDTHS[-1] / 2 + 1)
+    a, b = a[a < b], b[a < b]
     offset = peaks["xyz"][a] - peaks["xyz"][b]
     same = (
         (np.hypot(offset[:, 0], offset[:, 1]) <= np.minimum(radius[a], radius[b]))
@@ -105,23 +111,3 @@ def _best_filters(peaks: np.ndarray) -> np.ndarray:
         & (peaks["sign"][a] == peaks["sign"][b])
     )
     return np.delete(peaks, np.where(peaks["margin"][a] < peaks["margin"][b], a, b)[same])
-
-
-def close_pairs(
-    xyz: np.ndarray, sky_reach: float, spectral_reach: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Indices of the pairs that are within reach along all three axes; each pair appears once."""
-    from scipy.spatial import KDTree
-
-    scaled = xyz / [max(sky_reach, 1e-6), max(sky_reach, 1e-6), spectral_reach]
-    a, b = KDTree(scaled).query_pairs(1 + 1e-9, p=np.inf, output_type="ndarray").T
-    return a, b
-
-
-def linked_groups(xyz: np.ndarray, sky_reach: float, spectral_reach: float) -> np.ndarray:
-    """A group number for each place, from 0 up. A chain of `close_pairs` makes one group."""
-    from scipy import sparse
-
-    a, b = close_pairs(xyz, sky_reach, spectral_reach)
-    links = sparse.coo_array((np.ones(len(a)), (a, b)), shape=(len(xyz),) * 2)
-    return sparse.csgraph.connected_components(links, directed=False)[1]

@@ -10,10 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from radiosift.detect.judging import LOWEST_SCORE
 from radiosift.errors import InputError
 from radiosift.models.card import Calibration
 
+LOWEST_SCORE = -2.0
+"""Candidates below this are dropped. The false ones above it measure the false rate."""
 LEAST_PROBABILITY = 0.3
 
 _ONSETS, _ONSET_WIDTH = np.array([-20.0, 5.0, 12.0]), 1.2

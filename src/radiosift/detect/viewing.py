@@ -11,7 +11,7 @@ from radiosift.pyramid import WIDTHS
 
 # Brighter candidates are scaled down to this, so that their shapes survive the clipping.
 _BRIGHTEST_SNR = 8.0
-_CELL_MEANS = np.repeat(np.eye(COARSE, dtype=np.float32), CELL, axis=0) / CELL
+_CELL_MEANS = np.repeat(np.eye(COARSE, dtype=np.float32), CELL, axis=0) / CELL**2
 _TRAINED_KMS = (8.0, 45.0)
 # Grids this fine are for lines of a channel or two. The network has met those in wide channels.
 _FINE_KMS, _FINE_SHOWN_AS_KMS = 5.0, 35.0
@@ -57,21 +57,24 @@ class Flattened:
         starts = (view_centres(peaks)[:, ::-1] - (size - 1) / 2).astype(int) - self.corner
         lows, highs = np.maximum(starts, 0), np.minimum(starts + size, self.data.shape)
         factors = (peaks["sign"] / view_scales(peaks)).astype(np.float32)
-        box = np.empty(size, np.float32)
-        middle = slice((SIDE - FINE) // 2, (SIDE + FINE) // 2)
-        for view, start, low, high, factor in zip(
-            views, starts.tolist(), lows.tolist(), highs.tolist(), factors, strict=True
-        ):
+        box, middle = np.empty(size, np.float32), slice((SIDE - FINE) // 2, (SIDE + FINE) // 2)
+        # Adding rows as one long run is quicker than adding only every third.
+        rows, sums = box.reshape(-1, SIDE), np.empty((CHANNELS * SIDE - 2, SIDE), np.float32)
+        fine = views[:, :, : FINE**2].reshape(-1, CHANNELS, FINE, FINE)
+        for number, (start, low, high) in enumerate(np.stack([starts, lows, highs], 1).tolist()):
             inside = tuple(slice(a - s, b - s) for a, b, s in zip(low, high, start, strict=True))
             part = self.data[tuple(map(slice, low, high))]
             if part.shape != box.shape:
                 box.fill(0)
             box[inside] = part
-            cells = (_CELL_MEANS.T @ box).reshape(-1, SIDE) @ _CELL_MEANS
-            view[:, : FINE**2] = box[:, middle, middle].reshape(CHANNELS, -1)
-            view[:, FINE**2 : -1] = cells.reshape(CHANNELS, -1)
-            view *= factor
-            view[inside[0], -1] = self.band.gain[low[0] : high[0]]
+            np.add(rows[:-2], rows[1:-1], out=sums)
+            sums += rows[2:]
+            fine[number] = box[:, middle, middle]
+            views[number, :, FINE**2 : -1] = (sums[::CELL] @ _CELL_MEANS).reshape(CHANNELS, -1)
+        views *= factors[:, None, None]
+        # Channels beyond the ends of the band have no gain.
+        gain = np.pad(self.band.gain, CHANNELS)
+        views[:, :, -1] = gain[starts[:, :1] + np.arange(CHANNELS, 2 * CHANNELS)]
         return np.clip(views, -LIMIT, LIMIT, out=views)
 
     def context(self, peaks: np.ndarray) -> np.ndarray:

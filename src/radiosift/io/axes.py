@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from astropy.io import fits
@@ -53,7 +54,7 @@ class Axes:
     def stores_channels(self) -> bool:
         return 0 < self.spectral <= len(self.lengths)
 
-    @property
+    @cached_property
     def _order(self) -> tuple[int, ...]:
         return (self.spectral,) * self.stores_channels + (self.latitude, self.longitude)
 
@@ -61,10 +62,18 @@ class Axes:
     def stored_shape(self) -> tuple[int, ...]:
         return self.lengths[::-1]
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int, int]:
         channels, rows, columns = [1, *(self.lengths[axis - 1] for axis in self._order)][-3:]
         return channels, rows, columns
+
+    def channels_together(self, chunks: tuple[int, ...] | None) -> int:
+        """See `Cube`. `chunks` is the shape of the blocks in which the array is stored, if any."""
+        if not self.stores_channels:
+            return 1
+        if chunks:
+            return chunks[-self.spectral]
+        return self.shape[0] if self.spectral < max(self.latitude, self.longitude) else 1
 
     def index(self, window: Window) -> Index:
         """The index into the stored array that selects `window`."""

@@ -33,7 +33,9 @@ def open_casa(path: Path) -> Cube:
             return pixels[index] if mask is None else np.where(mask[index], pixels[index], np.nan)
 
         header, beams = casa_header(keywords, pixels.shape)
-        return cube_from_sections(fetch, header, name=path.resolve().name, beam_table=beams)
+        return cube_from_sections(
+            fetch, header, name=path.resolve().name, beam_table=beams, chunks=pixels.tile
+        )
 
 
 def _read_table(path: Path) -> Any:
@@ -49,10 +51,10 @@ class _Tiles:
         if kind not in _DTYPES:
             raise InputError(f"holds {kind} values. Give an image of real numbers.")
         self.shape = tuple(int(length) for length in manager.cube_shapes[0][::-1])
-        self._tile = tuple(int(length) for length in manager.tile_shapes[0][::-1])
+        self.tile = tuple(int(length) for length in manager.tile_shapes[0][::-1])
         self._dtype = np.dtype(("<", ">")[bool(manager.big_endian)] + _DTYPES[kind])
-        self._bits, size = kind == "bool", math.prod(self._tile)
-        counts = (-(-length // tile) for length, tile in zip(self.shape, self._tile, strict=True))
+        self._bits, size = kind == "bool", math.prod(self.tile)
+        counts = (-(-length // tile) for length, tile in zip(self.shape, self.tile, strict=True))
         self._layout = (*counts, -(-size // 8) if self._bits else size)
         self._file = (path / f"table.f{manager.seqnr}_TSM0").open("rb")
         weakref.finalize(self, self._file.close)
@@ -61,7 +63,7 @@ class _Tiles:
     def __getitem__(self, index: Index) -> np.ndarray:
         spans = [slice(at, at + 1) if isinstance(at, int) else at for at in index]
         tiles, inside, crop = [], [], []
-        for span, side in zip(spans, self._tile, strict=True):
+        for span, side in zip(spans, self.tile, strict=True):
             first, last = span.start // side, (span.stop - 1) // side
             part = slice(span.start - first * side, span.stop - first * side)
             tiles.append(slice(first, last + 1))
@@ -70,9 +72,9 @@ class _Tiles:
             crop.append(slice(None) if first == last else part)
         block = mapped(self._file, 0, self._layout, self._dtype)[tuple(tiles)]
         if self._bits:
-            block = np.unpackbits(block, axis=-1, count=math.prod(self._tile), bitorder="little")
+            block = np.unpackbits(block, axis=-1, count=math.prod(self.tile), bitorder="little")
         axes = len(spans)
-        block = block.reshape(block.shape[:-1] + self._tile)[(slice(None),) * axes + tuple(inside)]
+        block = block.reshape(block.shape[:-1] + self.tile)[(slice(None),) * axes + tuple(inside)]
         joined = block.transpose(np.arange(2 * axes).reshape(2, axes).T.ravel()).reshape(
             np.multiply(block.shape[:axes], block.shape[axes:])
         )

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
@@ -67,12 +68,15 @@ def cube_from_sections(
     samples: Samples | None = None,
     beam_table: fits.BinTableHDU | None = None,
     notes: list[str] | None = None,
+    chunks: tuple[int, ...] | None = None,
 ) -> Cube:
+    """`chunks` is the shape of the blocks in which the array is stored, if any."""
     notes = list(notes or [])
     axes = find_axes(header, notes)
     limit = _LARGEST_VALUE if read_unit(header, []) is None else _LARGEST_BRIGHTNESS
     store = SectionStore(fetch, axes, samples or Samples(), name, limit)
-    return describe_cube(store, header, axes, beam_table, name, notes)
+    cube = describe_cube(store, header, axes, beam_table, name, notes)
+    return replace(cube, channels_together=axes.channels_together(chunks))
 
 
 def describe_cube(

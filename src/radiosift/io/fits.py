@@ -94,9 +94,10 @@ def _read(file: IO[bytes], name: str) -> Cube:
         handle.seek(0)
         hdus = fits.open(handle, memmap=False)
     table = hdus[beams.number] if beams else None
-    header = image.header
+    header, chunks = image.header, None
     if header.get("ZIMAGE"):
         hdu = hdus[image.number]
+        chunks = tuple(map(int, hdu.tile_shape))
         header, (fetch, samples) = hdu.header.copy(), hdu_sections(hdu)
     else:
         shape = tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1))
@@ -107,7 +108,7 @@ def _read(file: IO[bytes], name: str) -> Cube:
             return mapped(file, image.start, shape, dtype)[index]
 
     return cube_from_sections(
-        fetch, header, name=name, samples=samples, beam_table=table, notes=notes
+        fetch, header, name=name, samples=samples, beam_table=table, notes=notes, chunks=chunks
     )
 
 

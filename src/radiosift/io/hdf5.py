@@ -48,7 +48,7 @@ def _read_idia(group: h5py.Group, name: str) -> Cube:
         if usable and re.fullmatch(r"[A-Z0-9_-]{1,8}", key):
             header[key] = value
     set_shape(header, data.shape)
-    return cube_from_sections(data.__getitem__, header, name=name)
+    return cube_from_sections(data.__getitem__, header, name=name, chunks=data.chunks)
 
 
 def _read_casacore(file: h5py.File, name: str) -> Cube:
@@ -63,7 +63,7 @@ def _read_casacore(file: h5py.File, name: str) -> Cube:
         return data[index] if mask is None else np.where(mask[index], data[index], np.nan)
 
     header, beams = casa_header(keywords, data.shape)
-    return cube_from_sections(fetch, header, name=name, beam_table=beams)
+    return cube_from_sections(fetch, header, name=name, beam_table=beams, chunks=data.chunks)
 
 
 def _record(group: h5py.Group | None) -> Record:

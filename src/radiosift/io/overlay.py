@@ -11,6 +11,10 @@ from radiosift.errors import InputError
 from radiosift.io.opening import open_cube
 from radiosift.windows import Window
 
+_LATTICE = 16
+# Interpolation is then good to a two-hundredth of a pixel.
+_MOST_BEND = 0.02
+
 
 class Overlay:
     """An image or cube on any sky grid, interpolated on the sky and taken at the nearest channel.
@@ -53,17 +57,30 @@ class Overlay:
         _, rows, columns = self._store.shape
         return (x >= -0.5) & (x <= columns - 0.5) & (y >= -0.5) & (y <= rows - 0.5)
 
+    def _places(self, rows: slice, columns: slice) -> np.ndarray:
+        """Where pixels lie in the file, shape (2, y, x). A WCS is slow, so few go through it."""
+        y, x = (np.arange(part.start, part.stop) for part in (rows, columns))
+        nodes = (np.arange(at[0] // _LATTICE - 1, at[-1] // _LATTICE + 2) for at in (x, y))
+        places = self._through_sky(*(each * _LATTICE for each in nodes))
+        # Near the rim of a projection, or a seam, straight lines will not do.
+        if not all((np.abs(np.diff(places, 2, axis)) < _MOST_BEND).all() for axis in (1, 2)):
+            return self._through_sky(x, y)
+        for axis, at, shape in ((2, x, (-1,)), (1, y, (-1, 1))):
+            node = at // _LATTICE - at[0] // _LATTICE + 1
+            share = (at % _LATTICE / _LATTICE).reshape(shape)
+            places = places.take(node, axis) + np.diff(places, axis=axis).take(node, axis) * share
+        return places
+
+    def _through_sky(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.array(pixel_to_pixel(self._cube.sky, self._sky, *np.meshgrid(x, y)))
+
     def _interpolated(self, channels: slice, rows: slice, columns: slice) -> np.ndarray:
         from scipy.ndimage import map_coordinates
 
         # A tile is read a few channels at a time, so the same places are asked for many times.
         last = self._last
         if last is None or last[0] != (rows, columns):
-            y, x = np.mgrid[rows, columns]
-            last = self._last = (
-                (rows, columns),
-                np.array(pixel_to_pixel(self._cube.sky, self._sky, x, y)),
-            )
+            last = self._last = (rows, columns), self._places(rows, columns)
         inside = self._inside(*last[1])
         out = np.full((channels.stop - channels.start, *inside.shape), np.nan, np.float32)
         if inside.any():

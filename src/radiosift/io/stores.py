@@ -11,6 +11,7 @@ import numpy as np
 from radiosift.cube import Store
 from radiosift.errors import InputError
 from radiosift.io.axes import Axes, Index
+from radiosift.sampling import is_below
 from radiosift.windows import Window, whole, widened, within
 
 Fetch = Callable[[Index], np.ndarray]
@@ -89,9 +90,11 @@ class SectionStore:
                 f"{self.label} has pixels that cannot be read ({cause}). Copy or export it again."
             ) from None
         data = self.samples.brightness(self.axes.arrange(raw))
-        # Two reductions cost less than a comparison, which is seldom needed.
-        if not -self.limit < np.fmin.reduce(data, None) <= np.fmax.reduce(data, None) < self.limit:
-            data[~(np.abs(data) < self.limit)] = np.nan
+        if not is_below(data, self.limit):
+            # Two reductions cost less than a comparison, which blanks alone do not need.
+            least, most = np.fmin.reduce(data, None), np.fmax.reduce(data, None)
+            if least <= -self.limit or most >= self.limit:
+                data[~(np.abs(data) < self.limit)] = np.nan
         return data
 
 

@@ -63,6 +63,10 @@ class BlockCache:
         self._segments: deque[_Segment] = deque()
         self._changed, self._writing = threading.Condition(), threading.Lock()
 
+    def limit_memory(self, most_bytes: int) -> None:
+        with self._writing:
+            self._free_memory = self._free_memory[:most_bytes]
+
     def peek(self, key: Hashable) -> np.ndarray | None:
         found = self._blocks.get(key)
         return found.view() if isinstance(found, _Spilled) else found

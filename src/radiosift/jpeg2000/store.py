@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from radiosift.errors import InputError
-from radiosift.jpeg2000.cache import BlockCache
+from radiosift.jpeg2000.cache import MEMORY_BYTES, BlockCache
 from radiosift.jpeg2000.reading import Reader
 from radiosift.windows import Window
 
@@ -51,6 +51,7 @@ class Jpeg2000Store:
         self._zero, self._scale = zero, scale
         self.shape, self.seconds = reader.shape, reader.seconds
         self.levels, self.layers = reader.codestream.levels, reader.codestream.layers
+        self._preload_bytes = PRELOAD_BYTES
         self._preloaded: tuple[np.ndarray, list[np.ndarray]] = np.zeros((0, 3, 2), int), []
 
     def read(self, window: Window) -> np.ndarray:
@@ -80,7 +81,7 @@ class Jpeg2000Store:
         windows = list(windows)
         if windows and all(self._held(window) is not None for window in windows):
             return
-        bounds, arrays, pieces, room = [], [], list[_Piece](), PRELOAD_BYTES
+        bounds, arrays, pieces, room = [], [], list[_Piece](), self._preload_bytes
         for window in windows:
             if (size := 4 * math.prod(_shape(window))) <= room:
                 room -= size
@@ -101,6 +102,12 @@ class Jpeg2000Store:
         list(mapper(load, sorted(by_block)))
         self._rescale(pieces)
         self._preloaded = np.array(bounds, int).reshape(-1, 3, 2), arrays
+
+    def limit_memory(self, most_bytes: int) -> int:
+        share = min(most_bytes / (MEMORY_BYTES + PRELOAD_BYTES), 1)
+        self._cache.limit_memory(int(share * MEMORY_BYTES))
+        self._preload_bytes = int(share * PRELOAD_BYTES)
+        return int(share * (MEMORY_BYTES + PRELOAD_BYTES))
 
     def verify(self) -> bool:
         """Test every block against its checksum; False if the file has none."""

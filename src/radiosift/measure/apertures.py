@@ -4,12 +4,14 @@ A threshold keeps only the part of a faint galaxy that the noise happened to rai
 holds all of it.
 """
 
+import math
+
 import numpy as np
 
 from radiosift.beam import ellipse_matrix
 from radiosift.grid import Grid
 from radiosift.source import Line
-from radiosift.windows import Window, moved
+from radiosift.windows import Window, indices, moved
 
 
 def apparent_ellipse(line: Line, grid: Grid) -> np.ndarray:
@@ -19,17 +21,22 @@ def apparent_ellipse(line: Line, grid: Grid) -> np.ndarray:
 
 def window_around(xyz: np.ndarray, reach: np.ndarray, shape: tuple[int, int, int]) -> Window:
     """The voxels within `reach`, as (x, y, z), of a point; never empty."""
-    last = np.array(shape[::-1]) - 1
-    low, high = (
-        np.clip(np.rint(xyz + sign * reach), 0, last).astype(int).tolist() for sign in (-1, 1)
+    # In plain Python, which is ten times quicker than NumPy for three numbers.
+    x, y, z = (
+        slice(min(max(round(at - far), 0), size - 1), min(max(round(at + far), 0), size - 1) + 1)
+        for at, far, size in zip(xyz.tolist(), reach.tolist(), shape[::-1], strict=True)
     )
-    return slice(low[2], high[2] + 1), slice(low[1], high[1] + 1), slice(low[0], high[0] + 1)
+    return z, y, x
 
 
 def half_extent(line: Line, grid: Grid) -> np.ndarray:
     """How far the aperture reaches, as (x, y, z) in the cube's pixels."""
-    sky = np.sqrt(np.diag(apparent_ellipse(line, grid))) * grid.step
-    return np.array([*sky, 0.55 * line.w20.value + 1])
+    (xx, _), (_, yy) = apparent_ellipse(line, grid).tolist()
+    return np.array([math.sqrt(xx) * grid.step[0], math.sqrt(yy) * grid.step[1], _half_band(line)])
+
+
+def _half_band(line: Line) -> float:
+    return 0.55 * line.w20.value + 1
 
 
 def distance2(
@@ -39,26 +46,28 @@ def distance2(
 
     The places are in the cube's pixels, and broadcast against each other.
     """
-    (xx, xy), (_, yy) = np.linalg.inv(apparent_ellipse(line, grid))
+    return _sky_distance2(line, grid, x, y), ((z - line.z.value) / _half_band(line)) ** 2
+
+
+def _sky_distance2(line: Line, grid: Grid, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    (xx, xy), (_, yy) = apparent_ellipse(line, grid).tolist()
     dx, dy = (x - line.x.value) / grid.step[0], (y - line.y.value) / grid.step[1]
-    return xx * dx**2 + 2 * xy * dx * dy + yy * dy**2, (
-        (z - line.z.value) / half_extent(line, grid)[2]
-    ) ** 2
+    return (yy * dx**2 - 2 * xy * dx * dy + xx * dy**2) / (xx * yy - xy**2)
 
 
 def aperture(line: Line, grid: Grid) -> tuple[Window, np.ndarray]:
-    """An ellipse of twice the apparent FWHM, through the channels of the line."""
-    window = window_around(line.xyz, half_extent(line, grid), grid.cube.shape)
-    z, y, x = np.ogrid[window]
-    sky, _ = distance2(line, grid, x, y, z)
-    return window, np.repeat(sky <= max(1, sky.min()), z.size, axis=0)
+    """An ellipse of twice the apparent FWHM, through the channels of the line; trimmed."""
+    z, y, x = window_around(line.xyz, half_extent(line, grid), grid.cube.shape)
+    sky = _sky_distance2(line, grid, indices(x), indices(y)[:, None])
+    (_, y, x), plane = trimmed((z, y, x), sky[None] <= max(1, sky.min()))
+    return (z, y, x), plane.repeat(z.stop - z.start, axis=0)
 
 
 def trimmed(window: Window, mask: np.ndarray) -> tuple[Window, np.ndarray]:
     """Cut a mask, which is not empty, to its bounding box."""
     inner = []
     for others in ((1, 2), (0, 2), (0, 1)):
-        filled = np.flatnonzero(mask.any(axis=others))
+        filled = np.logical_or.reduce(mask, others).nonzero()[0]
         inner.append(slice(int(filled[0]), int(filled[-1]) + 1))
     z, y, x = (moved(part, outer.start) for outer, part in zip(window, inner, strict=True))
     return (z, y, x), mask[tuple(inner)]

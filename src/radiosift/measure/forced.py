@@ -8,9 +8,7 @@ from radiosift.measure.islands import boxcar_rms
 from radiosift.measure.sources import edge_flags
 from radiosift.noise.model import NoiseModel
 from radiosift.pyramid import KERNEL_FWHM
-from radiosift.source import Estimate, Line, Quality, Source
-
-LIMIT_SIGMA = 3.0
+from radiosift.source import LIMIT_SIGMA, Estimate, Line, Quality, Source
 
 _UNKNOWN = Estimate(np.nan, np.nan)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import ndimage
@@ -9,18 +10,21 @@ from scipy import ndimage
 from radiosift.grid import BEAM_PIX, Grid
 from radiosift.measure.apertures import distance2, half_extent, window_around
 from radiosift.noise.model import NoiseModel
+from radiosift.noise.statistics import box_sum
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.sampling import Sampler, gaussian
 from radiosift.source import Line
-from radiosift.windows import Window
+from radiosift.windows import Window, indices
 
 MOST_VOXELS = 40_000_000
 """An island stops growing when its window on the grid would exceed this."""
+EXTENDED_PIX = 2.6 * BEAM_PIX
+"""A galaxy with a longer major axis can break into clumps."""
 
 _THRESHOLD, _FAINT_THRESHOLD = 3.6, 3.8
 # Brighter voxels are lowered to this before smoothing, or they would spread into empty sky.
 _CEILING = 3.0
-_AROUND_ON_SKY = np.ones((1, 3, 3), bool)
+_FACES = ndimage.generate_binary_structure(3, 1)
 _MARGIN = np.array([7, 7, 4])
 
 
@@ -59,13 +63,12 @@ class Island:
 
 
 def is_extended(line: Line) -> bool:
-    """Whether a galaxy is large enough to break into clumps."""
-    return line.major.value > 2.6 * BEAM_PIX
+    return line.major.value > EXTENDED_PIX
 
 
 def cube_places(window: Window, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The cube's (x, y, z) at the voxels of a window on the grid, ready to broadcast."""
-    z, y, x = np.ogrid[window]
+    z, y, x = np.ix_(*map(indices, window))
     return x * grid.step[0], y * grid.step[1], z * grid.binning + (grid.binning - 1) / 2
 
 
@@ -80,7 +83,7 @@ def grow_island(line: Line, sign: int, noise: NoiseModel) -> Island:
         significant = _significant(block, band.filter_rms, is_extended(line))
         sky, spectral = distance2(line, grid, *cube_places(window, grid))
         core = (sky <= max(0.4, sky.min())) & (spectral <= max(0.7, spectral.min()))
-        labels, count = ndimage.label(significant)
+        labels, count = ndimage.label(significant, _FACES)
         touching = np.zeros(count + 1, bool)
         touching[labels[core]] = True
         touching[0] = False
@@ -93,7 +96,7 @@ def grow_island(line: Line, sign: int, noise: NoiseModel) -> Island:
                 rms / 3 * band.unit * grid.voxel.prod(),
             )
             # One more pixel all round takes in the faint skirt that any threshold leaves.
-            mask = ndimage.binary_dilation(mask if mask.any() else core, _AROUND_ON_SKY)
+            mask = box_sum(mask if mask.any() else core, 1)
             return Island(window, mask, smooth, scale)
         window = wider
 
@@ -113,11 +116,13 @@ def _significant(block: np.ndarray, filter_rms: np.ndarray, extended: bool) -> n
 
 def _blur(block: np.ndarray, level: int) -> np.ndarray:
     for axis in (1, 2):
-        size = block.shape[axis]
-        block = Sampler(np.arange(size), gaussian(KERNEL_FWHM[level]), slice(0, size)).apply(
-            block, axis
-        )
+        block = _smoother(block.shape[axis], level).apply(block, axis)
     return block
+
+
+@lru_cache(256)
+def _smoother(size: int, level: int) -> Sampler:
+    return Sampler(np.arange(size), gaussian(KERNEL_FWHM[level]), slice(0, size))
 
 
 def _three_channels(block: np.ndarray, gap: int = 1) -> np.ndarray:
@@ -136,7 +141,7 @@ def _widened(window: Window, mask: np.ndarray, shape: tuple[int, int, int]) -> W
     """The window, extended on each side that the mask comes close to."""
     parts = []
     for axis, (part, size) in enumerate(zip(window, shape, strict=True)):
-        along = np.moveaxis(mask, axis, 0)
+        along = mask.swapaxes(axis, 0)
         extra, near = (part.stop - part.start) // 2 + 1, 2 if axis else 1
         parts.append(
             slice(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from radiosift.beam import ellipse_axes
+from radiosift.beam import axes_of_ellipses
 from radiosift.noise.model import NoiseModel
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.sampling import FWHM_PER_SIGMA
 from radiosift.source import Estimate, Line
-from radiosift.spectral import line_width
+from radiosift.spectral import line_widths
 from radiosift.windows import Window
 
 _DRAWS = 24
@@ -117,12 +117,8 @@ def _shape(
     values, errors = np.array(moments).T
     draws = np.random.default_rng(0).standard_normal((_DRAWS + 1, 3))
     draws[0] = 0
-    major, minor, angle = np.array(
-        [
-            ellipse_axes(FWHM_PER_SIGMA**2 * np.array([[xx, xy], [xy, yy]]) - beam)
-            for xx, xy, yy in values + errors * draws
-        ]
-    ).T
+    xx, xy, yy = FWHM_PER_SIGMA**2 * (values + errors * draws).T
+    major, minor, angle = axes_of_ellipses(np.array([[xx, xy], [xy, yy]]) - beam[..., None])
     ratio2 = (minor / np.maximum(major, 1e-9)) ** 2
     tilt = np.arccos(np.sqrt(np.clip((ratio2 - _THICKNESS**2) / (1 - _THICKNESS**2), 0, 1)))
     angle = angle[0] + (angle - angle[0] + np.pi / 2) % np.pi - np.pi / 2
@@ -148,19 +144,19 @@ def _widths(
         variance
     )
     draws[0] = 0
-    spectra = spectrum + draws
+    spectra, padded = spectrum + draws, np.zeros((len(draws), len(spectrum) + 2))
     # Noise spikes raise the peak and so narrow the line: smooth until they are small.
     for _ in range(grid.binning**2):
         if np.std(spectra[1:, np.argmax(spectra[0])]) < 0.04 * spectra[0].max():
             break
-        padded = np.pad(spectra, ((0, 0), (1, 1)))
+        padded[:, 1:-1] = spectra
         spectra, blur2 = padded[:, 1:-1] / 2 + (padded[:, :-2] + padded[:, 2:]) / 4, blur2 + 0.5
     edge = _EDGE_SIGMA_KMS / grid.cube.spectral.width_at(np.array(z))
     broadening = np.sqrt(edge**2 + blur2) - edge
     estimates = []
     # Per sigma of an edge, the width of a Gaussian line and of a double-horned one.
     for fraction, gaussian, horned in ((0.2, 3.59, 2.6), (0.5, 2.355, 1.2)):
-        widths = np.array([line_width(each, fraction) for each in spectra if each.max() > 0])
+        widths = line_widths(spectra[spectra.max(axis=1) > 0], fraction)
         narrow = np.exp(-max(widths[0] / (gaussian * np.sqrt(edge**2 + blur2)) - 1, 0))
         correction = min(broadening * (horned + narrow * (gaussian - horned)), 0.6 * widths[0])
         widths -= correction

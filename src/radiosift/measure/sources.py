@@ -1,122 +1,45 @@
-"""From candidates to measured sources: one for each galaxy."""
+"""Measure an outlined galaxy on the cube's own pixels."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 
 from radiosift.grid import BEAM_PIX, Grid
 from radiosift.measure.apertures import aperture, trimmed
-from radiosift.measure.deblending import Face, deblend, is_outlying_clump
-from radiosift.measure.islands import Island, grow_island, is_extended
+from radiosift.measure.outlines import Outline
 from radiosift.measure.pixels import measure_pixels, voxel_variance
 from radiosift.noise.model import NoiseModel
 from radiosift.source import Candidate, Estimate, Line, Quality, Source
 from radiosift.windows import Window, indices, whole, widened, within
 
-# Above this signal-to-noise, the outline of a compact or an extended source shows in the data.
-_ISLAND_SNR, _EXTENDED_ISLAND_SNR = 14.0, 7.0
 # Above this, or beyond the network's view, the pixels measure better than the network.
 _PIXEL_SNR, _PIXEL_MAJOR_PIX, _PIXEL_W20_CHANNELS = 60.0, 5 * BEAM_PIX, 44
 # They also win where their error is this much smaller, which allows for what a mask misses.
 _PIXEL_ADVANTAGE = 0.7
 _SMALLEST_PIXEL_SHAPE = 1.2 * BEAM_PIX
 _SHAPE = ("major", "minor", "angle", "inclination")
-_ISLANDS_AT_ONCE = 16
 
 
-@dataclass(frozen=True)
-class Outline:
-    """A candidate that is a galaxy, with its share of an island if it is bright."""
-
-    candidate: Candidate
-    window: Window | None = None
-    mask: np.ndarray | None = None
-    blended: bool = False
-
-
-def outline_galaxies(
-    candidates: list[Candidate], noise: NoiseModel, mapper: Callable[..., Iterable] = map
-) -> list[Outline]:
-    """Outline the bright candidates, and drop the others that prove to be parts of them."""
-    grid = noise.grid
-    ordered = sorted(candidates, key=lambda each: -each.snr)
-    peaks = grid.from_cube(np.array([each.peak_xyz for each in ordered]).reshape(-1, 3))
-    free = np.ones(len(ordered), bool)
-    bright = np.array([_is_bright(each) for each in ordered], bool)
-    signs = np.array([each.sign for each in ordered])
-    numbers = {id(each): number for number, each in enumerate(ordered)}
-    outlines: dict[int, Outline] = {}
-    grown: dict[int, Island] = {}
-    for number, owner in enumerate(ordered):
-        if not (bright[number] and free[number]):
-            continue
-        if number not in grown:
-            batch = _far_apart(np.flatnonzero(bright & free), peaks)
-            islands = mapper(lambda n: grow_island(ordered[n].line, ordered[n].sign, noise), batch)
-            grown = dict(zip(batch, islands, strict=True))
-        island = grown.pop(number)
-        low, high = np.array([(part.start, part.stop) for part in island.window[::-1]]).T
-        near = np.flatnonzero(
-            (signs == owner.sign) & np.all((peaks > low - 1) & (peaks < high), axis=1)
-        )
-        # A large faint disc can prove to hold a bright knot that was outlined before it.
-        near = near[free[near] | np.isin(near, list(outlines))]
-        inside = sorted({number, *(n for n in near.tolist() if island.holds(peaks[n]))})
-        free[inside] = False
-        for n in inside:
-            outlines.pop(n, None)
-        parts = deblend(island, [ordered[n] for n in inside], grid)
-        others = [n for n in near.tolist() if n not in inside]
-        for part in parts:
-            outline = Outline(part.candidate, *trimmed(island.window, part.mask), len(parts) > 1)
-            outlines[numbers[id(part.candidate)]] = outline
-            face = Face(island, part.mask) if others else None
-            for n in others:
-                if face and is_outlying_clump(ordered[n], face, noise):
-                    free[n] = False
-                    outlines.pop(n, None)
-    found = [*outlines.values(), *(Outline(ordered[n]) for n in np.flatnonzero(free))]
-    return sorted(found, key=lambda each: -each.candidate.score)
-
-
-def _is_bright(candidate: Candidate) -> bool:
-    return candidate.snr > (_EXTENDED_ISLAND_SNR if is_extended(candidate.line) else _ISLAND_SNR)
-
-
-def _far_apart(numbers: np.ndarray, peaks: np.ndarray) -> list[int]:
-    """The first of `numbers`, and the next few that are unlikely to share an island."""
-    batch = [int(numbers[0])]
-    for number in numbers[1 : 8 * _ISLANDS_AT_ONCE]:
-        if (
-            len(batch) == _ISLANDS_AT_ONCE
-            or np.abs(peaks[batch] - peaks[number]).max(axis=1).min() < 24
-        ):
-            break
-        batch.append(int(number))
-    return batch
-
-
-def cube_mask(outline: Outline, grid: Grid) -> tuple[Window, np.ndarray]:
+def cube_mask(line: Line, outline: Outline | None, grid: Grid) -> tuple[Window, np.ndarray]:
     """The source's bounding box and mask, on the cube's own pixels."""
-    if outline.window is None or outline.mask is None:
-        return trimmed(*aperture(outline.candidate.line, grid))
+    if outline is None:
+        return aperture(line, grid)
     return trimmed(*_on_cube(outline.window, outline.mask, grid))
 
 
-def measure_source(outline: Outline, window: Window, mask: np.ndarray, noise: NoiseModel) -> Source:
-    """`window` and `mask` are from `cube_mask`."""
-    grid, candidate = noise.grid, outline.candidate
-    line = candidate.line
+def measure_source(candidate: Candidate, outline: Outline | None, noise: NoiseModel) -> Source:
+    """A candidate without an outline is too faint to show one."""
+    grid, line = noise.grid, candidate.line
+    window, mask = cube_mask(line, outline, grid)
     data, touches_blank = _read(window, mask, noise)
     data, rms = data * candidate.sign, noise.rms(window)
     present = mask & ~np.isnan(data)
-    flags = edge_flags(window, grid.cube.shape)
-    flags |= Quality.BLENDED * outline.blended | Quality.TOUCHES_BLANK * touches_blank
+    flags = edge_flags(window, grid.cube.shape) | Quality.TOUCHES_BLANK * touches_blank
     flags |= Quality.ON_CONTINUUM * noise.has_baseline(window)
     snr = candidate.snr
-    if outline.mask is not None:
+    if outline is not None:
+        flags |= Quality.BLENDED * outline.blended
         measured = measure_pixels(data, mask, rms, window, noise)
         if measured is not None and _prefers_pixels(candidate, measured, grid):
             total = Estimate(candidate.sign * measured.total.value, measured.total.error)
@@ -127,15 +50,16 @@ def measure_source(outline: Outline, window: Window, mask: np.ndarray, noise: No
         error = np.sqrt(np.nansum(rms[present] ** 2) * voxel_variance(noise, line.z.value))
         snr = max(snr, data[present].sum() / error) if error else snr
     flags |= Quality.UNRESOLVED * bool(line.major.value < 2 * line.major.error)
-    known_rms = rms[present & ~np.isnan(rms)]
+    known_rms, inside = np.sort(rms[present & ~np.isnan(rms)]), data[present]
+    middle = len(known_rms) // 2
     return Source(
         line=line,
         window=window,
         mask=mask,
         score=candidate.score,
         snr=float(snr),
-        peak=candidate.sign * float(data[present].max()) if present.any() else np.nan,
-        rms=float(np.median(known_rms)) if len(known_rms) else np.nan,
+        peak=candidate.sign * float(inside.max()) if len(inside) else np.nan,
+        rms=float(known_rms[middle] / 2 + known_rms[~middle] / 2) if len(known_rms) else np.nan,
         flags=Quality(flags),
     )
 

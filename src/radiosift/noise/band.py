@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Self
 
@@ -95,7 +96,8 @@ class Band:
 
         Returns the map of noise relative to the typical, and the baseline that was removed.
         """
-        noise = self.relative_noise(block)
+        differences = sky.difference_map(block, self.usable)
+        noise = sky.relative_noise(differences, self.typical_step, self.usable)
         removed = Baseline.none()
         roughness = np.zeros(0)
         if self.segments is not None:
@@ -125,10 +127,6 @@ class Band:
             wide_rms=self.wide_rms / factor,
         )
 
-    def relative_noise(self, block: np.ndarray) -> np.ndarray:
-        differences = sky.difference_map(block, self.usable)
-        return sky.relative_noise(differences, self.typical_step, self.usable)
-
     def subtract(self, block: np.ndarray, removed: Baseline, channels: slice) -> None:
         """Take a baseline from a weighted block that covers `channels` of the span."""
         if self.segments is not None and len(removed.y):
@@ -152,7 +150,7 @@ def measure_band(
     stripes = fit_stripes(grid, area if len(windows) > 1 else windows[0], patches[0], mapper)
     for (_, y, x), patch in zip(windows, patches, strict=True):
         stripes.subtract(patch, grid.cube_channels(span), indices(y), indices(x))
-    channels = channel_noise(patches)
+    channels = channel_noise(patches, mapper)
     present = ~np.isnan(channels.rms)
     if not present.any():
         return None
@@ -162,7 +160,8 @@ def measure_band(
     weights = (reference / effective**2 / grid.binning).astype(np.float32)
     gain = grid.bin(present * (reference / effective) ** 2).astype(np.float32)
     response = (grid.bin(present * weights) * grid.binning).astype(np.float32)
-    blocks = [_weighted(patch, weights, grid.binning) for patch in patches]
+    blocks = list(mapper(lambda patch: _weighted(patch, weights, grid.binning), patches))
+    del patches, patch
     band_kms = float(grid.cube.spectral.width_kms[grid.cube_channels(span)].sum())
     band = Band(
         core=core,
@@ -176,13 +175,13 @@ def measure_band(
         typical_step=1.0,
         filter_rms=np.zeros(0),
     )
-    steps = np.concatenate([sky.difference_map(block, band.usable).ravel() for block in blocks])
-    band = replace(band, typical_step=float(median_present(steps)))
+    steps = list(mapper(partial(sky.difference_map, usable=band.usable), blocks))
+    band = replace(band, typical_step=float(median_present(np.concatenate(steps, axis=None))))
     if not band.typical_step > _ROUNDING_STEP:
         return None
-    band = _with_typical_noise(band, blocks)
+    band = _with_typical_noise(band, blocks, steps)
     list(mapper(band.flatten, blocks))
-    filter_rms = filter_noise(blocks, band.usable)
+    filter_rms = filter_noise(blocks, band.usable, mapper)
     unit = float(filter_rms[0, _UNIT_BOXCAR] / np.sqrt(WIDTHS[_UNIT_BOXCAR]))
     return replace(band, unit=unit, filter_rms=filter_rms / unit) if unit > 0 else None
 
@@ -196,14 +195,14 @@ def _weighted(patch: np.ndarray, weights: np.ndarray, binning: int) -> np.ndarra
     return block
 
 
-def _with_typical_noise(band: Band, blocks: list[np.ndarray]) -> Band:
+def _with_typical_noise(band: Band, blocks: list[np.ndarray], maps: list[np.ndarray]) -> Band:
     """Measure the noise of voxels and wide sums from differences, which hold no continuum."""
-    pixels = np.concatenate(
+    noises = (sky.relative_noise(each, band.typical_step, band.usable) for each in maps)
+    pixels = np.hstack(
         [
-            (block / band.relative_noise(block))[:, ::2, ::2].reshape(len(block), -1)
-            for block in blocks
-        ],
-        axis=1,
+            (block[:, ::2, ::2] / noise[::2, ::2]).reshape(len(block), -1)
+            for block, noise in zip(blocks, noises, strict=True)
+        ]
     )
     good = pixels[band.usable]
     gap = max(min(3, len(good) - 1), 1)

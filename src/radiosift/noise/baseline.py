@@ -90,6 +90,11 @@ class Baseline:
         kept = (self.y >= y.start) & (self.y < y.stop) & (self.x >= x.start) & (self.x < x.stop)
         return type(self)(self.y[kept], self.x[kept], self.levels[:, kept])
 
+    def meets(self, y: slice, x: slice) -> bool:
+        """For one that `fit_baseline` made, whose pixels are in order of row."""
+        first, last = self.y.searchsorted([y.start, y.stop])
+        return any(x.start <= column < x.stop for column in self.x[first:last].tolist())
+
     def moved(self, dy: int, dx: int) -> Self:
         return type(self)(self.y + dy, self.x + dx, self.levels)
 

@@ -1,5 +1,6 @@
 """How noisy each of the cube's channels is."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -17,6 +18,8 @@ from radiosift.noise.statistics import (
 from radiosift.pyramid import levels
 
 _TREND_CHANNELS = 101
+# Channels, so that the work stays in the processor's cache.
+_AT_ONCE = 32
 # A cube with no noise at all is treated as having this much, relative to its brightest value.
 _LEAST_NOISE = 1e-6
 
@@ -40,35 +43,42 @@ class ChannelNoise:
     effective: np.ndarray
 
 
-def channel_noise(patches: list[np.ndarray]) -> ChannelNoise:
+def channel_noise(patches: list[np.ndarray], mapper: Callable[..., Iterable] = map) -> ChannelNoise:
     """Measure from (cube channel, y, x) patches."""
     channels = len(patches[0])
-    least = _LEAST_NOISE * max(float(np.abs(patch[:, ::2, ::2]).max()) for patch in patches)
-    fine, coarse, scales = [], [], []
-    for patch in patches:
-        smooth = next(islice(levels(patch), 2, None)).data.reshape(channels, -1)
-        pixels = patch[:, ::2, ::2].reshape(channels, -1)
-        flat, scale = _flatten(pixels, least)
-        fine.append(flat)
-        scales.append(scale)
-        coarse.append(_flatten(smooth, least / 10)[0])
-    pixels, smooth = np.concatenate(fine, axis=1), np.concatenate(coarse, axis=1)
+    least = _LEAST_NOISE * max(
+        mapper(lambda patch: float(np.abs(patch[:, ::2, ::2]).max()), patches)
+    )
+
+    def sample(patch: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        smooth = _flatten(next(islice(levels(patch), 2, None)).data, least / 10)[0]
+        return smooth, *_flatten(patch[:, ::2, ::2], least)
+
+    def by_channel(statistic: Callable, parts: tuple[np.ndarray, ...]) -> np.ndarray:
+        def some(start: int) -> np.ndarray:
+            return statistic(np.hstack([part[start : start + _AT_ONCE] for part in parts]))
+
+        return np.concatenate(list(mapper(some, range(0, channels, _AT_ONCE))))
+
+    coarse, fine, scales = zip(*mapper(sample, patches), strict=True)
     typical = median_present(np.concatenate(scales))
-    measured = np.maximum(robust_rms(pixels) * typical, least)
+    measured = np.maximum(by_channel(robust_rms, fine) * typical, least)
     if np.isnan(measured).all():
         return ChannelNoise(measured, np.ones(channels), measured)
-    independent = np.count_nonzero(pixels.any(axis=0)) / 1.5
+    independent = sum(np.count_nonzero(part.any(axis=0)) for part in fine) / 1.5
     usual, excess = _against_trend(measured, independent)
-    _, stripes = _against_trend(quieter_side_rms(smooth, independent / 12), independent / 24)
+    large = by_channel(lambda values: quieter_side_rms(values, independent / 12), coarse)
+    _, stripes = _against_trend(large, independent / 24)
     rms = usual * excess
     return ChannelNoise(rms, usual, np.where(stripes > 1.25 * excess, usual * stripes, rms))
 
 
-def _flatten(pixels: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
-    """Remove any continuum, and the noise's variation on the sky, from (channel, pixel) values.
+def _flatten(patch: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """Remove any continuum, and the noise's variation on the sky, to give (channel, pixel) values.
 
     Also returns each pixel's measured noise.
     """
+    pixels = patch.copy().reshape(len(patch), -1)
     few = pixels[evenly(len(pixels), 64)].T
     level = np.nan_to_num(median_present(np.where(few != 0, few, np.nan)))[:, None]
     scale = np.maximum(robust_rms(np.where(few != 0, few - level, 0)), least)
@@ -76,7 +86,10 @@ def _flatten(pixels: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
     error = 1 / np.sqrt(few.shape[1])
     level = np.where(np.abs(level[:, 0]) > 4 * error * scale, level[:, 0], 0)
     smoothed = typical * np.exp(shrink(np.log(scale / typical), 1.5 * error))
-    return np.nan_to_num(np.where(pixels != 0, (pixels - level) / smoothed, 0)), scale
+    continuum = np.flatnonzero(level)
+    pixels[:, continuum] -= (pixels[:, continuum] != 0) * level[continuum]
+    pixels *= np.nan_to_num(1 / smoothed)
+    return pixels, scale
 
 
 def _against_trend(measured: np.ndarray, independent: float) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ then stands many times above the measured rms, and hides the galaxies among fals
 Adding noise of about their height makes the statistics Gaussian again.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import product
 
 import numpy as np
@@ -74,4 +74,6 @@ def dithered_if_stripped(grid: Grid) -> Grid:
     height = float(min(np.quantile(values, _TAIL), np.quantile(-values, _TAIL))) / _TAIL_SIGMAS
     if height <= _SPIKINESS * robust_rms(values):
         return grid
-    return DitheredGrid(**vars(grid), rms=0.8 * height)
+    return DitheredGrid(
+        **{each.name: getattr(grid, each.name) for each in fields(Grid)}, rms=0.8 * height
+    )

@@ -1,5 +1,7 @@
 """The noise after each filter of the search, measured so that any noise spectrum is allowed for."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from radiosift.noise.sample import correlation_fwhm_pix
@@ -9,13 +11,15 @@ from radiosift.pyramid import KERNEL_FWHM, SPACING, WIDTHS, boxcars, levels
 _MOST_VALUES = 120_000
 
 
-def filter_noise(patches: list[np.ndarray], usable: np.ndarray) -> np.ndarray:
+def filter_noise(
+    patches: list[np.ndarray], usable: np.ndarray, mapper: Callable[..., Iterable]
+) -> np.ndarray:
     """The rms of each (level, boxcar) sum, from flattened patches.
 
     Wide filters have few independent values in a small cube, so the table is built as a spatial
     factor times a spectral one, each drawn towards theory as far as it is poorly measured.
     """
-    measured, error = _measure(patches, usable)
+    measured, error = _measure(patches, usable, mapper)
     planes = patches[0][usable][evenly(int(usable.sum()), 8)]
     width2 = correlation_fwhm_pix(planes, 1) * correlation_fwhm_pix(planes, 2)
     spatial = _blend(
@@ -42,29 +46,35 @@ def _blend(
     return expected * np.nan_to_num(measured / expected, nan=1) ** np.nan_to_num(share)
 
 
-def _measure(patches: list[np.ndarray], usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _measure(
+    patches: list[np.ndarray], usable: np.ndarray, mapper: Callable[..., Iterable]
+) -> tuple[np.ndarray, np.ndarray]:
     """Each filter's rms, and its fractional error; NaN where it cannot be measured."""
     measured, error = np.full((2, len(SPACING), len(WIDTHS)), np.nan)
-    pyramids = (levels(patch if usable.all() else patch[usable]) for patch in patches)
-    covered = [np.count_nonzero(patch, axis=0) > 0 for patch in patches]
-    for number, group in enumerate(zip(*pyramids, strict=True)):
-        # Near the edge of a patch or of the field, a kernel takes in zeros.
-        trim = int(np.ceil(0.6 * KERNEL_FWHM[number]))
-        pixels = np.concatenate(
-            [
-                level.data[:, _inside(cover, trim, SPACING[number], level.data.shape[1:])]
-                for level, cover in zip(group, covered, strict=True)
-            ],
-            axis=1,
-        )
-        if not pixels.size:
-            continue
+
+    def sample(patch: np.ndarray) -> list[np.ndarray]:
+        """At each level, the spectra away from the edges, where a kernel takes in zeros."""
+        covered = (patch != 0).any(axis=0)
+        return [
+            level.data.reshape(len(level.data), -1).compress(
+                _inside(covered, int(np.ceil(0.6 * fwhm)), spacing, level.data.shape[1:]).ravel(), 1
+            )
+            for level, fwhm, spacing in zip(
+                levels(patch if usable.all() else patch[usable]), KERNEL_FWHM, SPACING, strict=True
+            )
+        ]
+
+    def measure(number: int, parts: tuple[np.ndarray, ...]) -> None:
+        if not (pixels := np.hstack(parts)).size:
+            return
         beams = pixels.shape[1] * SPACING[number] ** 2 / (4 + 1.1 * KERNEL_FWHM[number] ** 2)
-        for index, sums in enumerate(boxcars(pixels[:, evenly(pixels.shape[1], 4001)])):
+        for index, sums in enumerate(boxcars(pixels[:, evenly(pixels.shape[1], 4001)].copy())):
             values = sums.ravel()[:: sums.size // _MOST_VALUES | 1]
             independent = min(beams * len(pixels) / WIDTHS[index], len(values))
             measured[number, index] = quieter_side_rms(values, independent)
             error[number, index] = 0.9 / np.sqrt(independent)
+
+    list(mapper(measure, range(len(SPACING)), zip(*mapper(sample, patches), strict=True)))
     return measured, error
 
 

@@ -51,6 +51,8 @@ class Given:
 
     def scale(self, window: Window) -> np.ndarray | float:
         """What turns searched values into measured ones."""
+        if self.pattern is None and self.primary_beam is None:
+            return 1.0
         noise, gain = (
             1.0 if each is None else each.read(window) for each in (self.pattern, self.primary_beam)
         )

@@ -72,7 +72,8 @@ class NoiseModel:
         for maps, here, there in self._cube_parts(window[0]):
             channels = maps.band.channels.rms[there]
             rms[here] = channels[:, None, None] * maps.sky_at(y, x)
-        return rms * self.given.scale(window)
+        rms *= self.given.scale(window)
+        return rms
 
     def baseline(self, window: Window) -> np.ndarray | None:
         """The continuum that the search subtracted; None if there is none in the window."""
@@ -98,7 +99,7 @@ class NoiseModel:
     def has_baseline(self, window: Window) -> bool:
         y, x = self._around(window, 0)
         return any(
-            len(baseline.y) and len(baseline.within(y, x).y)
+            baseline.meets(y, x)
             for maps, _, _ in self._cube_parts(window[0])
             for rows, columns, baseline in maps.baselines
             if overlap(rows, y) and overlap(columns, x)
@@ -162,7 +163,7 @@ class NoiseModel:
                 min(int(part.stop / step) + 1 + margin, size),
             )
             for part, step, size in zip(
-                window[1:], self.grid.step[::-1], self.grid.shape[1:], strict=True
+                window[1:], self.grid.step[::-1].tolist(), self.grid.shape[1:], strict=True
             )
         )
         return y, x

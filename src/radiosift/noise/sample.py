@@ -10,14 +10,25 @@ from radiosift.windows import Window
 
 _PATCH_PIX = 64
 _PATCHES = 4
+# An area this small is its own sample.
+_WHOLE_PIXELS = 6 * _PATCH_PIX**2
+_BYTES_PER_VOXEL, _BYTES_PER_GRID_VOXEL = 8, 6
 _PROBED_CHANNELS = 3
 _MOST_PLACES_PER_SIDE = 12
+
+
+def sample_bytes(grid: Grid, area: Window) -> int:
+    """The memory that it takes to measure the noise of `area`."""
+    channels, rows, columns = (part.stop - part.start for part in area)
+    pixels = max(rows, _PATCH_PIX) * max(columns, _PATCH_PIX)
+    pixels = pixels if pixels <= _WHOLE_PIXELS else _PATCHES * _PATCH_PIX**2
+    return pixels * channels * (_BYTES_PER_VOXEL * grid.binning + _BYTES_PER_GRID_VOXEL)
 
 
 def sample_patches(grid: Grid, area: Window) -> list[Window]:
     """A few windows in `area`, through all its channels, that are far apart and hold data."""
     channels, rows, columns = area
-    if (rows.stop - rows.start) * (columns.stop - columns.start) <= 1.5 * _PATCHES * _PATCH_PIX**2:
+    if (rows.stop - rows.start) * (columns.stop - columns.start) <= _WHOLE_PIXELS:
         # A small region of a larger cube borrows the sky around it.
         rows, columns = (
             slice(max(part.start - extra, 0), min(part.stop + extra, size))

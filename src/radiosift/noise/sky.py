@@ -20,13 +20,14 @@ def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
     firsts = _pairs(usable)
     means, covered = [], np.zeros(block.shape[1:], bool)
     for group in np.array_split(firsts, min(_GROUPS, len(firsts))):
-        total, count = np.zeros((2, *block.shape[1:]), np.float32)
+        # A band is short enough for these counts to fit in a byte, which is quicker.
+        total, count = np.zeros(covered.shape, np.float32), np.zeros(covered.shape, np.uint8)
         for z in group:
             step = block[z + 1] - block[z]
             total += np.abs(step, out=step)
-            count += step != 0
+            count += (step != 0).view(np.uint8)
         with np.errstate(invalid="ignore"):
-            means.append(box_sum(total, RADIUS) / box_sum(count, RADIUS))
+            means.append(box_sum(total, RADIUS) / box_sum(count.astype(np.uint16), RADIUS))
         covered |= count > 0
     return _carried_to_edges(median_present(np.stack(means, axis=-1)), covered)
 

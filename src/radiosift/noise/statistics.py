@@ -48,12 +48,12 @@ def shrink(deviation: np.ndarray, error: float | np.ndarray) -> np.ndarray:
 def box_sum(maps: np.ndarray, radius: int) -> np.ndarray:
     """Sums over squares of side 2 * radius + 1 on the last two axes, with zero outside."""
     for axis in (-2, -1):
-        source = np.moveaxis(maps, axis, 0)
+        source = maps.swapaxes(axis, 0)
         total = source.copy(order="K")
         for shift in range(1, radius + 1):
             total[shift:] += source[:-shift]
             total[:-shift] += source[shift:]
-        maps = np.moveaxis(total, 0, axis)
+        maps = total.swapaxes(0, axis)
     return maps
 
 

@@ -16,6 +16,7 @@ from radiosift.windows import Window
 
 _LARGEST_CELL, _SMALLEST_CELL = 512, 40
 _MOST_WAVES = 4
+_CHANNELS_AT_ONCE = 32
 # In noise, a Fourier mode exceeds n times the median power with a chance of 2^-n.
 _SUSPECT_POWER, _WAVE_POWER = 36, 60
 _NEIGHBOURS = np.arange(-6, 7)
@@ -89,7 +90,7 @@ def fit_stripes(
             for frequency, amplitude in _waves(single.read((slice(channel, channel + 1), y, x))[0])
         ]
 
-    channels = first + _suspects(patch) if cells else []
+    channels = first + _suspects(patch, mapper) if cells else []
     return Stripes(np.array([wave for found in mapper(fit, channels) for wave in found], WAVE))
 
 
@@ -110,9 +111,14 @@ def _clipped(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.clip(planes / scale, -4, 4), scale
 
 
-def _suspects(patch: np.ndarray) -> np.ndarray:
-    middle = tuple(slice(max(size // 2 - 32, 0), size // 2 + 32) for size in patch.shape[1:])
-    power = np.abs(fft.rfft2(_clipped(patch[:, middle[0], middle[1]])[0])) ** 2
+def _suspects(patch: np.ndarray, mapper: Callable[..., Iterable]) -> np.ndarray:
+    y, x = (slice(max(size // 2 - 32, 0), size // 2 + 32) for size in patch.shape[1:])
+
+    def powers(start: int) -> np.ndarray:
+        transform = fft.rfft2(_clipped(patch[start : start + _CHANNELS_AT_ONCE, y, x])[0])
+        return transform.real**2 + transform.imag**2
+
+    power = np.concatenate(list(mapper(powers, range(0, len(patch), _CHANNELS_AT_ONCE))))
     present = power[evenly(len(power), 48)]
     present = present[present.any(axis=(1, 2))]
     if not len(present):

@@ -9,7 +9,8 @@ from radiosift.pipeline.finding import find
 from radiosift.pipeline.request import Request
 from radiosift.pipeline.result import Result
 from radiosift.pipeline.saved import SavedTasks, discard_saved
-from radiosift.products.folder import DEFAULT_PRODUCTS, RUN_FILE, check_folder, parse_products
+from radiosift.products.choices import DEFAULT_PRODUCTS, parse_products
+from radiosift.products.folder import RUN_FILE, check_folder
 
 UNFINISHED = ".unfinished"
 """The subfolder that holds finished tasks until the products are written."""

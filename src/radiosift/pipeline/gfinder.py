@@ -8,6 +8,7 @@ from radiosift.detect import gfinder
 from radiosift.measure.forced import measure_at
 from radiosift.noise.model import NoiseModel
 from radiosift.pipeline.search import Search
+from radiosift.pipeline.survey import measure_in_order
 from radiosift.pipeline.workers import Workers, spending
 from radiosift.products.findings import Heat
 from radiosift.source import Estimate, Source
@@ -59,4 +60,6 @@ def search_like_gfinder(
     extent = left, left + cell * hottest.shape[1], bottom, bottom + cell * hottest.shape[0]
     groups = gfinder.clusters(np.concatenate(hits))
     peaks = np.array([group["heat"].max() for group in groups])
-    return workers.run("measure", measure, groups), peaks, Heat(hottest, brightest, extent)
+    places = np.reshape([group["xyz"][0] for group in groups], (-1, 3))
+    sources = measure_in_order(lambda row: measure(groups[row]), places, workers)
+    return sources, peaks, Heat(hottest, brightest, extent)

@@ -4,20 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.beam import Beam
 from radiosift.models.card import ModelCard
 from radiosift.noise.dither import DitheredGrid
 from radiosift.noise.model import NoiseModel
-from radiosift.products.catalogue import explain_masking
+from radiosift.pipeline.record import searched_beam
+from radiosift.products.columns import explain_masking
 
 
 def describe_search(noise: NoiseModel, card: ModelCard) -> tuple[dict[str, Any], list[str]]:
     """The "search" part of the record, and notes for the user."""
     grid, cube = noise.grid, noise.grid.cube
     rms = noise.channel_rms()
-    to_sky = cube.pixel_matrix * grid.step
     details = {
-        "beam": str(Beam.from_matrix(to_sky @ grid.beam @ to_sky.T)) if cube.has_sky else None,
+        "beam": searched_beam(grid),
         "discard": grid.level,
         "pixels_per_grid_pixel": grid.step.tolist(),
         "channels_per_grid_channel": grid.binning,

@@ -29,6 +29,7 @@ _LONG_JOB_VOXELS = 2**29
 
 
 def find_lines(cube: Cube, request: Request, workers: Workers) -> Result:
+    workers.share_memory(cube)
     mirror = Mirror(cube)
     cube = mirror.searched()
     grid = standard_grid(cube, request.discard, request.layers)
@@ -49,7 +50,7 @@ def find_lines(cube: Cube, request: Request, workers: Workers) -> Result:
     details, notes = describe_search(noise, model.card)
     run = run_record(request, noise.grid.cube, model, workers, probability, details, notes)
     if targets is not None:
-        targets.annotate(catalogue, run)
+        targets.positions.annotate(catalogue, run)
     return Result(
         catalogue=catalogue,
         sources=sources,

@@ -102,6 +102,9 @@ class _MirroredStore:
     def preload(self, windows: Iterable[Window], mapper: Callable[..., Iterable]) -> None:
         self._cube.preload(map(self._mirror.window, windows), mapper)
 
+    def limit_memory(self, most_bytes: int) -> int:
+        return self._cube.limit_memory(most_bytes)
+
     def verify(self) -> bool:
         return bool(self._cube.wavelets and self._cube.wavelets.verify())
 

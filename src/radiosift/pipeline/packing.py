@@ -11,6 +11,7 @@ import json
 import math
 import sys
 import zlib
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ FORMAT_VERSION = 1
 
 _MAGIC = b"radiosift task %d\n" % FORMAT_VERSION
 _CHECKSUM_BYTES = 4
+_CONTAINERS: dict[str, Any] = {"list": list, "tuple": tuple, "dict": dict}
+_OTHERS: dict[str, Any] = {"slice": slice, "float64": np.float64}
 
 
 def pack(value: object, left_out: tuple[type, ...] = ()) -> bytes:
@@ -27,9 +30,11 @@ def pack(value: object, left_out: tuple[type, ...] = ()) -> bytes:
     arrays: list[bytes] = []
 
     def outline(item: Any) -> Any:
-        kind = type(item)
+        kind: Any = type(item)
         if item is None or kind in (float, int, str, bool):
             return item
+        if kind is np.float64:
+            return ["float64", float(item)]
         if kind is np.ndarray or isinstance(item, np.generic):
             if item.dtype.hasobject:
                 raise TypeError("An array of Python objects cannot be saved.")
@@ -48,7 +53,7 @@ def pack(value: object, left_out: tuple[type, ...] = ()) -> bytes:
         if isinstance(item, enum.Enum):
             item = [item.value]
         elif not isinstance(item, tuple):
-            item = [getattr(item, field.name) for field in dataclasses.fields(item)]
+            item = [getattr(item, name) for name in _field_names(kind)]
         return [f"{kind.__module__}:{kind.__name__}", *map(outline, item)]
 
     body = b"".join([json.dumps(outline(value), separators=(",", ":")).encode(), b"\n", *arrays])
@@ -73,9 +78,9 @@ def unpack(packed: bytes) -> Any:
             offset += array.nbytes
             return array.reshape(parts[1]).copy() if parts[2] else array.copy()[0]
         values = list(map(build, parts))
-        if tag in ("list", "tuple", "dict"):
-            return {"list": list, "tuple": tuple, "dict": dict}[tag](values)
-        return slice(*values) if tag == "slice" else _record(tag, values)
+        if tag in _CONTAINERS:
+            return _CONTAINERS[tag](values)
+        return _OTHERS[tag](*values) if tag in _OTHERS else _record(tag, values)
 
     try:
         return build(json.loads(packed[start:offset]))
@@ -87,15 +92,15 @@ def digest(value: object, left_out: tuple[type, ...] = ()) -> str:
     return hashlib.sha256(pack(value, left_out)).hexdigest()[:32]
 
 
-def _is_record(kind: Any) -> bool:
-    return (
-        isinstance(kind, type)
-        and kind.__module__.startswith("radiosift.")
-        and (
-            dataclasses.is_dataclass(kind)
-            or hasattr(kind, "_fields")
-            or issubclass(kind, enum.Enum)
-        )
+@cache
+def _field_names(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
+
+
+@cache
+def _is_record(kind: type) -> bool:
+    return kind.__module__.startswith("radiosift.") and (
+        dataclasses.is_dataclass(kind) or hasattr(kind, "_fields") or issubclass(kind, enum.Enum)
     )
 
 
@@ -103,11 +108,11 @@ def _record(tag: str, values: list[Any]) -> Any:
     """A file names only types that are already imported, and never runs code of its choosing."""
     module, _, name = tag.partition(":")
     kind: Any = vars(sys.modules[module]).get(name) if module in sys.modules else None
-    if not _is_record(kind):
+    if not (isinstance(kind, type) and _is_record(kind)):
         raise ValueError(f"{tag} is not one of radiosift's types")
     if not dataclasses.is_dataclass(kind):
         return kind(*values)
-    record = object.__new__(kind)  # type: ignore[arg-type]
-    for field, value in zip(dataclasses.fields(kind), values, strict=True):
-        object.__setattr__(record, field.name, value)
+    record = object.__new__(kind)
+    for field, value in zip(_field_names(kind), values, strict=True):
+        object.__setattr__(record, field, value)
     return record

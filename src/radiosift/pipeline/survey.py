@@ -1,30 +1,43 @@
 """The third pass: one list of possible galaxies for the whole cube, with their probabilities."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from radiosift.detect.judging import LOWEST_SCORE
-from radiosift.detect.merging import drop_echoes, merge_duplicates
-from radiosift.detect.reliability import LEAST_PROBABILITY, FalseRate, probabilities, reliable_count
-from radiosift.measure.sources import Outline, cube_mask, measure_source, outline_galaxies
+from radiosift.detect.candidates import as_candidate, centres
+from radiosift.detect.merging import best_of_each_galaxy
+from radiosift.detect.reliability import (
+    LEAST_PROBABILITY,
+    LOWEST_SCORE,
+    FalseRate,
+    probabilities,
+    reliable_count,
+)
+from radiosift.measure.outlines import Outline
+from radiosift.measure.sources import cube_mask, measure_source
 from radiosift.models.card import Calibration
 from radiosift.noise.model import NoiseModel
+from radiosift.pipeline.outlining import file_order, outline_galaxies
 from radiosift.pipeline.search import Search
 from radiosift.pipeline.workers import Workers
 from radiosift.products.cutouts import cutout_window
-from radiosift.source import Candidate, Source
+from radiosift.source import Source
 
 _HIGHEST_SCORE = 60.0
+_SOURCES_PER_TASK = 128
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Every possible galaxy, most certain first, before any cut."""
+    """Every possible galaxy, most certain first, before any cut.
 
-    outlines: list[Outline]
+    `candidates` are CANDIDATE rows, and `outlines` those of the bright ones, by row.
+    """
+
+    candidates: np.ndarray
+    outlines: dict[int, Outline]
     probability: np.ndarray
     noise: NoiseModel
     false: FalseRate
@@ -34,48 +47,52 @@ class Survey:
     def run(cls, search: Search, workers: Workers, negative: bool = False) -> Self:
         calibration = search.model.calibration
         candidates, noise, voxels = search.run(workers)
+        score, snr = candidates["score"], candidates["snr"]
         with workers.timing("select"):
-            candidates = drop_echoes(merge_duplicates(candidates, noise.grid), noise.grid)
-            flipped = np.array(
-                [(each.score, each.snr) for each in candidates if each.sign < 0]
-            ).reshape(-1, 2)
-            false = FalseRate.fit(flipped[:, 0], flipped[:, 1], voxels, calibration)
-
-            def chances(group: list[Candidate]) -> np.ndarray:
-                return probabilities(np.array([each.score for each in group]), false, calibration)
-
-            outlines: list[Outline] = []
-            probability: np.ndarray = np.zeros(0)
-            for sign in (1, -1) if negative else (1,):
-                group = [each for each in candidates if each.sign == sign]
-                likely = np.count_nonzero(chances(group) >= LEAST_PROBABILITY)
-                found = outline_galaxies(group[:likely], noise, workers.map)
-                found += map(Outline, group[likely:])
-                outlines += found
-                # A large galaxy has many candidates, so sources are counted again now it has one.
-                probability = np.append(probability, chances([each.candidate for each in found]))
-        order = np.lexsort((np.array([-each.candidate.score for each in outlines]), -probability))
-        return cls(
-            [outlines[index] for index in order], probability[order], noise, false, calibration
-        )
+            best = best_of_each_galaxy(candidates, noise.grid)
+            by_sign = {sign: best[candidates["sign"][best] == sign] for sign in (1, -1)}
+            false = FalseRate.fit(score[by_sign[-1]], snr[by_sign[-1]], voxels, calibration)
+        kept, chances, outlines = [], [], dict[int, Outline]()
+        for rows in (by_sign[1], by_sign[-1]) if negative else (by_sign[1],):
+            likely = rows[probabilities(score[rows], false, calibration) >= LEAST_PROBABILITY]
+            found, parts = outline_galaxies(candidates[likely], noise, workers)
+            outlines |= {int(likely[number]): outline for number, outline in found.items()}
+            kept.append(np.delete(rows, parts))
+            # A large galaxy has many candidates, so sources are counted again now it has one.
+            chances.append(probabilities(score[kept[-1]], false, calibration))
+        rows, probability = np.concatenate(kept), np.concatenate(chances)
+        order = np.lexsort((-score[rows], -probability))
+        rows, probability = rows[order], probability[order]
+        outlined = np.flatnonzero(np.isin(rows, list(outlines))).tolist()
+        by_row = {place: outlines[rows[place]] for place in outlined}
+        return cls(candidates[rows], by_row, probability, noise, false, calibration)
 
     @property
     def places(self) -> np.ndarray:
-        """The (x, y, z) of each outline."""
-        return np.array([each.candidate.line.xyz for each in self.outlines]).reshape(-1, 3)
+        """The (x, y, z) of each row."""
+        return centres(self.candidates)
 
     @property
     def scores(self) -> np.ndarray:
-        return np.array([each.candidate.score for each in self.outlines])
+        return self.candidates["score"]
 
     def measure(self, rows: Iterable[int], workers: Workers) -> list[Source]:
-        """The fourth pass: measure some of the outlines on full-resolution windows."""
-        grid = self.noise.grid
-        with workers.timing("measure"):
-            masks = [(self.outlines[row], *cube_mask(self.outlines[row], grid)) for row in rows]
-            # With the margins that the products need, so that those decode nothing again.
-            grid.cube.preload((cutout_window(window, grid) for _, window, _ in masks), workers.map)
-        return workers.run("measure", lambda each: measure_source(*each, self.noise), masks)
+        """The fourth pass: measure some of the rows on full-resolution windows."""
+        rows, noise, grid = list(rows), self.noise, self.noise.grid
+        candidates, outlines = self.candidates[rows], list(map(self.outlines.get, rows))
+        if grid.cube.wavelets and not workers.cluster:
+            with workers.timing("measure"):
+                lines = (as_candidate(row).line for row in candidates)
+                boxes = (cube_mask(*each, grid)[0] for each in zip(lines, outlines, strict=True))
+                # With the margins that the products need, so that those decode nothing again.
+                grid.cube.preload((cutout_window(box, grid) for box in boxes), workers.map)
+        return measure_in_order(
+            lambda number: measure_source(
+                as_candidate(candidates[number]), outlines[number], noise
+            ),
+            centres(candidates),
+            workers,
+        )
 
     def passing_score(self, reliability: float) -> float:
         """The score that one more galaxy would need to enter the catalogue."""
@@ -86,3 +103,14 @@ class Survey:
             kept = reliable_count(probabilities(scores, self.false, self.calibration), reliability)
             low, high = (low, middle) if kept and scores[kept - 1] <= middle else (middle, high)
         return high
+
+
+def measure_in_order(
+    measure: Callable[[int], Source], xyz: np.ndarray, workers: Workers
+) -> list[Source]:
+    """Call `measure` with the number of each place, in the order in which the file holds them."""
+    order = file_order(xyz)
+    tasks = np.split(order, range(_SOURCES_PER_TASK, len(order), _SOURCES_PER_TASK))
+    done = workers.run("measure", lambda task: list(map(measure, task.tolist())), tasks)
+    sources = [source for some in done for source in some]
+    return [sources[number] for number in np.argsort(order).tolist()]

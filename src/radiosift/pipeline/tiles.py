@@ -12,12 +12,18 @@ from radiosift.grid import Grid
 from radiosift.noise import band as bands
 from radiosift.noise.band import Band
 from radiosift.noise.baseline import Baseline
+from radiosift.pipeline.budget import MIB
+from radiosift.pyramid import Level
 
 HALO = peaks.REACH + bands.REACH
-TILE_VOXELS = 44_000_000
-"""The most grid voxels that one thread holds, halo included."""
 
+# Larger tiles would save little more of the halos' cost.
+_LARGEST_TILE_BYTES = 440 * MIB
 _SMALLEST_CORE = 96
+# What a tile holds: its voxels with their pyramid, its maps, and the network's views.
+_BYTES_PER_VOXEL, _BYTES_PER_PIXEL, _VIEW_BYTES = 6.2, 120, 40 * MIB
+# To pass over a voxel of the file's rows, as against searching one.
+_SKIPPING_COST = 0.08
 
 
 @dataclass(frozen=True)
@@ -44,26 +50,38 @@ class Tile:
         return Flattened(block, y.start, x.start, self.grid, self.band), noise, baseline
 
     def own_peaks(self, flattened: Flattened, least_margin: float = 0.0) -> np.ndarray:
-        rms = self.band.filter_rms
-        found = peaks.find_peaks(flattened.data, flattened.corner, rms, least_margin)
+        block, rms = Level(flattened.data, flattened.y0, flattened.x0), self.band.filter_rms
+        found = peaks.find_peaks(block, self.band.span.start, (self.y, self.x), rms, least_margin)
         parts = (self.x, self.y, self.band.core)
         low, high = [part.start for part in parts], [part.stop for part in parts]
         return found[np.all((found["xyz"] >= low) & (found["xyz"] < high), axis=1)]
 
 
-def split_sky(whole: Tile, workers: int, most_voxels: int = TILE_VOXELS) -> list[Tile]:
-    """The division with the least work for the busiest worker, among those that fit in memory."""
-    rows, columns = (part.stop - part.start for part in (whole.y, whole.x))
-    most_pixels = most_voxels / (whole.band.span.stop - whole.band.span.start)
+def split_sky(whole: Tile, workers: int, task_bytes: int = _LARGEST_TILE_BYTES) -> list[Tile]:
+    """The division with the least work, among those that fit in memory. Row by row, as stored.
 
-    def cost(counts: tuple[int, int]) -> tuple[float, float, int]:
+    It changes time and memory, never the result.
+    """
+    rows, columns = (part.stop - part.start for part in (whole.y, whole.x))
+    channels = whole.band.span.stop - whole.band.span.start
+    most_pixels = (min(task_bytes, _LARGEST_TILE_BYTES) - _VIEW_BYTES) / (
+        _BYTES_PER_VOXEL * channels + _BYTES_PER_PIXEL
+    )
+
+    def cost(counts: tuple[int, int]) -> tuple[float, float]:
         height, width = (
-            -(-size // count) + HALO * min(count - 1, 2)
-            for size, count in zip((rows, columns), counts, strict=True)
+            # Only at the cube's own edge is there no halo.
+            min(-(-size // count) + HALO * (1 if (count, size) == (2, limit) else 2), limit)
+            for size, count, limit in zip(
+                (rows, columns), counts, whole.grid.shape[1:], strict=True
+            )
         )
-        rounds = -(-counts[0] * counts[1] // workers)
-        # Among equals, prefer long rows, which are contiguous on disk.
-        return max(height * width, most_pixels), rounds * height * width, counts[1]
+        tiles = counts[0] * counts[1]
+        # Idle workers count only if there are few tiles. A large cube is then divided in the same
+        # way for any number of them, so its saved tiles stay of use.
+        rounds = -(-tiles // workers) if tiles < 2 * workers else tiles / workers
+        work = height * (width + _SKIPPING_COST * whole.grid.shape[2])
+        return max(height * width, most_pixels), rounds * work
 
     down, across = (range(1, max(size // _SMALLEST_CORE, 1) + 1) for size in (rows, columns))
     best = min(product(down, across), key=cost)

@@ -13,9 +13,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from radiosift.cube import Cube
+from radiosift.errors import InputError
 from radiosift.io.threads import thread_count
 from radiosift.models.runtime import Model
-from radiosift.pipeline.budget import Budget, default_memory, parse_memory
+from radiosift.pipeline.budget import (
+    LEAST_TASK_BYTES,
+    MIB,
+    RESERVED_BYTES,
+    Budget,
+    default_memory,
+    parse_memory,
+)
 from radiosift.pipeline.packing import digest
 from radiosift.pipeline.saved import SavedTasks
 
@@ -82,9 +90,20 @@ class Workers:
         """A block whose wall time is added to `seconds`."""
         return _timed(name, self.seconds)
 
-    def map(self, function: Callable[[Task], Outcome], tasks: Iterable[Task]) -> Iterator[Outcome]:
+    def share_memory(self, cube: Cube) -> None:
+        """Let a cube that caches decoded pixels have half of what the tasks can spare."""
+        spare = max(self.task_bytes - LEAST_TASK_BYTES, 0) * self.count
+        self.task_bytes -= cube.limit_memory(spare // 2) // self.count
+
+    def check_room(self, needed: int, purpose: str) -> None:
+        """Fail if a step that cannot be divided would not fit, even on its own."""
+        if not self.cluster and needed > self.count * self.task_bytes:
+            least = (needed + RESERVED_BYTES) // MIB + 1
+            raise InputError(f"There is too little memory for {purpose}. Give --memory {least}MiB.")
+
+    def map(self, function: Callable[..., Outcome], *tasks: Iterable) -> Iterator[Outcome]:
         """On this process's own threads, and never saved, so any function and value will do."""
-        return self.pool.map(function, tasks)
+        return self.pool.map(function, *tasks)
 
     def run(
         self,
