@@ -154,6 +154,7 @@ def test_simulate_and_score_an_image_from_the_command_line(tmp_path, monkeypatch
         "simulate a.fits --kind deep --galaxies 3": "for cubes",
         "simulate a.fits --kind deep --size 0": "at least 16",
         "simulate a.fits --kind deep --channels 0": "1 to 256",
+        "simulate a.fits --kind deep --size 20000": "Make it smaller",
         "score entry.txt deep_truth.ecsv": "no column 'x'",
         "score entry.txt deep_truth.ecsv --band 1400": "--challenge sdc1",
     }.items():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
+from typing import Any
 
 import numpy as np
 from astropy import units as u
@@ -38,9 +38,11 @@ def inject_image(
     progress: Progress | None,
 ) -> Iterator[QTable]:
     """A table of sources, with `found` and `measured_flux`, for each search."""
-    options = {key: getattr(request, key) for key in ("region", "reliability", "model", "method")}
-    search = partial(find, mode=CONTINUUM, threads=threads, **options)
-    plain = search(cube)
+    options: dict[str, Any] = {
+        key: getattr(request, key) for key in ("region", "reliability", "model", "method")
+    }
+    options |= {"mode": CONTINUUM, "threads": threads}
+    plain = find(cube, **options)
     pixels, rms_jy, area = _field(plain, request, 2 * count, rng)
     if not len(pixels):
         return
@@ -53,7 +55,7 @@ def inject_image(
             progress("inject", done, rounds)
         places = pixels[done * each : (done + 1) * each]
         injected, truth = inject_sources(cube, places, (low, high), rng)
-        rows = _new_rows(search(injected), plain, truth.meta["beam_pix"])
+        rows = _new_rows(find(injected, **options), plain, truth.meta["beam_pix"])
         located = truth.copy()
         located.add_columns([*places.T, truth["major"]], names=["x_core", "y_core", "extent"])
         matched, _ = match_sources(_xy(rows), column(rows, "flux", u.Jy), located)
@@ -94,11 +96,11 @@ def _new_rows(result: Result, plain: Result, beam_pix: float) -> QTable:
     """
     rows, before = result.catalogue, plain.catalogue
     missed = plain.chances[len(before) :][:_MARGINAL_CANDIDATES, :2]
-    gaps, ranks = KDTree(result.chances[:, :2]).query(missed)
+    gaps, ranks = map(np.asarray, KDTree(result.chances[:, :2]).query(missed))
     if np.any(gaps < beam_pix / 4):
         rows = rows[: int(np.median(ranks[gaps < beam_pix / 4]))]
     if not len(before) or not len(rows):
         return rows
-    gaps, nearest = KDTree(_xy(before)).query(_xy(rows))
+    offsets, nearest = KDTree(_xy(before)).query(_xy(rows))
     mostly_old = column(before, "flux")[nearest] > column(rows, "flux") / 2
-    return rows[~((gaps < beam_pix) & mostly_old)]
+    return rows[~((offsets < beam_pix) & mostly_old)]

@@ -64,7 +64,7 @@ class ImageScore:
         points = self.of("point")
         low, high = _POINT_RANGES[FAINT]
         faint = points[(points["peak_snr"] >= low) & (points["peak_snr"] < high)]
-        flux = self.errors[(self.errors["parameter"] == "flux")] if len(self.errors) else ()
+        covered = {(row["parameter"], row["snr"]): float(row["covered"]) for row in self.errors}
         return {
             "reliability": _mean(self.matched >= 0),
             "points": int(points["found"].sum()),
@@ -73,7 +73,7 @@ class ImageScore:
             "diffuse_found": _mean(diffuse["found"]),
             "diffuse_flux": _median(diffuse["flux_ratio"]) - 1,
             "faint_flux": _median(faint["flux_ratio"]) - 1,
-            "flux_covered": float(flux["covered"][-1]) if len(flux) else np.nan,
+            "flux_covered": covered.get(("flux", "all"), np.nan),
         }
 
 

@@ -37,7 +37,7 @@ class Model:
 
     def terms(self, beam_arcsec: float, *columns: u.Quantity, **named: u.Quantity) -> np.ndarray:
         factors = self.factors(beam_arcsec, *columns, **named)
-        return np.stack(np.log(np.broadcast_arrays(np.e, *factors)), axis=-1)
+        return np.log(np.stack(np.broadcast_arrays(np.e, *factors), axis=-1))
 
 
 def _line_factors(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from radiosift.simulate.continuum import blobs
+from radiosift.simulate.continuum.shapes import log_uniform
 from radiosift.simulate.continuum.sidelobes import STYLES
 from radiosift.simulate.telescope import Response, Telescope
 from radiosift.windows import moved, overlap
@@ -49,9 +50,9 @@ class ImageArtefacts:
     pad_value: float = np.nan
 
 
-def _waves(rng: np.random.Generator, count: int, periods_pix: np.ndarray) -> np.ndarray:
+def _waves(rng: np.random.Generator, count: int, periods_pix: tuple[float, float]) -> np.ndarray:
     """Rows of kx, ky and phase."""
-    k = 2 * np.pi / np.exp(rng.uniform(*np.log(periods_pix), count))
+    k = 2 * np.pi / log_uniform(rng, *periods_pix, count)
     angle, phase = rng.uniform(0, 2 * np.pi, (2, count))
     return np.column_stack([k * np.cos(angle), k * np.sin(angle), phase])
 
@@ -62,7 +63,7 @@ def _wave_sum(waves: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     down = np.exp(1j * y.reshape(-1, 1) * waves[:, 1])
     if y.ndim == 1:
         return np.sum(across * down, axis=1).real
-    return np.float32(down.conj().view(float)) @ np.float32(across.view(float).T)
+    return down.conj().view(float).astype(np.float32) @ across.view(float).T.astype(np.float32)
 
 
 class Field:
@@ -79,15 +80,16 @@ class Field:
         shape: tuple[int, int],
     ) -> None:
         self._amounts, self._rms, self._shape = amounts, telescope.rms_jy, shape
-        self._patches = _waves(rng, 6, telescope.beam_pix * np.array([60, 400]))
-        self._ripples = _waves(rng, 8, telescope.beam_pix * np.array([25, 200]))
-        self._stripes = _waves(rng, rng.integers(1, 5), telescope.beam_pix * np.array([2, 12]))
+        beam = telescope.beam_pix
+        self._patches = _waves(rng, 6, (60 * beam, 400 * beam))
+        self._ripples = _waves(rng, 8, (25 * beam, 200 * beam))
+        self._stripes = _waves(rng, int(rng.integers(1, 5)), (2 * beam, 12 * beam))
         self._streaks = rng.normal(size=(2, 6)) / np.sqrt(6)
         self._cut = np.exp(2j * np.pi * rng.random()), rng.uniform(0.4, 0.9)
 
     def _scaled(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows, columns = self._shape
-        return np.float32(2 * x / columns - 1), np.float32(2 * y / rows - 1)
+        return (2 * x / columns - 1).astype(np.float32), (2 * y / rows - 1).astype(np.float32)
 
     def falling(self, edge: float, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The Gaussian, or its inverse, that is 1 at the centre and `edge` at the nearest edges."""
@@ -122,7 +124,7 @@ class Field:
         uneven = self._streaks[0] @ np.cos(turns) + self._streaks[1] @ np.sin(turns)
         degrees = np.rint(np.degrees(np.arctan2(response.ky, response.kx))).astype(int) + 90
         noise = response.noise * np.exp(self._amounts.streaks * uneven / 2)[degrees]
-        return np.float32(noise / np.sqrt(np.sum(noise**2 * response.multiplicity)))
+        return (noise / np.sqrt(np.sum(noise**2 * response.multiplicity))).astype(np.float32)
 
 
 class Calibration:

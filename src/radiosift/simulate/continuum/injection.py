@@ -6,6 +6,7 @@ from astropy.table import QTable
 
 from radiosift.cube import Cube
 from radiosift.simulate.continuum import blobs
+from radiosift.simulate.continuum.shapes import log_uniform
 from radiosift.simulate.injection import with_stamps
 from radiosift.simulate.stamps import Stamp
 
@@ -24,7 +25,7 @@ def inject_sources(
     """
     assert cube.beam_pix is not None
     count, beam_pix = len(places), np.linalg.det(cube.beam_pix) ** 0.25
-    major, flux = (np.exp(rng.uniform(*np.log(span), count)) for span in (MAJOR_BEAMS, point_jy))
+    major, flux = log_uniform(rng, *MAJOR_BEAMS, count), log_uniform(rng, *point_jy, count)
     major *= rng.random(count) >= POINT_SHARE
     minor = major * rng.uniform(*AXIS_RATIO, count)
     flux *= np.sqrt(1 + major**2)

@@ -92,7 +92,8 @@ class MockImage:
 
     def sources(self) -> np.ndarray:
         """Every source through the restoring beam, and nothing else."""
-        return blobs.paint(self._blobs, *(slice(0, side) for side in self.shape), self._faintest)
+        rows, columns = self.shape
+        return blobs.paint(self._blobs, slice(0, rows), slice(0, columns), self._faintest)
 
     def sidelobes(self) -> np.ndarray:
         """The calibration artefacts, and nothing else."""

@@ -50,7 +50,9 @@ _DEEP = MockImage(
 _FIXED = {"continuum": _CONTINUUM, "deep": _DEEP}
 IMAGE_PRESETS = (*_FIXED, "varied")
 
-_BANDWIDTH, _MOST_CHANNELS = 0.5, 256
+_BANDWIDTH = 0.5
+# Pixels are made a strip at a time, but every source is held at once.
+_MOST_CHANNELS, _LONGEST_SIDE, _MOST_SOURCES = 256, 65_536, 2_000_000
 
 
 def image_preset(
@@ -70,12 +72,16 @@ def image_preset(
         raise InputError(f"There is no mock image called {kind!r}. Use {', '.join(IMAGE_PRESETS)}.")
     if (shape and min(shape) < 16) or seed < 0:
         raise InputError("A mock image needs at least 16 pixels a side, and no negative seed.")
+    if shape and max(shape) > _LONGEST_SIDE:
+        raise InputError(f"A mock image has at most {_LONGEST_SIDE} pixels a side. Ask for less.")
     if not 1 <= channels <= _MOST_CHANNELS:
         raise InputError(f"A mock image has 1 to {_MOST_CHANNELS} channels, not {channels}.")
     if kind == "varied":
         mock = varied_image(seed, shape or (1024, 1024), templates)
     else:
         mock = _resized(_FIXED[kind], shape or _FIXED[kind].shape, templates)
+    if sum(group.count for group in mock.groups) > _MOST_SOURCES:
+        raise InputError(f"This mock would have over {_MOST_SOURCES:,} sources. Make it smaller.")
     if channels > 1:
         width_hz = _BANDWIDTH * mock.telescope.frequency_hz / channels
         mock = replace(mock, telescope=replace(mock.telescope, channel_hz=width_hz))

@@ -68,6 +68,10 @@ class Group:
         return [_SHAPES[self.kind](self, rng, size[:, None])], snr
 
 
+def log_uniform(rng: np.random.Generator, low: float, high: float, count: int) -> np.ndarray:
+    return np.exp(rng.uniform(np.log(low), np.log(high), count))
+
+
 def _points(group: Group, rng: np.random.Generator, size: np.ndarray) -> np.ndarray:
     return blob(np.zeros_like(size), 0, 0, 0, 1)
 

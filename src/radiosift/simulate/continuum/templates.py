@@ -14,7 +14,7 @@ from radiosift.simulate.continuum.blobs import blob
 _FIRST_PIXEL_ARCSEC, _FIRST_BEAM_PIX = 1.8, 3.0
 # Half the diagonal of a cut-out: no pixel of a test source is then in any template.
 _TEST_RADIUS_DEG = 200 / 3600
-_TEST_SPLITS = {
+_TEST_SPLITS: dict[str, dict[str, str | int]] = {
     "mirabest": {"split": "test", "split_f": "test"},
     "radiogalaxydataset": {"split": "test", "cv_fold": -1},
     "frdeep_v2": {"split": "test"},
