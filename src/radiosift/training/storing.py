@@ -34,10 +34,14 @@ def start_torch(threads: int | None, seed: int = 0) -> int:
     return threads
 
 
-def work_folder(folder: Path, recipe: Any) -> Path:
-    """Where an unfinished model keeps its files. `recipe` is a dataclass of all its options."""
+def check_new(folder: Path) -> None:
     if (folder / CARD).exists():
         raise InputError(f"{folder} already holds a model, and models never change. Name another.")
+
+
+def work_folder(folder: Path, recipe: Any) -> Path:
+    """Where an unfinished model keeps its files. `recipe` is a dataclass of all its options."""
+    check_new(folder)
     work = folder / _WORK
     note, wanted = work / "recipe.json", json.dumps(asdict(recipe), default=str)
     begun = any(work.glob("examples/*.npz")) or any(work.glob("*.safetensors"))

@@ -1,0 +1,77 @@
+"""`radiosift classify`."""
+
+from pathlib import Path
+
+from radiosift.cli.display import progress_bars, say
+from radiosift.cli.find import Output
+from radiosift.errors import InputError
+
+_OF_RESULTS = ("catalogue.ecsv", "components.ecsv", "verdicts.ecsv", "report.html")
+
+
+def classify(
+    *inputs: Path,
+    output: Output = None,
+    model: Path | None = None,
+    band: list[Path] | None = None,
+    report: bool = False,
+    threads: int | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Classify radio galaxies as compact, FRI, FRII or bent.
+
+    Parameters
+    ----------
+    inputs
+        A results folder; an image and its catalogue; or cut-outs, as files, folders or .npz.
+    output
+        The table; classes.ecsv by default, in the results folder if there is one.
+    model
+        A folder made by `radiosift train classifier`.
+    band
+        The same sources in another survey, for a model that was trained with it.
+    report
+        Also write a page beside the table that shows where the model looked. Without --output, a
+        results folder's report always shows it.
+    threads
+        All available cores by default.
+    overwrite
+        Replace earlier classes.
+    """
+    from radiosift.io.destination import check_free
+    from radiosift.io.results import is_results
+    from radiosift.morphology.pictures import Doubt
+    from radiosift.pipeline import classifying
+
+    folder = inputs[0] if len(inputs) == 1 and not output and is_results(inputs[0]) else None
+    out = output or (folder or Path()) / classifying.TABLE_FILE
+    if out.suffix.lower() not in (".ecsv", ".csv"):
+        raise InputError(f"{out} must end in .ecsv or .csv. Choose another name.")
+    existing = folder / "report.html" if folder and (folder / "report.html").exists() else None
+    page = out.with_suffix(".html") if report or (folder and not existing) else None
+    # At most two inputs can be tables, and a results folder's own files count among them.
+    sources = [each / name for each in inputs[:1] if is_results(each) for name in _OF_RESULTS]
+    for source in (None, *filter(Path.is_file, (*sources, *inputs[:2]))):
+        check_free([out, page] if page else [out], overwrite, source)
+    with progress_bars() as progress:
+        classes = classifying.classify(
+            inputs, model=model, bands=band or (), threads=threads, progress=progress
+        )
+    classes.write(out, overwrite)
+    if page:
+        classes.write_page(page, overwrite)
+    if existing:
+        classes.add_to_report(existing)
+    table = classes.table
+    counts = (
+        f"{table['class'].tolist().count(name)} {name}" for name in classes.classifier.classes
+    )
+    say(f"Classified {len(table)} source{'s' * (len(table) != 1)}: {', '.join(counts)}.")
+    for flag, words in (
+        (Doubt.EMPTY, "with nothing above the noise, and so no class"),
+        (Doubt.UNFAMILIAR, "unlike the training data: see the column `unfamiliar`"),
+        (Doubt.BEAM_ASSUMED, "with no beam given, so taken to be sampled as in FIRST"),
+    ):
+        if count := int(((table["flags"] & flag.value) > 0).sum()):
+            say(f"Note: {count} {words}.")
+    say(f"Results are in {' and '.join(str(each) for each in (out, page, existing) if each)}")

@@ -1,0 +1,89 @@
+"""Test a classifier on labelled sources."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from radiosift.errors import InputError
+from radiosift.morphology.classifier import Classifier
+from radiosift.morphology.sample import Sample
+from radiosift.morphology.selecting import labelled_rows, meets
+from radiosift.pipeline.classifying import predict
+from radiosift.pipeline.workers import Progress
+
+_BINS = 10
+
+
+@dataclass(frozen=True)
+class ClassScores:
+    """`confusion` has a row for each true class and a column for each given one.
+
+    The calibration error is the mean gap between the top probability and the share that is right,
+    in ten equal bins of probability.
+    """
+
+    classes: list[str]
+    confusion: np.ndarray
+    calibration_error: float
+
+    @classmethod
+    def measure(cls, classes: list[str], truth: np.ndarray, chances: np.ndarray) -> Self:
+        given, confidence = chances.argmax(axis=1), chances.max(axis=1)
+        confusion = np.zeros((len(classes),) * 2, int)
+        np.add.at(confusion, (truth, given), 1)
+        bins = np.minimum(confidence * _BINS, _BINS - 1).astype(int)
+        gaps = np.bincount(bins, confidence - (given == truth))
+        return cls(classes, confusion, float(np.abs(gaps).sum() / len(truth)))
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.confusion.trace() / self.confusion.sum())
+
+    @property
+    def balanced_accuracy(self) -> float:
+        counts = self.confusion.sum(axis=1)
+        return float(np.mean(self.confusion.diagonal()[counts > 0] / counts[counts > 0]))
+
+    def lines(self) -> list[str]:
+        total, width = self.confusion.sum(), max(6, *map(len, self.classes)) + 2
+        rows = [
+            ["true \\ given", *self.classes],
+            *([name, *row] for name, row in zip(self.classes, self.confusion, strict=True)),
+        ]
+        return [
+            f"Accuracy           {self.accuracy:6.1%}  ({self.confusion.trace()} of {total})",
+            f"Balanced accuracy  {self.balanced_accuracy:6.1%}",
+            f"Calibration error  {self.calibration_error:6.1%}",
+            *(
+                f"{name:{max(width, 12)}}" + "".join(f"{cell:>{width}}" for cell in cells)
+                for name, *cells in rows
+            ),
+        ]
+
+
+def validate_classifier(
+    classifier: Classifier,
+    sample: Sample,
+    where: Sequence[str] = (),
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> ClassScores:
+    rows = labelled_rows(sample, meets(sample, where))
+    truth = class_indices(sample.classes[rows], classifier.classes)
+    if (truth < 0).any():
+        unknown = sample.classes[rows[truth.argmin()]]
+        raise InputError(
+            f"{classifier.card.name} knows {', '.join(classifier.classes)}, and not "
+            f"{str(unknown)!r}. Rename that class, or leave it out with --where 'class!={unknown}'."
+        )
+    chances, _ = predict(classifier, sample, rows.tolist(), threads, progress)
+    return ClassScores.measure(classifier.classes, truth, chances)
+
+
+def class_indices(labels: np.ndarray, classes: list[str]) -> np.ndarray:
+    """-1 for a label that is none of the classes. Case counts only where it tells two apart."""
+    known = {name.lower(): index for index, name in enumerate(classes)}
+    known |= {name: index for index, name in enumerate(classes)}
+    return np.array([known.get(each, known.get(each.lower(), -1)) for each in labels.tolist()], int)

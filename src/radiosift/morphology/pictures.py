@@ -1,0 +1,176 @@
+"""Bring any cut-out to the standard picture that classifiers see.
+
+A picture is SIDE pixels square, with a round beam BEAM_PIX wide, as FIRST has. It is zero below
+three times the noise, and one at the source's peak, so it holds no absolute flux.
+"""
+
+import enum
+import math
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from radiosift.io.cutout_files import Cutout
+
+SIDE = 144
+BEAM_PIX = 3.0
+FIRST_BEAM_ARCSEC = 5.4
+
+_FLOOR_RMS, _SEED_RMS = 3.0, 4.5
+_SAMPLE = 4000
+# Published training sets are 8-bit, so a model has never seen anything fainter than this.
+_FAINTEST = 0.9 / 255
+_SMALLEST_ISLAND_PIX = 6
+_BRIGHTEST_NEIGHBOUR = 1.5
+# Pixels in this range, with no beam given, are taken for resampled FIRST.
+_FIRST_PIXEL_ARCSEC = (0.4, 4.6)
+_FILLED_SHARE = 0.8
+
+_RADIUS = np.hypot(*np.indices((SIDE, SIDE), np.float32) - (SIDE - 1) / 2)
+_NEARNESS = np.exp(-0.5 * (_RADIUS / 45) ** 2)
+_CORE = (slice(SIDE // 2 - 3, SIDE // 2 + 3),) * 2
+_NEIGHBOURS = np.ones((3, 3), bool)
+
+
+class Doubt(enum.IntFlag):
+    """Why a class may be wrong. Values are part of the table's format: append, never renumber."""
+
+    UNFAMILIAR = 1
+    EMPTY = 2
+    BEAM_ASSUMED = 4
+    TOUCHES_BLANK = 8
+    FAINT = 16
+
+
+class Picture(NamedTuple):
+    pixels: np.ndarray
+    doubts: Doubt
+
+
+def standard_picture(cutout: Cutout) -> Picture:
+    background, rms = background_and_rms(cutout.pixels)
+    above = cutout.pixels - np.float32(background + _FLOOR_RMS * rms)
+    blank = ~np.isfinite(above)
+    doubts = Doubt.BEAM_ASSUMED if cutout.beam_pix is None else Doubt(0)
+    if blank.any():
+        above[blank] = 0
+        if (ndimage.maximum_filter(blank, 3) & _own_emission(above, cutout.box)).any():
+            doubts |= Doubt.TOUCHES_BLANK
+    steps = _steps(cutout)
+    if cutout.box is not None:
+        above = _only_box(above, cutout.box, round(np.abs(steps).max() * BEAM_PIX))
+        reach = max(
+            abs(edge - length / 2)
+            for part, length in zip(cutout.box, above.shape, strict=True)
+            for edge in (part.start, part.stop)
+        )
+        steps = steps * max(1, reach / _step(steps) / (_FILLED_SHARE * SIDE / 2))
+    resampled = _resampled(above, steps)
+    if (resampled * _NEARNESS).max() < (_SEED_RMS - _FLOOR_RMS) * rms:
+        doubts |= Doubt.FAINT
+    pixels, overflows = _cleaned(resampled, rms)
+    while overflows and _step(steps) * SIDE * 1.1 < max(above.shape):
+        steps = steps * min(2, max(above.shape) / SIDE / _step(steps))
+        pixels, overflows = _cleaned(_resampled(above, steps), rms)
+    return Picture(pixels, doubts if pixels.any() else doubts | Doubt.EMPTY)
+
+
+def background_and_rms(pixels: np.ndarray) -> tuple[float, float]:
+    """The rms is zero, or nearly, if the noise has been clipped already."""
+    stride = max(round(math.sqrt(pixels.size / _SAMPLE)), 1)
+    grid = pixels[::stride, ::stride]
+    sample = np.sort(grid[np.isfinite(grid)])
+    if not len(sample):
+        return 0.0, 0.0
+    negative, positive = (
+        np.searchsorted(sample, 0),
+        len(sample) - np.searchsorted(sample, 0, "right"),
+    )
+    if negative > 0.5 * positive and negative + positive > 0.1 * len(sample):
+        # Noise of both signs, so the zeros are padding.
+        sample = sample[sample != 0]
+    elif not negative and np.mean((grid[1:] > 0) != (grid[:-1] > 0) if len(grid) > 1 else 0) > 0.15:
+        # Speckled all over: the noise was cut off at zero, and its upper half is left.
+        return 0.0, float(sample[int(0.84 * len(sample))])
+    count = len(sample)
+    for _ in range(3):
+        # The lower side holds no sources.
+        middle = float(sample[count // 2])
+        rms = middle - float(sample[int(0.16 * count)])
+        count = int(np.searchsorted(sample, middle + _FLOOR_RMS * rms, "right"))
+    return middle, rms
+
+
+def _steps(cutout: Cutout) -> np.ndarray:
+    """The matrix that turns a step in the picture into one in the cut-out, both as (x, y)."""
+    pixel, (finest, coarsest) = cutout.pixel_arcsec, _FIRST_PIXEL_ARCSEC
+    if cutout.pixel_matrix is None or pixel is None:
+        return np.eye(2)
+    if cutout.beam is not None:
+        beam = cutout.beam.matrix
+    else:
+        width = FIRST_BEAM_ARCSEC if finest < pixel < coarsest else BEAM_PIX * pixel
+        beam = np.eye(2) * (width / 3600) ** 2
+    to_pixels = np.linalg.inv(cutout.pixel_matrix)
+    ellipse = to_pixels @ beam @ to_pixels.T / BEAM_PIX**2
+    area = math.sqrt(np.linalg.det(ellipse))
+    # The symmetric square root, which stretches and does not turn.
+    return (ellipse + area * np.eye(2)) / math.sqrt(np.trace(ellipse) + 2 * area)
+
+
+def _step(steps: np.ndarray) -> float:
+    return math.sqrt(steps[0, 0] * steps[1, 1] - steps[0, 1] ** 2)
+
+
+def _resampled(pixels: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    image = Image.fromarray(pixels)
+    size = np.array(image.size)
+    if np.abs(steps - np.eye(2)).max() < 0.01:
+        left, bottom = ((size - SIDE) // 2).tolist()
+        return np.array(image.crop((left, bottom, left + SIDE, bottom + SIDE)))
+    factor = int(np.clip(_step(steps) / 1.4, 1, size.max()))
+    corner = size / 2 - steps @ np.full(2, SIDE / 2)
+    affine = (np.column_stack([steps, corner]) / factor).ravel().tolist()
+    return np.array(
+        image.reduce(factor).transform(
+            (SIDE, SIDE), Image.Transform.AFFINE, affine, Image.Resampling.BICUBIC
+        )
+    )
+
+
+def _cleaned(pixels: np.ndarray, rms: float) -> tuple[np.ndarray, bool]:
+    """Scaled, without specks of noise; and whether the central source runs off the picture."""
+    peak = (pixels * _NEARNESS).max()
+    if not peak > 0:
+        return np.zeros_like(pixels), False
+    islands, count = ndimage.label(pixels > peak * _FAINTEST, _NEIGHBOURS)
+    lit = np.flatnonzero(islands > 0)
+    owners, values = islands.ravel()[lit], pixels.ravel()[lit]
+    seeded, central = np.zeros((2, count + 1), bool)
+    seeded[owners[values > (_SEED_RMS - _FLOOR_RMS) * rms]] = True
+    central[islands[_CORE]] = True
+    central[0] = False
+    large = np.bincount(owners, minlength=count + 1) >= _SMALLEST_ISLAND_PIX
+    kept = (central | (seeded & large))[owners]
+    lit, values, pixels = lit[kept], values[kept], np.zeros((SIDE, SIDE), np.float32)
+    if len(lit):
+        peak = (values * _NEARNESS.ravel()[lit]).max()
+        pixels.ravel()[lit] = np.minimum(values / peak, _BRIGHTEST_NEIGHBOUR)
+    return pixels, bool(central[islands[[0, -1]]].any() or central[islands[:, [0, -1]]].any())
+
+
+def _only_box(pixels: np.ndarray, box: tuple[slice, slice], margin: int) -> np.ndarray:
+    """In a deep field, the other rows of the catalogue would pass for lobes."""
+    wider = tuple(slice(max(part.start - margin, 0), part.stop + margin) for part in box)
+    alone = np.zeros_like(pixels)
+    alone[wider] = pixels[wider]
+    return alone
+
+
+def _own_emission(above: np.ndarray, box: tuple[slice, slice] | None) -> np.ndarray:
+    middle = tuple(slice(length * 3 // 8, length * 5 // 8 + 1) for length in above.shape)
+    own = np.zeros(above.shape, bool)
+    own[box or middle] = above[box or middle] > 0
+    return own

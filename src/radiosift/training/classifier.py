@@ -1,0 +1,79 @@
+"""From a recipe to a stored classifier."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from radiosift.models.card import CLASSIFIER, GRAPH, ModelCard
+from radiosift.morphology.classifier import FEATURE_MODELS
+from radiosift.morphology.familiarity import Familiarity
+from radiosift.pipeline.workers import Progress
+from radiosift.training.class_calibration import HeldOut
+from radiosift.training.class_examples import UNLABELLED, ClassExamples, read_examples
+from radiosift.training.class_recipe import IMAGENET, ClassRecipe
+from radiosift.training.storing import (
+    check_new,
+    finish,
+    start_torch,
+    train_and_store,
+    work_folder,
+)
+
+
+def train_classifier(
+    folder: Path, recipe: ClassRecipe, threads: int | None = None, progress: Progress | None = None
+) -> ModelCard:
+    """Train into `folder`. After an interruption, the same call continues where it stopped."""
+    recipe.check()
+    check_new(folder)
+    if recipe.network not in FEATURE_MODELS:
+        start_torch(threads, recipe.seed)
+    examples, where = read_examples(recipe, threads, progress)
+
+    def describe(held_out: HeldOut, **design: Any) -> dict[str, Any]:
+        Familiarity.fit(examples.pictures[examples.labels != UNLABELLED, 0]).write(folder)
+        details = {
+            "classes": examples.classes,
+            "bands": examples.pictures.shape[1],
+            "numbers": examples.scales,
+            "temperature": held_out.temperature(),
+        }
+        training = _training(folder, recipe, examples, where) | {"held_out": held_out.summary()}
+        return {"architecture": CLASSIFIER, "details": details | design, "training": training}
+
+    if recipe.network in FEATURE_MODELS:
+        from radiosift.training.class_features import fit_features
+
+        held_out, graph = fit_features(examples, recipe)
+        work_folder(folder, recipe)
+        (folder / GRAPH).write_bytes(graph)
+        return finish(folder, **describe(held_out, network=recipe.network))
+    from radiosift.training.class_network import NetworkTraining
+
+    training, report = NetworkTraining(examples, recipe), progress or (lambda *_: None)
+    job = training.job(work_folder(folder, recipe), report)
+    design = {name: getattr(training.design, name) for name in ("network", "members", "batch_norm")}
+    return train_and_store(
+        folder, job, recipe.steps, lambda: describe(training.held_out(), **design), report
+    )
+
+
+def _training(
+    folder: Path, recipe: ClassRecipe, examples: ClassExamples, where: list[str]
+) -> dict[str, Any]:
+    start = recipe.starting_model
+    inherited = ModelCard.read(start).training["data"] if start else []
+    if recipe.start == IMAGENET:
+        inherited = ["Weights from timm, trained on ImageNet"]
+    names = [path.resolve().name for path in (*recipe.inputs, *recipe.band)]
+    counts = [
+        len(np.unique(examples.sources[examples.labels == each]))
+        for each in range(len(examples.classes))
+    ]
+    return {
+        "command": recipe.command(folder.resolve().name),
+        "data": list(dict.fromkeys([*inherited, *names, *recipe.credit])),
+        "where": where,
+        "sources": dict(zip(examples.classes, counts, strict=True)),
+    }
