@@ -34,3 +34,16 @@ def small_file(small_mock, tmp_path_factory):
 @pytest.fixture(scope="session")
 def small_result(small_file):
     return radiosift.find(small_file)
+
+
+@pytest.fixture(scope="session")
+def long_file(tmp_path_factory):
+    """Three bands, so that each pass has several tasks."""
+    path = tmp_path_factory.mktemp("long") / "long.fits"
+    preset("artefacts", (1400, 72, 80), galaxies=40, seed=12).write(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def long_catalogue(long_file):
+    return radiosift.find(long_file).catalogue

@@ -18,7 +18,7 @@ from radiosift.errors import InputError
 from radiosift.io.axes import NO_IMAGE, Index, number
 from radiosift.io.describing import VISIBILITIES, cube_from_sections, reading
 from radiosift.io.fits_layout import Part, open_unpacked, parts
-from radiosift.io.stores import Fetch, Samples, check_size, mapped
+from radiosift.io.stores import Fetch, Samples, check_size, mapped_section
 
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 
@@ -105,7 +105,7 @@ def _read(file: IO[bytes], name: str) -> Cube:
         check_size(file, image.start + math.prod(shape) * dtype.itemsize)
 
         def fetch(index: Index, /) -> np.ndarray:
-            return mapped(file, image.start, shape, dtype)[index]
+            return mapped_section(file, image.start, shape, dtype, index)
 
     return cube_from_sections(
         fetch, header, name=name, samples=samples, beam_table=table, notes=notes, chunks=chunks

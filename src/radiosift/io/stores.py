@@ -22,6 +22,8 @@ NOT_QUITE_ZERO = -1e-15
 
 # Rounded noise all but never holds a square of zeros this wide, and padding always does.
 _PADDING_SIDE = 7
+# Linux maps up to this much around each page that is touched, and counts it as our memory.
+_MAPPED_AROUND, _MOST_MAPPED = 2**21, 40 * 2**20
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,24 @@ def mapped(file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dtype
     batch systems enforce.
     """
     return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), offset)
+
+
+def mapped_section(
+    file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dtype, index: Index
+) -> np.ndarray:
+    """A section of `mapped`. A narrow one of a wide file touches many pages, so comes in parts."""
+    section = mapped(file, offset, shape, dtype)[index]
+    touched = section.itemsize
+    for length, stride in zip(section.shape[::-1], section.strides[::-1], strict=True):
+        touched = length * min(stride, touched + _MAPPED_AROUND) if length > 1 else touched
+    if touched - section.nbytes <= _MOST_MAPPED:
+        return section
+    copy, axis = np.empty_like(section), int(np.argmax(np.greater(section.shape, 1)))
+    step = max(section.shape[axis] * _MOST_MAPPED // touched, 1)
+    for start in range(0, section.shape[axis], step):
+        part = (slice(None),) * axis + (slice(start, start + step),)
+        copy[part] = mapped(file, offset, shape, dtype)[index][part]
+    return copy
 
 
 def _in_squares(zero: np.ndarray) -> np.ndarray:
