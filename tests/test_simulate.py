@@ -7,6 +7,7 @@ import pytest
 from astropy.io import fits
 from skies import TELESCOPE, galaxy, sky
 
+import radiosift
 from radiosift.evaluate.matching import depth, match
 from radiosift.simulate import Artefacts, preset
 from radiosift.simulate.galaxies import read_templates
@@ -82,3 +83,13 @@ def test_second_row_on_a_galaxy_is_false():
 def test_depth_is_the_longest_pure_part():
     assert depth(np.array([False] + [True] * 19 + [False, True])) == 19
     assert depth(np.array([False, True])) == 0
+
+
+def test_completeness_does_not_depend_on_the_direction_of_the_spectral_axis():
+    hdu = preset("ska", (90, 128, 128), galaxies=5, seed=1).hdu()
+    rising = radiosift.completeness(hdu, galaxies=50, region="z=0:69").injections
+    hdu.data = hdu.data[::-1]
+    hdu.header["CRPIX3"], hdu.header["CDELT3"] = 91 - hdu.header["CRPIX3"], -hdu.header["CDELT3"]
+    falling = radiosift.completeness(hdu, galaxies=50, region="z=20:89").injections
+    assert list(falling["found"]) == list(rising["found"])
+    np.testing.assert_allclose(falling["z"], 89 - rising["z"])

@@ -44,4 +44,4 @@ def _curves(axes: Axes, table: QTable, name: str, title: str, unit: str) -> None
         label = f"{low:.3g} to {high:.3g} {unit}" if low else "points"
         axes.plot(centres, found / injected, "o-", ms=4, label=label)
     axes.set(ylim=(-0.03, 1.03), ylabel="Completeness")
-    axes.legend(title=title)
+    axes.legend(title=title, loc="lower right", fontsize="small")
