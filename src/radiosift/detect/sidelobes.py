@@ -15,6 +15,10 @@ _GREATEST_SHARE, _LEAST_LIKENESS = 0.5, 0.6
 _REACHES_BEAMS = (12.0, 30.0, 80.0, np.inf)
 # Far more twins than a row of hot spots, or chance, would give.
 _LEAST_TWINS, _LEAST_TWIN_SHARE = 10, 0.45
+_NEAR_BEAMS = np.array(
+    [(r * np.cos(a), r * np.sin(a)) for r in (2, 3, 4, 5) for a in np.arange(12) * np.pi / 12]
+)
+_GREATEST_ODD_SHARE = 0.35
 
 
 def sidelobes(seen: np.ndarray, image: np.ndarray, beam: np.ndarray) -> np.ndarray:
@@ -40,3 +44,19 @@ def sidelobes(seen: np.ndarray, image: np.ndarray, beam: np.ndarray) -> np.ndarr
             if common and 8 * np.sum(near & twin & negative) >= twins:
                 found |= near & twin
     return found
+
+
+def drowned(seen: np.ndarray, image: np.ndarray, beam: np.ndarray) -> np.ndarray:
+    """Which Gaussians cannot be trusted because the "noise" is the brightest one's dirty beam.
+
+    True noise has no symmetry. If it is missing around the source, what looks like noise further
+    out is sidelobes, whose peaks are far higher than those of Gaussian noise.
+    """
+    if not np.any(seen["snr"] > _LEAST_SNR):
+        return np.zeros(len(seen), bool)
+    source = seen[np.argmax(seen["snr"])]
+    offsets = _NEAR_BEAMS @ np.linalg.cholesky(beam).T
+    here, opposite = (interpolate(image, source["xy"] + side * offsets) for side in (1, -1))
+    odd, even = np.std(here - opposite) / np.sqrt(2), np.std(here + opposite) / 2
+    noiseless = odd < _GREATEST_ODD_SHARE * np.min(seen["rms"] / seen["excess"].clip(1)) < even
+    return noiseless & (seen["total"] < _GREATEST_SHARE * source["total"])

@@ -19,7 +19,7 @@ CELL = 8
 
 # FWHM in cells, of about three beams each.
 _BACKGROUND_WIDTH, _NOISE_WIDTH, _FINER_WIDTHS = 18.0, 16.0, (5.0, 2.0)
-_RIM_WIDTH = 8.0
+_RIM_WIDTH = 25.0
 # The scatter of a Gaussian rms over a window one cell wide.
 _CELL_SCATTER = 0.14
 _BLOCK = 4
@@ -58,10 +58,19 @@ def interpolate(image: np.ndarray, xy: np.ndarray) -> np.ndarray:
 
 
 def measure_local_noise(
-    image: np.ndarray, covered: np.ndarray, start: LocalNoise | None = None
+    image: np.ndarray,
+    covered: np.ndarray,
+    start: LocalNoise | None = None,
+    usable: np.ndarray | None = None,
 ) -> LocalNoise | None:
-    """None if there is no noise to measure. `start` is an earlier estimate, to be refined."""
+    """None if there is no noise to measure. `start` is an earlier estimate, to be refined.
+
+    Of the `covered` pixels, only the `usable` ones are measured.
+    """
     values, present = _cells(image), _cells(covered)
+    # The noise of a mosaic or a scanned map can soar in a rim that is only a cell deep.
+    rim = ~present.all(axis=-1)
+    present = present if usable is None else present * _cells(usable)
     start = start or _rough(np.where(present, values, np.nan))
     if start is None:
         return None
@@ -83,8 +92,6 @@ def measure_local_noise(
     scaled = (values - background[..., None]) * (present / smooth[..., None])
     sides = [2 * np.clip(sign * scaled, 0, _HIGHEST) ** 2 @ ones for sign in (1, -1)]
     excess = np.ones_like(smooth)
-    # The noise of a mosaic or a scanned map can soar in a rim that is only a cell deep.
-    rim = counts < len(ones)
     for width, where in ((_RIM_WIDTH, rim), *((each, True) for each in _FINER_WIDTHS)):
         above, below = (
             _mean(where * side / excess**2, where * counts, width, 1.0) for side in sides

@@ -9,7 +9,7 @@ import numpy as np
 from radiosift.gaussians import determinants
 from radiosift.grid import Grid
 from radiosift.io.region import Region
-from radiosift.measure.components.dirty_beam import DirtyBeam
+from radiosift.measure.components.size_floor import SizeFloor
 from radiosift.models.image_views import Field
 from radiosift.neighbours import near_pairs
 from radiosift.noise.image_local import CELL
@@ -29,7 +29,7 @@ class ImageSearch:
     background: np.ndarray
     pixels: int
     forced: np.ndarray
-    dirty_beam: DirtyBeam
+    floor: SizeFloor
 
     @classmethod
     def run(
@@ -58,8 +58,8 @@ class ImageSearch:
         seen = np.delete(seen, _twins(seen, home, strays))
         pixels = sum(each.pixels for each in found)
         noise_area = sum(each.noise_area * each.pixels for each in found) / max(pixels, 1)
-        dirty = DirtyBeam.measure(seen, noise_area)
-        return cls(grid, dirty.removed(seen, grid.beam), maps[0], maps[1], pixels, forced, dirty)
+        floor = SizeFloor.measure(seen, noise_area)
+        return cls(grid, seen, maps[0], maps[1], pixels, forced, floor)
 
     def field(self, sign: int) -> Field:
         beam = self.grid.beam

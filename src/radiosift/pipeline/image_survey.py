@@ -102,7 +102,9 @@ def _sources_of(
     for parts in (False, True):
         alike = (members[source] > 1) == parts
         weights = probability[source[alike]]
-        components[alike] = settle(seen[alike], field.beam, weights, search.grid.step, parts)
+        components[alike] = settle(
+            seen[alike], field.beam, weights, search.grid.step, search.floor, parts
+        )
     components["source"], components["probability"] = source, probability[source]
     components["kind"] = np.where(kind == Kind.ARTEFACT, Kind.COMPACT, kind)
     a, b, _ = overlaps(seen)

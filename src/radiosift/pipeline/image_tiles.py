@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from radiosift.detect.sidelobes import sidelobes
+from radiosift.detect.sidelobes import drowned, sidelobes
 from radiosift.grid import Grid
 from radiosift.measure.components.forced import force_points
 from radiosift.measure.components.pursuit import decompose
@@ -93,6 +93,7 @@ class ImageTile:
             if sign > 0 and len(places):
                 forced = force_points(scene, fits, places - corner)
         seen = np.concatenate(sides)
+        seen = seen[~drowned(seen, scene.image, grid.beam)]
         seen["mirrored"] = sidelobes(seen, scene.image, grid.beam)
         seen["xy"] += corner
         seen["total"] *= unit

@@ -73,14 +73,14 @@ def find_in_image(cube: Cube, request: Request, workers: Workers) -> Result:
         "discard": grid.level,
         "pixels_per_grid_pixel": grid.step.tolist(),
         "rms": float(np.nanmedian(rms)) if np.isfinite(rms).any() else None,
-        "faint_beam_area": round(search.dirty_beam.area_ratio, 3),
+        "faint_beam_area": round(search.floor.area_ratio, 3),
         "gaussians": int(np.count_nonzero(search.seen["sign"] > 0)),
     }
     notes = ["Nothing was searched: the image is blank or has no noise."] * (not search.pixels)
-    if search.dirty_beam.area_ratio > 1:
+    if search.floor.area_ratio > 1:
         notes.append(
-            f"Faint sources have a beam of {search.dirty_beam.area_ratio:.2f} times the area of "
-            "bright ones', as when they are not cleaned. Their fluxes and sizes allow for it."
+            f"No faint source is smaller than {search.floor.area_ratio:.2f} beams in area, though "
+            "bright ones are, as when only those are cleaned. Sizes are measured from that floor."
         )
     run = run_record(
         request, channels, model, workers, survey.sources["probability"], details, notes

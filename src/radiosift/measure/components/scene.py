@@ -57,8 +57,8 @@ class Scene:
         """Now that the clear sources are gone."""
         plain = self.residual + on_pixels(self.noise.background, self.image.shape)
         # What a fit leaves of a bright source is no measure of the noise.
-        dim = self.covered & (np.abs(self.image - self.residual) * self.weights[0] < _BRIGHT_SIGMA)
-        self._adopt(measure_local_noise(plain, dim, self.noise) or self.noise)
+        dim = np.abs(self.image - self.residual) * self.weights[0] < _BRIGHT_SIGMA
+        self._adopt(measure_local_noise(plain, self.covered, self.noise, dim) or self.noise)
 
     def _adopt(self, noise: LocalNoise) -> None:
         change = on_pixels(noise.background - self.noise.background, self.image.shape)

@@ -9,6 +9,7 @@ import numpy as np
 
 from radiosift.gaussians import COMPONENT, determinants, in_beams, shape_axes, shape_matrices
 from radiosift.measure.components.fitting import overlaps
+from radiosift.measure.components.size_floor import SizeFloor
 from radiosift.noise.statistics import evenly
 from radiosift.source import Quality
 
@@ -24,12 +25,19 @@ _AREA_FLOOR = 0.015
 # A fit climbs on the noise, and faint sources are found more often where noise has raised them.
 # Measured on the points that are found in mocks, times snr^2.
 _TOTAL_BIAS = 2.6
+# Fainter neighbours and the background add this much to the scatter. Measured on mocks.
+_ERROR_FACTOR = 1.08
 # The typical (major^2 - minor^2) / (major^2 + minor^2) of a resolved source.
 _USUAL_STRETCH = 0.45
 
 
 def settle(
-    seen: np.ndarray, beam: np.ndarray, weights: np.ndarray, step: np.ndarray, parts: bool
+    seen: np.ndarray,
+    beam: np.ndarray,
+    weights: np.ndarray,
+    step: np.ndarray,
+    floor: SizeFloor,
+    parts: bool,
 ) -> np.ndarray:
     """Fits of one population as gaussians.COMPONENT, with `step` image pixels to a grid pixel.
 
@@ -47,14 +55,15 @@ def settle(
         total[shared], area[shared] = seen["total"][shared], np.maximum(fitted[shared], 0)
         resolved[shared] = area[shared] > 0
     rows["total"] = seen["sign"] * total
-    rows["total_err"] = total * np.hypot(seen["total_err"], slope * area_err)
+    rows["total_err"] = _ERROR_FACTOR * total * np.hypot(seen["total_err"], slope * area_err)
     rows["peak"] = rows["total"] * np.exp(-area)
     rows["x"], rows["y"] = (seen["xy"] * step).T
-    rows["x_err"], rows["y_err"] = (seen["xy_err"] * step).T
+    rows["x_err"], rows["y_err"] = _ERROR_FACTOR * (seen["xy_err"] * step).T
     rows["snr"], rows["rms"] = snr, seen["rms"]
     rows["flags"] = ~resolved * Quality.UNRESOLVED + seen["on_blank"] * Quality.TOUCHES_BLANK
 
     stretch_err = seen["stretch_err"] * np.exp(area)
+    area = floor.above(snr, area, area_err)
     scaling = np.outer(step, step)
     shape = _intrinsic(seen["ellipse"], beam, area, stretch_err) * scaling
     rows["major"], rows["minor"], rows["angle"] = shape_axes(shape)
