@@ -12,7 +12,7 @@ import numpy as np
 from continuum_peers import AEGEAN, BDSF
 from speed import measure
 
-LARGEST_FOR_PEERS = 8192
+SMALL, LARGEST_FOR_PEERS = 2048, 8192
 
 
 def main():
@@ -28,10 +28,11 @@ def main():
             # In another process, since a child's peak memory starts from its parent's.
             commands["simulate"] = ["simulate", image, "--kind", "continuum", "--size", str(size)]
         find = ["find", image, "-o", options.work / "timed", "--overwrite"]
-        commands["find, default products"] = find
+        if size <= SMALL:
+            commands["find, default products"] = find
         commands["find, catalogue"] = [*find, "--products", "catalogue"]
         for name, command in commands.items():
-            repeats = 3 if size <= 2048 and name != "simulate" else 1
+            repeats = 3 if size <= SMALL and name != "simulate" else 1
             ours = measure([*radiosift, *command], repeats)
             show(size, name, *ours)
         walls = []
