@@ -42,6 +42,7 @@ FIT = np.dtype(
             (name, np.float32)
             for name in (
                 "snr",
+                "seed_snr",
                 "distinct",
                 "misfit",
                 "pair_gain",
@@ -61,6 +62,8 @@ FIT = np.dtype(
 
 snr, distinct
     Its amplitude over the error, with its neighbours' amplitudes fixed, and with them free.
+seed_snr
+    That of the peak from which it started, in a filter of fixed shape.
 misfit
     Chi-squared over what noise alone would give.
 pair_gain

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from radiosift.detect.judging import LOWEST_SCORE
+from radiosift.detect.reliability import LOWEST_SCORE
 from radiosift.gaussians import Kind, determinants, peak_of, profile, shape_axes
 from radiosift.models import image_views as views
 from radiosift.models.card import Calibration
@@ -16,14 +16,14 @@ from radiosift.models.runtime import Model
 from radiosift.neighbours import near_pairs
 
 THRESHOLD_CALIBRATION = Calibration(
-    false_per_voxel=1.5e-3, false_slope=0.85, true_slope=0.15, error_factors={}
+    false_per_voxel=4e-3, false_slope=0.9, true_slope=0.15, error_factors={}
 )
 """Of `Verdicts.of_threshold`. As in every calibration for images, a voxel is a beam."""
 
 _BATCH = 4096
 # A link counts for less if only one of its ends has the other among its neighbours.
 _ONE_SIDED = -1.0
-_ISLAND_SIGMA = 3.0
+_ISLAND_SIGMA, _CLEAR_SNR = 3.0, 7.0
 _EXTENDED_AREA = 1.5
 
 
@@ -77,8 +77,11 @@ class Verdicts:
         neighbours = np.full((len(rows), slot.max(initial=0) + 1), -1)
         neighbours[row[joined], slot] = other[joined]
         large = determinants(rows["ellipse"]) > _EXTENDED_AREA**2 * determinants(beam)
-        # A fit with a free shape gains about this much from noise alone.
-        score = (rows["snr"].astype(float) ** 2 - (least_snr + 0.3) ** 2) / 2 + LOWEST_SCORE
+        # A fit with a free shape climbs on the noise, so faint ones count as they were first seen.
+        snr = np.where(
+            rows["snr"] > _CLEAR_SNR, rows["snr"], np.fmin(rows["snr"], rows["seed_snr"])
+        )
+        score = (snr.astype(float) ** 2 - least_snr**2) / 2 + LOWEST_SCORE
         score[rows["mirrored"]] = LOWEST_SCORE
         kind = np.where(large & (rows["snr"] > 5), Kind.EXTENDED, Kind.COMPACT)
         return cls(score, kind, neighbours, np.full(neighbours.shape, 10.0))

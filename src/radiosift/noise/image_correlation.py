@@ -54,11 +54,15 @@ def correlation_area(correlation: np.ndarray, beam: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Stamp:
-    """A disc of pixels at `offsets` (pixel, xy). Noise on them, times `whitener`, is white."""
+    """A disc of pixels at `offsets` (pixel, xy). Noise on them, times `whitener`, is white.
+
+    White noise times the transpose of `colourer` is the noise.
+    """
 
     offsets: np.ndarray
     whitener: np.ndarray
     usual_chi2: float
+    colourer: np.ndarray
 
     @classmethod
     def of(cls, radius: float, correlation: np.ndarray, typical: np.ndarray, floor: float) -> Self:
@@ -75,7 +79,18 @@ class Stamp:
         scale = np.sum(signal * np.maximum(power, 0) / assumed) / np.sum(signal)
         assumed *= max(scale, 0.3)
         whitener = (modes / np.sqrt(assumed)).astype(np.float32)
-        return cls(offsets, whitener, float(np.sum(np.maximum(power, 0) / assumed)))
+        power = np.maximum(power, 0)
+        return cls(offsets, whitener, float(np.sum(power / assumed)), modes * np.sqrt(power))
+
+    def cut_variance(self, models: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """How much the variance of each model's amplitude is understated when pixels are missing.
+
+        Whitening takes the zeros there for data, and the step at their edge for a signal.
+        """
+        whitened = (models * present) @ self.whitener
+        weights = (whitened @ self.whitener.T) * present
+        true = np.sum((weights @ self.colourer) ** 2, axis=1)
+        return np.maximum(true / (np.sum(whitened**2, axis=1) + 1e-20), 1)
 
     def matched_filter(self, ellipse: np.ndarray) -> np.ndarray:
         """Square weights, shape (y, x), that estimate the peak of a Gaussian in their middle."""

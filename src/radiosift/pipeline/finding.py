@@ -1,6 +1,7 @@
 """The whole job: open the input, start the workers, and run the search that suits it."""
 
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from astropy import units as u
@@ -13,6 +14,7 @@ from radiosift.pipeline.request import NETWORK, Request, TableLike
 from radiosift.pipeline.result import Result
 from radiosift.pipeline.saved import SavedTasks
 from radiosift.pipeline.workers import Progress, start_workers
+from radiosift.products.choices import products_for
 from radiosift.products.findings import LINE
 
 if TYPE_CHECKING:
@@ -85,7 +87,6 @@ def find(
     progress : callable, optional
         Called with a stage's name, its finished tasks and its total.
     """
-    check_reliability(reliability)
     request = Request(
         source=source,
         beam=beam,
@@ -103,13 +104,33 @@ def find(
         mode=mode,
         device=device,
     )
-    cube = open_cube(source, beam=beam, rest_frequency=rest_frequency)
+    return answer(
+        request, (), threads=threads, memory=memory, client=client, resume=resume, progress=progress
+    )
+
+
+def answer(
+    request: Request,
+    products: Iterable[str],
+    *,
+    threads: int | None = None,
+    memory: str | int | None = None,
+    client: "Client | str | None" = None,
+    resume: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """`find`. Any `products` that the input cannot give are refused before the search."""
+    check_reliability(request.reliability)
+    cube = open_cube(request.source, beam=request.beam, rest_frequency=request.rest_frequency)
+    mode = request.mode_for(cube)
+    products_for(products, mode, cube)
     saved = None if resume is None else SavedTasks(resume, request.identity())
     # Each kind of search imports only what it needs.
-    if request.mode_for(cube) == LINE:
+    if mode == LINE:
         from radiosift.pipeline.lines import find_lines as search
     else:
         from radiosift.pipeline.images import find_in_image as search
 
     with start_workers(threads, progress, memory=memory, client=client, saved=saved) as workers:
+        workers.share_memory(cube)
         return search(cube, request, workers)

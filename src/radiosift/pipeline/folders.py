@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from radiosift.pipeline.finding import find
+from radiosift.pipeline.finding import answer
 from radiosift.pipeline.request import Request
 from radiosift.pipeline.result import Result
 from radiosift.pipeline.saved import SavedTasks, discard_saved
@@ -30,7 +30,8 @@ class FolderSearch:
         """`where` holds the other arguments of `find`."""
         products = parse_products(self.products or DEFAULT_PRODUCTS)
         check_folder(self.folder, self.overwrite, self.input)
-        result = find(self.input, resume=self.folder / UNFINISHED, **self.options, **where)
+        request = Request(source=self.input, **self.options)
+        result = answer(request, products, resume=self.folder / UNFINISHED, **where)
         result.write(self.folder, products=products, overwrite=self.overwrite)
         discard_saved(self.folder / UNFINISHED)
         return result

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 
 from radiosift.detect.grouping import Verdicts
-from radiosift.detect.judging import LOWEST_SCORE
-from radiosift.detect.reliability import FalseRate, probabilities
+from radiosift.detect.reliability import LOWEST_SCORE, FalseRate, probabilities
 from radiosift.gaussians import COMPONENT, EXTENDED_BEAMS, Kind, determinants
 from radiosift.measure.components.combining import combine
 from radiosift.measure.components.fitting import overlaps

@@ -1,11 +1,12 @@
 """How an image is divided, and the search of one part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
+from radiosift.cube import Cube
 from radiosift.detect.sidelobes import drowned, sidelobes
 from radiosift.grid import Grid
 from radiosift.measure.components.forced import force_points
@@ -15,7 +16,7 @@ from radiosift.measure.components.surroundings import look_around
 from radiosift.models.image_views import SEEN
 from radiosift.noise.image_correlation import correlation_area
 from radiosift.noise.image_local import CELL, measure_local_noise
-from radiosift.windows import moved
+from radiosift.windows import Window, moved
 
 _HALO = 64
 _LONGEST_SIDE = 1408
@@ -76,7 +77,7 @@ class ImageTile:
             for part, size in zip((self.y, self.x), grid.shape[1:], strict=True)
         )
         corner, places = np.array([x.start, y.start]), targets[self.holds(targets)]
-        (image,) = grid.read((slice(0, 1), y, x))
+        image = _read(grid, (slice(0, 1), y, x))
         # Single precision could not hold the square of every unit's noise.
         unit = float(np.abs(image[:: 1 + len(image) // 32]).mean(dtype=float)) or 1.0
         image /= np.float32(unit)
@@ -107,6 +108,32 @@ class ImageTile:
             correlation_area(scene.correlation, grid.beam),
             forced * unit,
         )
+
+
+@dataclass(frozen=True)
+class _Coverage:
+    """One where a cube has data."""
+
+    cube: Cube
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.cube.shape
+
+    def read(self, window: Window) -> np.ndarray:
+        pixels = self.cube.read(window)
+        return (np.isfinite(pixels) & (pixels != 0)).astype(np.float32)
+
+
+def _read(grid: Grid, window: Window) -> np.ndarray:
+    (image,) = grid.read(window)
+    sample = image[::7, ::7]
+    low, middle, high = np.percentile(np.append(sample[sample != 0], 0), [16, 50, 84])
+    if abs(middle) > (high - low) / 2:
+        # Resampling rings at every edge, in proportion to the background.
+        (cover,) = replace(grid, cube=replace(grid.cube, store=_Coverage(grid.cube))).read(window)
+        image = np.where(cover > 0.4, image / np.maximum(cover, 0.4), 0)
+    return image
 
 
 def seam(seen: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ UNKNOWN = -1
 _LEAST_TRUE_SNR = 2.0
 # The shares of a Gaussian that a source must explain for it to be real, or at least a part.
 _REAL_SHARE, _PART_SHARE = 0.45, 0.25
+_LONGEST_ARM_BEAMS = 6.0
 _PROBES = np.stack(np.meshgrid(*[np.linspace(-0.7, 0.7, 5)] * 2), axis=-1).reshape(-1, 2)
 _PROBE_AREA = 0.35**2
 
@@ -138,16 +139,20 @@ def labelled_examples(labelled: Labelled) -> ImageExamples:
     field = search.field(1)
     seen = field.seen
 
-    def near(xyz: np.ndarray, reach: float) -> np.ndarray:
+    def near(xyz: np.ndarray, ellipses: np.ndarray) -> np.ndarray:
         places = xyz[:, :2] / search.grid.step
-        widths = np.sqrt(np.trace(seen["ellipse"], axis1=1, axis2=2))
-        row, label = near_pairs(seen["xy"], reach * widths, places)
-        close = squared_distance(places[label] - seen["xy"][row], seen["ellipse"][row]) < reach**2
+        row, label = near_pairs(seen["xy"], np.sqrt(np.trace(ellipses, axis1=1, axis2=2)), places)
+        close = squared_distance(places[label] - seen["xy"][row], ellipses[row]) < 1
         return np.isin(np.arange(len(seen)), row[close])
 
-    rejected, accepted = near(labelled.rejected, 0.7), near(labelled.xyz, 0.7)
+    rejected, accepted = (
+        near(xyz, 0.4 * seen["ellipse"]) for xyz in (labelled.rejected, labelled.xyz)
+    )
     # An unlabelled Gaussian near a label may be a lobe of that source.
-    false = rejected | (labelled.complete & ~near(labelled.xyz, 4))
+    lobes = near(
+        labelled.xyz, np.broadcast_to(_LONGEST_ARM_BEAMS**2 * field.beam, seen["ellipse"].shape)
+    )
+    false = rejected | (labelled.complete & ~lobes)
     real = np.select([accepted, false], [1, 0], UNKNOWN)
     kind = np.where(rejected & ~accepted, Kind.ARTEFACT, UNKNOWN)
     return ImageExamples.of(field, real, kind, np.full(len(seen), UNKNOWN))[real != UNKNOWN]

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
-from radiosift.detect.judging import LOWEST_SCORE
+from radiosift.detect.reliability import LOWEST_SCORE
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled
 from radiosift.gaussians import Kind

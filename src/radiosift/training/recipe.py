@@ -78,13 +78,13 @@ class Recipe:
 
     @property
     def mock_count(self) -> int:
-        few, many = (150, 3000) if self.for_images else (30, 900)
+        few, many = (100, 1200) if self.for_images else (30, 900)
         return self.cubes if self.cubes is not None else few if self.starting_model else many
 
     @property
     def step_count(self) -> int:
-        short = self.starting_model or self.architecture == GFINDER
-        return self.steps if self.steps is not None else 1500 if short else 14000
+        usual = 1500 if self.architecture == GFINDER else 600 if self.starting_model else 14000
+        return usual if self.steps is None else self.steps
 
     def command(self, name: str) -> str:
         """With the last part of each path only, since a card is published."""

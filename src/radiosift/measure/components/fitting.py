@@ -98,6 +98,9 @@ def refit(
     solution = fit_groups(on_stamp(start), start["point"], data, present, stamp)
 
     found, new = solution.groups, start.copy()
+    if len(cut := np.flatnonzero(~present.all(axis=1))):
+        models = found[cut].derivatives(stamp.offsets)[:, :, PEAK].sum(axis=1)
+        solution.curvature[cut] /= stamp.cut_variance(models, present[cut])[:, None, None]
     seen = found.ellipse * scale[..., None] ** 2
     new["xy"] = (
         found.xy.clip(-stamp.offsets.max(), stamp.offsets.max()) + centres[:, None]

@@ -84,7 +84,7 @@ def _peaks(scene: Scene, snr: np.ndarray, level: int, least: float) -> np.ndarra
             for n in (1, 2)
         )
         doubt = _DYNAMIC_RANGE * (2 * near + 0.1 * far)
-    seeds["snr"] = height / np.hypot(1, doubt / rms)
+    seeds["snr"] = seeds["seed_snr"] = height / np.hypot(1, doubt / rms)
     if level + 2 < LEVELS:
         broader = scene.pedestal(seeds["xy"], level + 2)
         pedestal = broader / rms

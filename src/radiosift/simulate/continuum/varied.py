@@ -93,8 +93,9 @@ def _groups(dice: _Dice, beams: float, templates: tuple[RadioGalaxy, ...]) -> tu
     typical, lowest = dice.scale(0.3, 1.1), 1.0 if crowded else dice.even(2, 3)
     variety = dice.even(0, 1) * dice.chance(0.65)
     arms = 1.0, dice.even(4, 8)
-    lobes = dice.even(0.3, 1), dice.even(1.2, 3.2)
+    lobes = dice.even(0.55, 1), dice.even(1.2, 3.2)
     bright = dice.scale(4, 10), dice.scale(40, 600)
+    alike = (faintest := dice.scale(6, 150)), faintest * dice.scale(1.05, 3)
     return (
         Group("point", faint - discs, (lowest, 3000), slope),
         Group(
@@ -107,6 +108,9 @@ def _groups(dice: _Dice, beams: float, templates: tuple[RadioGalaxy, ...]) -> tu
             by_flux=True,
         ),
         Group("pair", count(0.08 * rare, 0.8 * rare), (5, 200), dice.even(0.2, 0.8), (0.6, 2)),
+        # Without these, any two points that are alike would be taken for a double.
+        Group("pair", count(0.1 * rare, 1.5 * rare, 0.7), alike, 0, (2, 12)),
+        Group("point", count(1, 15, 0.15), alike, 0),
         Group("resolved", count(0.15 * rare, 1.2 * rare), (3, 300), 0.6, (0.5, 4), variety=variety),
         Group("double", count(0.1 * rare, 0.6 * rare), bright, 0.3, arms, lobes, variety),
         Group("triple", count(0.1 * rare, 0.6 * rare), bright, 0.3, arms, lobes, variety),
