@@ -96,7 +96,8 @@ def _estimate_beam(cube: Cube) -> np.ndarray:
     pixels = np.nan_to_num(cube.read((slice(0, 1), y, x)), posinf=0, neginf=0).astype(float)
     present = pixels != 0
     pixels[present] -= np.median(pixels[present]) if present.any() else 0
-    beam = ellipse_matrix(*(max(correlation_fwhm_pix(pixels, axis), 2) for axis in (2, 1)), 0)
+    across, down = (max(correlation_fwhm_pix(pixels, axis), 2) for axis in (2, 1))
+    beam = ellipse_matrix(across, down, 0)
     # Twice, since a guess that is far too narrow fits each source with several Gaussians.
     for _ in range(2):
         grid = _sampling(cube, beam)

@@ -46,7 +46,8 @@ class ImageSurvey:
         false = FalseRate.fit(
             mirrored.score[loose], flipped["snr"][loose], search.beams, calibration
         )
-        parts, scores = [], []
+        parts: list[np.ndarray] = []
+        scores: list[np.ndarray] = []
         for field in (positive, search.field(-1)) if negative else (positive,):
             components, score = _sources_of(
                 field, judge(field, field.seen), false, calibration, search

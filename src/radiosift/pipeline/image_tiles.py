@@ -104,7 +104,7 @@ class ImageTile:
             seen[self.holds(seen["xy"], seam(seen)[:, None])],
             scene.noise.rms[cells] * np.float32(unit),
             scene.noise.background[cells] * np.float32(unit),
-            np.count_nonzero(scene.covered[moved(self.y, -y.start), moved(self.x, -x.start)]),
+            int(scene.covered[moved(self.y, -y.start), moved(self.x, -x.start)].sum()),
             correlation_area(scene.correlation, grid.beam),
             forced * unit,
         )

@@ -115,7 +115,7 @@ class Scene:
         expected = 1.0
         for level, scaled in enumerate(maps):
             sample = scaled[*(evenly(side, _NOISE_SAMPLES) for side in scaled.shape)].ravel()
-            size = min(np.count_nonzero(sample), scaled.size / 8)
+            size = min(float(np.count_nonzero(sample)), scaled.size / 8)
             found = float(np.nan_to_num(quieter_side_rms(sample, size), nan=expected))
             trust = 0 if self.level else size / (size + _GAIN_PRIOR)
             self.gains[level] = found**trust * expected ** (1 - trust)

@@ -5,6 +5,8 @@ size at the beam's is as bad where sources are resolved. So the distribution of 
 from all the fits together (empirical Bayes), and each fit is then weighed against it.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from radiosift.gaussians import COMPONENT, determinants, in_beams, shape_axes, shape_matrices
@@ -86,7 +88,7 @@ def _posterior(seen: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nd
     surprise = (measured - _MEANS) ** 2 / variance + np.log(variance)
     chances = np.exp((surprise.min(axis=1, keepdims=True, initial=np.inf) - surprise) / 2)
     shares, prior = _USUAL_SHARES, np.zeros(chances.shape)
-    for high, low in zip(_SNR_BINS, _SNR_BINS[1:], strict=False):
+    for high, low in pairwise(_SNR_BINS):
         alike = np.flatnonzero((seen["snr"] <= high) & (seen["snr"] > low) & ~seen["point"])
         alike = alike[evenly(len(alike), _MOST_SOURCES)]
         shares = _shares(chances[alike], weights[alike], 0.8 * shares + 0.2 * _USUAL_SHARES)
