@@ -2,27 +2,34 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import numpy as np
 import pytest
 from astropy.table import QTable
 from hypothesis import given
 from hypothesis import strategies as st
+from oddities import drawn
 from skies import positions, sky
 
 import radiosift
 from radiosift import InputError
 from radiosift.cli import main
 from radiosift.evaluate.labels import Labelled, validate
+from radiosift.io.cutout_files import Cutout
 from radiosift.models import views
 from radiosift.models.card import DEFAULT_FINDER, WEIGHTS, ModelCard
+from radiosift.models.embedding import DEFAULT_EMBEDDER
 from radiosift.models.runtime import Model
+from radiosift.morphology.ranking.framing import frame
+from radiosift.review.session import Session
 from radiosift.simulate import Mock, Population, Telescope
 
 torch = pytest.importorskip("torch")
 
 from safetensors.torch import load_file  # noqa: E402
 
+from radiosift.models.networks.embedder import EmbedderNetwork  # noqa: E402
 from radiosift.models.networks.finder import FinderNetwork  # noqa: E402
 from radiosift.training.examples import gather_examples  # noqa: E402
 from radiosift.training.loop import Job, fit  # noqa: E402
@@ -143,6 +150,58 @@ def test_fine_tuned_model_loads_and_still_finds(labelled, tmp_path, capsys):
     assert min(counts.completeness, counts.reliability, counts.accuracy) > 0.85
     assert main(command) == 1
     assert "already holds a model" in capsys.readouterr().err
+
+
+def spoilt_cube(path, seed):
+    """Galaxies, and thin rings that the default model takes for galaxies. Returns both places."""
+    mock = sky(shape=(160, 192, 192), population=Population(count=24, faintest=14), seed=seed)
+    hdu, rng, galaxies = mock.hdu(), np.random.default_rng(seed), positions(mock.truth)
+    radius = np.hypot(*np.ogrid[-8:9, -8:9])
+    rings = np.array(
+        [(x, y, rng.integers(9, 150)) for x in range(20, 190, 30) for y in range(20, 190, 30)]
+    )
+    rings = rings[~is_near(rings, galaxies, 14)]
+    for x, y, z in rings:
+        ring = rng.uniform(2, 3) * np.exp(-((radius - rng.uniform(3, 4)) ** 2))
+        hdu.data[z - 5 : z + 5, y - 8 : y + 9, x - 8 : x + 9] += mock.telescope.rms_jy * ring
+    hdu.writeto(path)
+    return galaxies, rings
+
+
+def is_near(xyz, places, pixels=7):
+    return (np.abs(xyz[:, None] - places) < [pixels, pixels, 2 * pixels]).all(axis=2).any(axis=1)
+
+
+def test_rejected_artefacts_are_unlearned(tmp_path, capsys):
+    galaxies, rings = spoilt_cube(tmp_path / "first.fits", 1)
+    result = radiosift.find(tmp_path / "first.fits")
+    result.write(tmp_path / "first", products="catalogue")
+    command = ["train", "finder", str(tmp_path / "tuned"), str(tmp_path / "first"), "--cubes", "2"]
+    with closing(Session.open(tmp_path / "first")) as session:
+        for word, places in (("reject", rings), ("accept", galaxies)):
+            assert main(command) == 1
+            assert "`r" in capsys.readouterr().err
+            for row in np.flatnonzero(is_near(positions(result.catalogue), places)).tolist():
+                session.judge(row, {"verdict": word}, {"verdict": ""})
+    assert main([*command, "--steps", "80"]) == 0
+    galaxies, rings = spoilt_cube(tmp_path / "second.fits", 2)
+    before, after = (
+        positions(radiosift.find(tmp_path / "second.fits", model=model).catalogue)
+        for model in (None, tmp_path / "tuned")
+    )
+    assert is_near(before, rings).sum() >= max(2 * is_near(after, rings).sum(), 20)
+    assert is_near(galaxies, after).sum() >= is_near(galaxies, before).sum() - 1 >= 18
+
+
+def test_shipped_embedder_is_its_weights_and_ignores_direction():
+    network, rng = EmbedderNetwork().eval(), np.random.default_rng(0)
+    network.load_state_dict(load_file(DEFAULT_EMBEDDER / WEIGHTS))
+    framed = [frame(Cutout(pixels=drawn(kind, rng))).pixels for kind in ("double", "ring")]
+    pictures = np.array([*framed, np.rot90(framed[0])])[:, None]
+    answers = Model(DEFAULT_EMBEDDER).run(picture=pictures)
+    np.testing.assert_allclose(answers, network(torch.tensor(pictures)).detach(), atol=1e-3)
+    double, ring, turned = answers
+    assert np.linalg.norm(double - turned) < 0.3 * np.linalg.norm(double - ring)
 
 
 def test_gfinder_baseline_learns_and_draws_its_pictures(labelled, tmp_path, capsys):

@@ -17,6 +17,7 @@ from radiosift.io.tables import read_table
 from radiosift.io.verdict_places import verdict_pixels
 from radiosift.io.verdicts import ACCEPT, REJECT, Verdict, is_verdicts, parse_verdicts, table_path
 from radiosift.pipeline import Result
+from radiosift.products.findings import CONTINUUM
 
 # A label marks any channel of its galaxy, often the brightest, which may be a horn.
 _LEAST_HALF_WIDTH_KMS = 60.0
@@ -137,9 +138,9 @@ def validate(result: Result, labels: np.ndarray, rejected: np.ndarray | None = N
     """
     places = np.random.default_rng(0).uniform(0, result.cube.shape[::-1], labels.shape)
     taken, hit = np.zeros((2, len(labels)), bool)
-    is_true = np.zeros(len(result.sources), bool)
+    is_true = np.zeros(len(result.catalogue), bool)
     counted = np.ones(len(is_true), bool)
-    for row in range(len(result.sources)):
+    for row in range(len(is_true)):
         distance = np.where(taken, np.inf, _distance(result, row, labels))
         if distance.min() <= 1:
             is_true[row] = taken[np.argmin(distance)] = True
@@ -155,6 +156,11 @@ def validate(result: Result, labels: np.ndarray, rejected: np.ndarray | None = N
 
 def _distance(result: Result, row: int, xyz: np.ndarray) -> np.ndarray:
     """From a row to some places, in units of how far away its label may be."""
+    if result.mode == CONTINUUM:
+        own, beam = result.catalogue[row], np.linalg.det(result.noise.beam) ** 0.25
+        # A label may be on a core or a lobe, as well as on the centroid.
+        reach = [max(beam, (own[f"{axis}_max"] - own[f"{axis}_min"]) / 2) for axis in "xy"]
+        return np.hypot(*((xyz[:, :2] - [own["x"], own["y"]]) / reach).T)
     grid, line = result.noise.grid, result.sources[row].line
     beam = max(np.linalg.det(grid.beam) ** 0.25, BEAM_PIX / 2)
     doubt = np.nan_to_num([line.major.value, 2 * line.x.error / grid.step[0]])

@@ -91,10 +91,12 @@ def _euler_number(masks: np.ndarray) -> np.ndarray:
 
 @cache
 def _rings(side: int) -> np.ndarray:
+    """Weights that give the mean power in each ring, and then the total."""
     radius = np.hypot(*np.meshgrid(fft.rfftfreq(side, 1 / side), fft.fftfreq(side, 1 / side)))
-    # Half of the plane is stored, so all but its first column stand for two frequencies.
-    twice = np.where(np.arange(side // 2 + 1) > 0, 2, 1) * np.ones((side, 1))
-    return _averaging(radius, _RING_EDGES, twice)
+    # Half of the plane is stored, so all but its outer columns stand for two frequencies.
+    twice = np.where(2 * np.arange(side // 2 + 1) % side, 2, 1) * np.ones((side, 1))
+    total = twice.reshape(-1, 1).astype(np.float32)
+    return np.hstack([_averaging(radius, _RING_EDGES, twice), total])
 
 
 @cache
@@ -117,7 +119,8 @@ def _ring_power(images: np.ndarray) -> np.ndarray:
     level = images.mean(axis=(1, 2), keepdims=True)
     transform = fft.rfft2((images - level) * np.outer(taper, taper).astype(np.float32))
     power = (transform.real**2 + transform.imag**2).reshape(len(images), -1)
-    return np.log(power @ _rings(side) / (power.sum(axis=1, keepdims=True) + _TINY) + 1e-9)
+    rings, total = np.hsplit(power @ _rings(side), [-1])
+    return np.log(rings / (total + _TINY) + 1e-9)
 
 
 def _annuli(images: np.ndarray) -> np.ndarray:

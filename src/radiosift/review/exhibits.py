@@ -11,11 +11,12 @@ from radiosift.errors import InputError
 from radiosift.io.tables import column, column_unit
 from radiosift.morphology.ranking.collection import Collection
 from radiosift.morphology.ranking.cubelets import Cubelet, Cubelets
+from radiosift.morphology.ranking.framing import around_box
 from radiosift.morphology.ranking.painting import painted, portrait, stretched
 from radiosift.source import Quality
 from radiosift.spectral import C_KMS
 
-_LARGEST_SIDE, _WIDE_ZOOM = 512, 5
+_SIDE, _CLOSE_ZOOM, _WIDE_ZOOM = 512, 1.3, 5.0
 _FACTS = {
     "probability": ("Probability", ".3f"),
     "snr": ("Signal-to-noise", ".1f"),
@@ -47,8 +48,10 @@ def exhibit(collection: Collection, row: int) -> dict[str, Any]:
         return shown | {"problem": str(error)}
     if cutout.box is None:
         shown["facts"].append(["Pixels", "{1} x {0}".format(*cutout.pixels.shape)])
-    zooms = {"Cut-out": 1.0} if cutout.box is None else {"Source": 1.3, "Surroundings": _WIDE_ZOOM}
-    pictures = [[name, _url(portrait(cutout, _LARGEST_SIDE, zoom))] for name, zoom in zooms.items()]
+    zooms = {"Cut-out": _CLOSE_ZOOM}
+    if 1.5 * len(around_box(cutout, _CLOSE_ZOOM).pixels) < len(cutout.pixels):
+        zooms["Surroundings"] = _WIDE_ZOOM
+    pictures = [[name, _url(portrait(cutout, _SIDE, zoom))] for name, zoom in zooms.items()]
     return shown | {"pictures": pictures}
 
 
@@ -68,10 +71,10 @@ def _of_cubelet(cubelet: Cubelet, cubelets: Cubelets) -> dict[str, Any]:
     jy = cubelets.cube.jy_per_pixel[np.rint(cubelet.channels).astype(int)]
     known = np.isfinite(jy).any()
     values = cubelet.spectrum * (1e3 * jy if known else 1)
-    tall = cubelet.data.reshape(-1, side)
+    moment, tall = cubelet.moment_0, cubelet.data.reshape(-1, side)
     return {
-        "moment": _url(painted(stretched(cubelet.moment_0, cubelet.moment_0))),
-        "channels": _url(painted(stretched(tall, tall))),
+        "moment": _url(painted(stretched(moment, moment, moment[cubelet.box[1:]]))),
+        "channels": _url(painted(stretched(tall, tall, cubelet.data[cubelet.box]))),
         "side": side,
         "box": [[part.start, part.stop] for part in cubelet.box],
         "spectrum": {

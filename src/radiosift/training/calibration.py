@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from radiosift.detect.judging import LOWEST_SCORE, considered_answers
+from radiosift.detect.judging import considered_answers
+from radiosift.detect.reliability import LOWEST_SCORE
 from radiosift.models import views
 from radiosift.models.card import Calibration
 from radiosift.training.examples import BYTE_STEP, Examples
@@ -40,6 +41,27 @@ def calibrate(network: nn.Module, examples: Examples) -> Calibration:
         error_factors=dict(
             zip(views.ESTIMATES, factors.astype(float).round(3).tolist(), strict=True)
         ),
+    )
+
+
+def carried_over(original: Calibration, before: Calibration, after: Calibration) -> Calibration:
+    """A fine-tuned model's calibration: the original's, changed as it changed on a few mocks.
+
+    Those mocks alone would give a far noisier one than the hundreds behind the original.
+    """
+
+    def changed(value: float, old: float, new: float) -> float:
+        return value * new / old if old and new else value
+
+    all_three = original, before, after
+    return Calibration(
+        false_per_voxel=changed(*(each.false_per_voxel for each in all_three)),
+        false_slope=changed(*(each.false_slope for each in all_three)),
+        true_slope=changed(*(each.true_slope for each in all_three)),
+        error_factors={
+            name: round(changed(*(each.error_factors[name] for each in all_three)), 3)
+            for name in views.ESTIMATES
+        },
     )
 
 

@@ -1,5 +1,6 @@
 """Train the line finder: on mocks, and on labelled cubes if there are any."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -9,29 +10,35 @@ from torch import Tensor
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled
 from radiosift.models import views
-from radiosift.models.card import WEIGHTS
+from radiosift.models.card import WEIGHTS, Calibration, ModelCard
 from radiosift.models.networks.finder import FinderNetwork
-from radiosift.training.calibration import calibrate
+from radiosift.training.calibration import calibrate, carried_over
 from radiosift.training.examples import Examples
 from radiosift.training.labelled_examples import labelled_examples
-from radiosift.training.loop import Job
-from radiosift.training.objective import BATCH, answer, finder_loss
-from radiosift.training.splitting import split_labels
+from radiosift.training.loop import Job, Schedule
+from radiosift.training.objective import BATCH, answer, drift_loss, finder_loss
+from radiosift.training.splitting import split_labels, split_rejected
 
 _LEARNING_RATE, _FINE_TUNING_RATE = 3e-3, 2e-4
 _VALIDATION_SHARE = 0.04
+_FINE_TUNING_MOCKS, _FINE_TUNING_OWN = 96, 32
 
 
 def finder_job(mocks: list[Path], cubes: list[Labelled], start: Path | None) -> Job:
-    """Labels teach only what is real, so half of each batch is mocks, which teach measuring."""
+    """Labels teach only what is real, so each batch also has mocks, which keep up measuring."""
     network = FinderNetwork()
     if start is not None:
         network.load_state_dict(load_file(start / WEIGHTS))
+    original = deepcopy(network) if start is not None and cubes else None
     held = int(np.ceil(_VALIDATION_SHARE * len(mocks)))
     validation, training = Examples.load(mocks[:held]), Examples.load(mocks[held:])
     own_training, own_validation, own_test = _labelled(cubes) if cubes else (None, None, None)
 
     def batch_loss(rng: np.random.Generator) -> Tensor:
+        if original is not None and own_training is not None:
+            batch = training[rng.integers(len(training), size=_FINE_TUNING_MOCKS)]
+            drift = drift_loss(network, original.to(network.unit.device), batch, rng)
+            return drift + finder_loss(network, own_training.balanced(rng, _FINE_TUNING_OWN), rng)
         batch = training[rng.integers(len(training), size=BATCH // 2 if cubes else BATCH)]
         if own_training is not None:
             batch = Examples.join([batch, own_training.balanced(rng, BATCH // 2)])
@@ -44,16 +51,22 @@ def finder_job(mocks: list[Path], cubes: list[Labelled], start: Path | None) -> 
             for batch in validation.batches(BATCH)
         ]
         loss = sum(losses) / len(validation)
-        if own_validation is not None:
+        if own_validation:
             loss += finder_loss(network, own_validation.balanced(rng, 2 * BATCH), rng).item()
         return loss
 
     def test() -> dict[str, float]:
-        if own_test is None:
+        if not own_test:
             return {}
         batch = own_test.balanced(np.random.default_rng(0), 2 * BATCH)
         said = answer(network, batch, views.SYMMETRIES[0])[:, views.LOGIT].cpu().numpy() > 0
         return {"test_accuracy": float(np.mean(said == batch.real))}
+
+    def calibration() -> Calibration:
+        measured = calibrate(network, validation)
+        if original and start and (inherited := ModelCard.read(start).calibration):
+            return carried_over(inherited, calibrate(original.cpu(), validation), measured)
+        return measured
 
     return Job(
         network=network,
@@ -61,16 +74,18 @@ def finder_job(mocks: list[Path], cubes: list[Labelled], start: Path | None) -> 
         batch_loss=batch_loss,
         validation_loss=validation_loss,
         test=test,
-        calibrate=lambda: calibrate(network, validation),
+        calibrate=calibration,
         learning_rate=_LEARNING_RATE if start is None else _FINE_TUNING_RATE,
+        # A tenth of a user's labels are too few to choose a step by.
+        schedule=Schedule(checks=8, weight_decay=0, keep_best=False) if original else Schedule(),
     )
 
 
 def _labelled(cubes: list[Labelled]) -> tuple[Examples, Examples, Examples]:
     rng = np.random.default_rng(0)
     parts = [
-        labelled_examples(each, sets, rng)
-        for each, sets in zip(cubes, split_labels(cubes), strict=True)
+        labelled_examples(*each, rng)
+        for each in zip(cubes, split_labels(cubes), split_rejected(cubes), strict=True)
     ]
     training, validation, test = (Examples.join(list(each)) for each in zip(*parts, strict=True))
     if not training.real.any():

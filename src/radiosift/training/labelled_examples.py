@@ -1,10 +1,13 @@
 """Examples from the user's labelled cubes."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 
+from radiosift.detect.viewing import Flattened
 from radiosift.evaluate.labels import Labelled
-from radiosift.grid import BEAM_PIX
+from radiosift.grid import BEAM_PIX, Grid
 from radiosift.models import views
 from radiosift.pipeline.search import standard_grid
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
@@ -14,46 +17,82 @@ from radiosift.training.splitting import SHARES, TRAINING, random_sets
 # A peak this near a label is its galaxy. One a little further may be, so it is not used.
 _REACH_BEAMS, _REACH_KMS, _DOUBT = 1.5, 150.0, 2.2
 _SHIFTS = np.array([(1, 0, 1), (0, 1, -1), (-1, 0, -2), (0, -1, 2)])
+# The network knows noise already, so most of the false examples that are drawn are rejected ones.
+_REJECTED_PER_NOISE = 4.0
 
 
 def labelled_examples(
-    labelled: Labelled, sets: np.ndarray, rng: np.random.Generator
+    labelled: Labelled, sets: np.ndarray, rejected_sets: np.ndarray, rng: np.random.Generator
 ) -> list[Examples]:
-    """Training, validation and test examples, given the set of each label.
+    """Training, validation and test examples, given the set of each label and rejected place.
 
-    A peak with no label is false. Labels give no true parameters, so those targets are NaN.
+    Negative and rejected peaks are false; so is a peak with no label, if the labels are complete.
+    Labels give no true parameters, so those targets are NaN.
     """
     grid = standard_grid(labelled.cube)
-    labels = grid.from_cube(labelled.xyz)
-    reach = np.array(
-        [*[_REACH_BEAMS * BEAM_PIX] * 2, _REACH_KMS / np.median(grid.channel_kms(labels[:, 2]))]
-    )
-    tree = KDTree(labels / reach)
+    owner_sets = np.r_[sets, rejected_sets]
     parts: list[list[Examples]] = [[] for _ in SHARES]
+    rejected_parts: list[list[Examples]] = [[] for _ in SHARES]
     for tile, flattened, _, peaks in searched_tiles(grid):
-        _, nearest = tree.query(peaks["xyz"] / reach)
-        offset = peaks["xyz"] - labels[nearest]
-        distance = np.maximum(
-            np.hypot(offset[:, 0], offset[:, 1]) / (reach[0] + 0.25 * KERNEL_FWHM[peaks["level"]]),
-            np.abs(offset[:, 2]) / (reach[2] + WIDTHS[peaks["boxcar"]] / 4),
-        )
-        clear = (peaks["sign"] < 0) | (distance <= 1) | (distance > _DOUBT)
-        owner = np.where((distance <= 1) & (peaks["sign"] > 0), nearest, -1)
+        label, distance = _nearest(peaks, labelled.xyz, grid)
+        fault, fault_distance = _nearest(peaks, labelled.rejected, grid)
+        real = (distance <= 1) & (fault_distance > 1)
+        rejected = (fault_distance <= 1) & (distance > 1)
+        owner = np.select([real, rejected], [label, len(sets) + fault], -1)
+        clear = real | rejected | (peaks["sign"] < 0) | (labelled.complete & (distance > _DOUBT))
         chosen, weight = thin(peaks[clear], owner[clear], rng)
-        peaks, owner = peaks[clear][chosen], owner[clear][chosen]
-        belongs = np.where(owner >= 0, sets[owner], random_sets(len(peaks), rng))
-        for number, part in enumerate(parts):
-            rows = np.flatnonzero(belongs == number)
-            target = np.full((len(rows), views.OUTPUTS), np.nan, np.float32)
-            target[:, views.LOGIT] = owner[rows] >= 0
-            part.append(
-                Examples.of(
-                    flattened, peaks[rows], target, weight[rows], SHARES[number] * tile.voxels
+        peaks, owner, real, rejected = (a[clear][chosen] for a in (peaks, owner, real, rejected))
+        belongs = np.where(owner >= 0, owner_sets[owner], random_sets(len(peaks), rng))
+        for number, share in enumerate(SHARES):
+            for kept, rows, voxels in (
+                (parts, (belongs == number) & ~rejected, share * tile.voxels),
+                (rejected_parts, (belongs == number) & rejected, 0),
+            ):
+                kept[number] += _views(
+                    flattened, peaks[rows], real[rows], weight[rows], voxels, number == TRAINING
                 )
-            )
-            # Both classes are shifted, or being off-centre would give the galaxies away.
-            for shift in _SHIFTS if number == TRAINING else []:
-                moved = peaks[rows]
-                moved["xyz"] += shift
-                part.append(Examples.of(flattened, moved, target, weight[rows], 0))
-    return [Examples.join(part) for part in parts]
+    return [
+        _with_rejected(Examples.join(plain), Examples.join(faults))
+        for plain, faults in zip(parts, rejected_parts, strict=True)
+    ]
+
+
+def _nearest(peaks: np.ndarray, xyz: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """Each peak's nearest place, and how far that is in units of a label's reach."""
+    if not len(xyz):
+        return np.zeros(len(peaks), int), np.full(len(peaks), np.inf)
+    places = grid.from_cube(xyz)
+    sky, channels = _REACH_BEAMS * BEAM_PIX, _REACH_KMS / np.median(grid.channel_kms(places[:, 2]))
+    reach = np.array([sky, sky, channels])
+    _, nearest = KDTree(places / reach).query(peaks["xyz"] / reach)
+    dx, dy, dz = (peaks["xyz"] - places[nearest]).T
+    distance = np.maximum(
+        np.hypot(dx, dy) / (sky + 0.25 * KERNEL_FWHM[peaks["level"]]),
+        np.abs(dz) / (channels + WIDTHS[peaks["boxcar"]] / 4),
+    )
+    return nearest, np.where(peaks["sign"] > 0, distance, np.inf)
+
+
+def _views(
+    flattened: Flattened,
+    peaks: np.ndarray,
+    real: np.ndarray,
+    weight: np.ndarray,
+    voxels: float,
+    shifted: bool,
+) -> list[Examples]:
+    target = np.full((len(peaks), views.OUTPUTS), np.nan, np.float32)
+    target[:, views.LOGIT] = real
+    parts = [Examples.of(flattened, peaks, target, weight, voxels)]
+    # Both classes are shifted, or being off-centre would give the galaxies away.
+    for shift in _SHIFTS if shifted else []:
+        moved = peaks.copy()
+        moved["xyz"] += shift
+        parts.append(Examples.of(flattened, moved, target, weight, 0))
+    return parts
+
+
+def _with_rejected(plain: Examples, rejected: Examples) -> Examples:
+    noise = max(plain.weight[~plain.real].sum(), 1)
+    weight = np.full(len(rejected), _REJECTED_PER_NOISE * noise / max(len(rejected), 1), np.float32)
+    return Examples.join([plain, replace(rejected, weight=weight)])

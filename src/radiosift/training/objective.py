@@ -11,6 +11,7 @@ from radiosift.training.examples import BYTE_STEP, Examples
 BATCH = 512
 
 _DETECTION_WEIGHT = 12.0
+_DRIFT_WEIGHT, _LOGIT_SLACK, _IRRELEVANT_LOGIT = 16.0, 0.3, -5.0
 _ESTIMATE_WEIGHTS = torch.tensor(
     [
         {"log_flux": 3.0, "log_w20": 2.0, "x": 0.7, "y": 0.7}.get(name, 1.0)
@@ -25,6 +26,27 @@ def answer(network: nn.Module, examples: Examples, symmetry: views.Symmetry) -> 
     view = torch.from_numpy(symmetry.views(examples.view)).to(device).float().mul_(BYTE_STEP)
     context = torch.from_numpy(symmetry.context(examples.context)).to(device)
     return network(view, context) @ torch.from_numpy(symmetry.answers.T).to(device)
+
+
+def drift_loss(
+    network: nn.Module, original: nn.Module, examples: Examples, rng: np.random.Generator
+) -> Tensor:
+    """How far the answers have moved from those of the network that is being fine-tuned.
+
+    The few mocks of a fine-tuning would be learned by heart, if their truth were the target.
+    """
+    symmetry = views.SYMMETRIES[rng.integers(len(views.SYMMETRIES))]
+    answers = answer(network, examples, symmetry)
+    with torch.no_grad():
+        before = answer(original, examples, symmetry)
+    chance = before[:, views.LOGIT].sigmoid()
+    # Scores rank candidates well beyond the range in which their probabilities differ.
+    logits = [each[:, views.LOGIT].clamp(min=_IRRELEVANT_LOGIT) for each in (answers, before)]
+    scale = 1 + _LOGIT_SLACK * before.abs()
+    scale[:, views.MEDIANS], scale[:, views.SCALES] = before[:, views.SCALES].exp(), 1
+    moved = ((answers - before) / scale).square()[:, views.LOGIT + 1 :].sum(dim=1)
+    detection = ((logits[0] - logits[1]) / scale[:, views.LOGIT]).square()
+    return (_DRIFT_WEIGHT * detection + chance * moved).mean()
 
 
 def finder_loss(network: nn.Module, examples: Examples, rng: np.random.Generator) -> Tensor:

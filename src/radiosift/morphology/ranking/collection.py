@@ -14,7 +14,7 @@ from radiosift.io.results import CATALOGUE_FILE, Searched, is_results
 from radiosift.io.tables import read_table, text_cells
 from radiosift.io.verdict_places import match_verdicts, place_verdict
 from radiosift.io.verdicts import Verdict
-from radiosift.morphology.cutouts import Cutouts, PathLike, open_cutouts
+from radiosift.morphology.cutouts import Cutouts, PathLike, as_paths, open_cutouts
 from radiosift.morphology.ranking.cubelets import BOUNDS, Cubelets
 
 
@@ -38,7 +38,7 @@ class Collection:
 
     @classmethod
     def open(cls, inputs: PathLike | Sequence[PathLike]) -> Self:
-        paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+        paths = as_paths(inputs)
         if len(paths) != 1 or not is_results(folder := paths[0]):
             return cls(open_cutouts(paths))
         searched = Searched.read(folder)

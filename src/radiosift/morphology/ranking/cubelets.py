@@ -16,7 +16,7 @@ PROFILE_FEATURES = 12
 _MOST_PIXELS, _MOST_CHANNELS = 128, 192
 _MARGIN_BEAMS, _UNKNOWN_BEAM_PIX, _LEAST_MARGIN_CHANNELS = 4, 4.0, 16
 _VOXELS_PER_READ = 2**22
-_CONTINUUM_SIGMA = 4.0
+_CONTINUUM_SIGMA = 2.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,9 +50,13 @@ class Cubelet:
         line, rest = self._filled[self.box[0]], np.delete(self._filled, self.box[0], axis=0)
         total = line.sum(axis=0)
         if len(rest) >= _LEAST_MARGIN_CHANNELS:
-            level, error = rest.mean(axis=0), rest.std(axis=0) / np.sqrt(len(rest))
-            scatter = np.maximum(error, 1.48 * np.median(np.abs(level)))
-            total -= np.where(np.abs(level) > _CONTINUUM_SIGMA * scatter, level * len(line), 0)
+            # Continuum is on both sides of the line, as a neighbour's line seldom is.
+            middle = np.clip(self.box[0].start, len(rest) // 4, 3 * len(rest) // 4)
+            before, after = rest[:middle].mean(axis=0), rest[middle:].mean(axis=0)
+            weaker = np.minimum(np.abs(before), np.abs(after)) * (before * after > 0)
+            scatter = max(1.48 * np.median(np.abs([before, after])), 1e-30)
+            share = (weaker / scatter - _CONTINUUM_SIGMA).clip(0, 1)
+            total -= len(line) * share * rest.mean(axis=0)
         return np.where(np.isnan(self.data[self.box[0]]).all(axis=0), np.nan, total)
 
     @cached_property

@@ -4,6 +4,7 @@ Unlike a classifier's picture, this one follows the size of the source and keeps
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy import ndimage
 from radiosift.io.cutout_files import Cutout
 from radiosift.models.embedding import SIDE, TYPICAL_BEAMS
 from radiosift.morphology.pictures import background_and_rms
+from radiosift.windows import moved
 
 _FLOOR_RMS, _SEED_RMS, _SOFTENING_RMS = 1.5, 4.0, 2.0
 _SIDE_PER_BOX, _FEWEST_BEAMS, _FEWEST_PIXELS = 1.25, 6, 16
@@ -33,10 +35,13 @@ def has_noise(pixels: np.ndarray) -> bool:
 def frame(cutout: Cutout) -> Framed:
     pixels, raw = cutout.pixels, has_noise(cutout.pixels)
     background, rms = background_and_rms(pixels) if raw else (np.fmin.reduce(pixels, None), 0.0)
-    values = np.fmax(around_box(cutout) - np.float32(background + _FLOOR_RMS * rms), 0)
+    near = around_box(cutout)
+    values = np.fmax(near.pixels - np.float32(background + _FLOOR_RMS * rms), 0)
+    if near.box is not None:
+        values *= _fading(near.box, values.shape, cutout.beam_pix or _FEWEST_PIXELS / _FEWEST_BEAMS)
     if rms > 0:
         values = np.arcsinh(_without_specks(values / np.float32(rms)) / _SOFTENING_RMS)
-    if cutout.box is None and max(values.shape) > SIDE:
+    if near.box is None and max(values.shape) > SIDE:
         values = _without_empty_border(values)
     beam = cutout.beam_pix if raw else None
     fineness = math.log(max(values.shape) / beam / TYPICAL_BEAMS) if beam else math.nan
@@ -44,15 +49,20 @@ def frame(cutout: Cutout) -> Framed:
     return Framed(values / max(values.max(), 1e-30), fineness)
 
 
-def around_box(cutout: Cutout, zoom: float = 1.0) -> np.ndarray:
-    """The pixels near the source, if a catalogue says where it is; else all of them."""
+def around_box(cutout: Cutout, zoom: float = 1.0) -> Cutout:
+    """A square near the source, if a catalogue says where that is; else the whole cut-out."""
     if cutout.box is None:
-        return cutout.pixels
+        return cutout
     longest = max(part.stop - part.start for part in cutout.box)
     least = max(_FEWEST_BEAMS * (cutout.beam_pix or 0), _FEWEST_PIXELS)
-    half = math.ceil(zoom * max(_SIDE_PER_BOX * longest, least) / 2)
-    middles = ((part.start + part.stop) // 2 for part in cutout.box)
-    return cutout.pixels[tuple(slice(max(at - half, 0), at + half + 1) for at in middles)]
+    side = min(math.ceil(zoom * max(_SIDE_PER_BOX * longest, least)), *cutout.pixels.shape)
+    bottom, left = starts = [
+        min(max((part.start + part.stop - side) // 2, 0), length - side)
+        for part, length in zip(cutout.box, cutout.pixels.shape, strict=True)
+    ]
+    rows, columns = map(moved, cutout.box, np.negative(starts).tolist())
+    pixels = cutout.pixels[bottom : bottom + side, left : left + side]
+    return replace(cutout, pixels=pixels, box=(rows, columns))
 
 
 def resized(values: np.ndarray, side: int) -> np.ndarray:
@@ -65,6 +75,17 @@ def resized(values: np.ndarray, side: int) -> np.ndarray:
     growing = len(values) < side
     method = Image.Resampling.BICUBIC if growing else Image.Resampling.BILINEAR
     return np.maximum(Image.fromarray(values).resize((side, side), method), 0)
+
+
+def _fading(box: tuple[slice, slice], shape: tuple[int, ...], beam_pix: float) -> np.ndarray:
+    """1 in the box and 0 a beam outside it, so that a bright neighbour does not make it unusual."""
+    y, x = (
+        np.interp(
+            np.arange(n), [a.start - beam_pix, a.start, a.stop, a.stop + beam_pix], [0, 1, 1, 0]
+        )
+        for a, n in zip(box, shape, strict=True)
+    )
+    return np.outer(y, x).astype(np.float32) ** 2
 
 
 def _without_specks(above: np.ndarray) -> np.ndarray:

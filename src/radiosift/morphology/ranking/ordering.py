@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from radiosift.errors import InputError
 from radiosift.io.threads import thread_count
-from radiosift.morphology.cutouts import PathLike
+from radiosift.morphology.cutouts import PathLike, as_paths
 from radiosift.morphology.ranking.collection import Collection
 from radiosift.morphology.ranking.features import Progress, describe, describe_once
 from radiosift.morphology.ranking.labels import Labels, Names, read_labels
@@ -21,6 +21,8 @@ from radiosift.version import __version__
 
 FORMAT_VERSION = 1
 
+# So many cut-outs take long enough to describe that their folder keeps the result.
+_WORTH_KEEPING = 10_000
 _MEANINGS = {
     "unusual": "The share of sources that are less unusual",
     "labels": "The score that your labels lead one to expect",
@@ -58,7 +60,9 @@ def rank(
     examples, notes = read_labels(labels, collection) if labels is not None else ([], [])
     if like is not None:
         examples = [_example(str(like), collection)]
-    folder = collection.cutouts.folder
+    folder = collection.cutouts.folder or (
+        len(collection) >= _WORTH_KEEPING and _one_folder(inputs)
+    )
     features = (
         describe_once(collection, folder, threads, progress)
         if folder
@@ -85,6 +89,11 @@ def rank(
         if len(rows) > MOST_EXAMPLES:
             notes.append(f"Learned from the last {MOST_EXAMPLES} of the {len(rows)} labels.")
         return _ranking(collection, space, score, by, notes)
+
+
+def _one_folder(inputs: PathLike | Sequence[PathLike]) -> Path | None:
+    first, *others = as_paths(inputs)
+    return first if first.is_dir() and not others else None
 
 
 def _example(name: str, collection: Collection) -> Labels:

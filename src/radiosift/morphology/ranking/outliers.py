@@ -18,6 +18,7 @@ UNGROUPED = 0
 # Each method learns from a sample, so that its time grows only as the number of sources.
 _NEIGHBOUR_SAMPLE, _GROUP_SAMPLE, _MAP_STEPS = 10_000, 4000, 6000
 _COMPONENTS, _GROUP_COMPONENTS = 24, 5
+_FEW_LEFT_OVER, _NEARLY_ALL = 0.1, 0.9
 _NEIGHBOURS, _TREES = 35, 150
 # A map with a cell for every few sources would give the odd ones their own prototypes.
 _SOURCES_PER_CELL, _LARGEST_MAP = 12, 8
@@ -51,9 +52,16 @@ def find_groups(points: np.ndarray) -> np.ndarray:
     if len(points) < 2 * smallest or not np.ptp(points, axis=0).any():
         return np.full(len(points), UNGROUPED)
     reduced = _reduced(points, _GROUP_COMPONENTS)
-    # Shapes vary smoothly, so the largest clusters would be one that holds nearly everything.
-    clusterer = HDBSCAN(smallest, min_samples=4, cluster_selection_method="leaf", copy=True)
-    labels = clusterer.fit_predict(reduced[sample])
+    # Distinct kinds leave few sources over. Where shapes vary smoothly, the broadest groups are
+    # one that says nothing, so the densest are taken.
+    for method in ("eom", "leaf"):
+        clusterer = HDBSCAN(smallest, min_samples=4, cluster_selection_method=method, copy=True)
+        labels = clusterer.fit_predict(reduced[sample])
+        if (
+            np.mean(labels < 0) < _FEW_LEFT_OVER
+            and np.mean(labels == np.median(labels)) < _NEARLY_ALL
+        ):
+            break
     labels = labels[pairwise_distances_argmin_min(reduced, reduced[sample])[0]]
     numbers = np.argsort(np.argsort(-np.bincount(labels[labels >= 0]), kind="stable")) + 1
     return np.r_[numbers, UNGROUPED][labels]

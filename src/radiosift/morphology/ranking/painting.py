@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from radiosift.errors import InputError
 from radiosift.io.cutout_files import Cutout
@@ -12,14 +12,18 @@ from radiosift.morphology.ranking.collection import Collection
 from radiosift.morphology.ranking.framing import around_box, has_noise, resized
 
 _DARKEST_RMS, _SOFTENING_RMS, _DIMMEST_PEAK_RMS = -1.5, 4.0, 5.0
+_SMALLEST_MARKED = 256
 
 
-def stretched(pixels: np.ndarray, surroundings: np.ndarray) -> np.ndarray:
-    """From 0 to 1: linear near the noise of the `surroundings`, and logarithmic above it."""
+def stretched(pixels: np.ndarray, surroundings: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Linear in the noise of the `surroundings`, then logarithmic, to 1 at the `source`'s peak."""
     background, rms = background_and_rms(surroundings) if has_noise(surroundings) else (0, 0)
     if rms > 0:
         levels = np.fmax((pixels - background) / rms, _DARKEST_RMS)
-        low, high = _DARKEST_RMS, max(levels.max(), _DIMMEST_PEAK_RMS)
+        low, high = (
+            _DARKEST_RMS,
+            np.fmax.reduce((source - background) / rms, None, initial=_DIMMEST_PEAK_RMS),
+        )
         values, low, high = (np.arcsinh(each / _SOFTENING_RMS) for each in (levels, low, high))
     else:
         values, low, high = pixels, np.fmin.reduce(pixels, None), np.fmax.reduce(pixels, None)
@@ -34,7 +38,17 @@ def painted(values: np.ndarray) -> Image.Image:
 
 
 def portrait(cutout: Cutout, side: int, zoom: float = 1.0) -> Image.Image:
-    return painted(resized(stretched(around_box(cutout, zoom), cutout.pixels), side))
+    """If it is large enough, with the corners of the source's box marked."""
+    near = around_box(cutout, zoom)
+    source = cutout.pixels[cutout.box or ...]
+    image = painted(resized(stretched(near.pixels, cutout.pixels, source), side))
+    if near.box is not None and side >= _SMALLEST_MARKED:
+        ys, xs = (np.array([a.start, a.stop]) * side / len(near.pixels) for a in near.box)
+        pen, arm = ImageDraw.Draw(image), min(np.ptp(ys), np.ptp(xs), side / 8) / 4
+        for x, dx in zip(xs, (arm, -arm), strict=True):
+            for y, dy in zip(side - ys, (-arm, arm), strict=True):
+                pen.line([(x + dx, y), (x, y), (x, y + dy)], 255)
+    return image
 
 
 def thumbnail(collection: Collection, row: int, side: int) -> Image.Image:

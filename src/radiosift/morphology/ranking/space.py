@@ -24,6 +24,8 @@ _MAIN_ISLAND = [
 _AREA_POWER = 0.28
 # Outliers alone favour the plainest sources and flawed cut-outs as much as the intricate ones.
 _OUTLIER_SHARE = 0.25
+# But a source with a local outlier factor well beyond this is like no other, however small it is.
+_LONELY_FACTOR, _LONELY_WEIGHT = 1.8, 6.0
 
 
 class Space:
@@ -41,9 +43,9 @@ class Space:
         values = values[self.usable]
         log_area = 2 * values[:, _MAIN_ISLAND].mean(axis=1, keepdims=True)
         structure = _standardised(values[:, [FINENESS]] + _AREA_POWER * log_area)
-        blocks = [_with_unit_spread(values[:, EMBEDDING]), _STRUCTURE_WEIGHT * structure]
+        blocks = [_with_unit_spread(values[:, EMBEDDING]), _STRUCTURE_WEIGHT * _tamed(structure)]
         for part, weight in _WEIGHTS:
-            blocks.append(weight * _with_unit_spread(_standardised(values[:, part])))
+            blocks.append(weight * _with_unit_spread(_tamed(_standardised(values[:, part]))))
         self.points = self._for_all(np.hstack(blocks, dtype=np.float32))
         self.structure = self._for_all(structure.sum(axis=1))
 
@@ -58,7 +60,9 @@ class Space:
         """Structure and the three outlier scores together, as a normal deviate."""
         outlying = _normal(np.sum([_normal(each[self.usable]) for each in self.outliers[:3]], 0))
         structure = _normal(self.structure[self.usable])
-        return self._for_all(_normal((1 - _OUTLIER_SHARE) * structure + _OUTLIER_SHARE * outlying))
+        alone = np.log(np.maximum(self.outliers.local_outlier[self.usable] / _LONELY_FACTOR, 1))
+        blend = (1 - _OUTLIER_SHARE) * structure + _OUTLIER_SHARE * outlying
+        return self._for_all(_normal(blend + _LONELY_WEIGHT * alone))
 
     @cached_property
     def unusual(self) -> np.ndarray:
@@ -87,7 +91,10 @@ def _standardised(values: np.ndarray) -> np.ndarray:
     columns = columns[:, spread > 1e-5]
     if not columns.size:
         return np.zeros((len(values), 0))
-    deviates = ((columns - columns.mean(axis=0)) / spread[spread > 1e-5]).filled(0)
+    return ((columns - columns.mean(axis=0)) / spread[spread > 1e-5]).filled(0)
+
+
+def _tamed(deviates: np.ndarray) -> np.ndarray:
     return deviates.clip(-_FURTHEST_DEVIATIONS, _FURTHEST_DEVIATIONS)
 
 

@@ -87,11 +87,23 @@ function drawSpectrum(index) {
   for (const tick of ticks(low, high, 4)) pen.fillText(tick, MARGIN.left - 8, y(tick));
   pen.textAlign = "center";
   for (const tick of ticks(start, stop, across / 90)) pen.fillText(tick, x(tick), height - 23);
-  pen.fillText(label, MARGIN.left + across / 2, height - 7);
 
   values.forEach((value, n) => [-half, half].forEach((end) => pen.lineTo(x(places[n]) + end, y(value))));
-  Object.assign(pen, { strokeStyle: colour("gold"), lineWidth: 1.4 });
+  // A faint, wide line shows only when it is smoothed.
+  const reach = Math.floor((shown.box[0][1] - shown.box[0][0]) / 14);
+  Object.assign(pen, { strokeStyle: colour(reach ? "quiet" : "gold"), lineWidth: reach ? 0.6 : 1.4 });
   pen.stroke();
+  if (reach) {
+    pen.beginPath();
+    places.forEach((place, n) => {
+      const near = values.slice(Math.max(n - reach, 0), n + reach + 1);
+      pen.lineTo(x(place), y(near.reduce((sum, value) => sum + value) / near.length));
+    });
+    Object.assign(pen, { strokeStyle: colour("gold"), lineWidth: 2 });
+    pen.stroke();
+  }
+  const note = reach ? `; in gold, the mean of ${2 * reach + 1} channels` : "";
+  pen.fillText(label + note, MARGIN.left + across / 2, height - 7);
   pen.rotate(-Math.PI / 2);
   pen.fillText(unit, -MARGIN.top - up / 2, 8);
   pen.rotate(Math.PI / 2);
