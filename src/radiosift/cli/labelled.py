@@ -73,7 +73,7 @@ def _validate_classifier(
     bands: list[Path] | None,
     threads: int | None,
 ) -> None:
-    from radiosift.evaluate.classes import validate_classifier
+    from radiosift.evaluate.classes import seen_in_training, validate_classifier
     from radiosift.morphology.classifier import Classifier
     from radiosift.morphology.sample import open_sample
     from radiosift.morphology.selecting import conditions
@@ -85,10 +85,8 @@ def _validate_classifier(
     where = conditions(sample, where or (), testing=True)
     with progress_bars() as progress:
         scores = validate_classifier(classifier, sample, where, threads, progress)
-    training = classifier.card.training
-    seen = [path for path in inputs if path.resolve().name in training["data"]]
-    if seen and not (training["where"] and where and where != training["where"]):
-        say(f"Note: the model was trained on {seen[0]}, so these figures flatter it.")
+    if seen := seen_in_training(classifier, inputs, sample, where):
+        say(f"Note: the model was trained on sources of {seen}, so these figures flatter it.")
     if where:
         say(f"Sources with {' and '.join(where)}:")
     for line in scores.lines():

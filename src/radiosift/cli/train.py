@@ -33,25 +33,27 @@ def finder(
     out
         The new model's folder, for `radiosift find --model`.
     inputs
-        Your labelled cubes. Without any, the model learns from mocks alone.
+        Your labelled cubes or images, or results folders that you have reviewed. Without any, the
+        model learns from mocks alone.
     labels
-        A table of galaxy positions, once or once for each cube; the embedded labels by default.
+        A table of positions or verdicts, once or once for each input; embedded labels by default.
     mode
         A finder for cubes or for images; by default the kind of the inputs, or else `line`.
     architecture
         `gfinder` is gfinder's patch classifier, as a baseline.
     start
-        `scratch`, `default` or a model's folder. Labelled cubes fine-tune the default.
+        `scratch`, `default` or a model's folder. Labelled inputs fine-tune the default.
     discard
         The wavelet level of a gfinder baseline.
     cubes
-        How many mocks to learn from, at 8 MB of disk and memory each: 900, or 30 to fine-tune.
+        How many mocks to learn from: 900 cubes (8 MB each) or 1200 images; 30 or 100 to fine-tune.
     steps
-        The most batches: 14000, or 1500 to fine-tune or for gfinder.
+        The most batches: 14000, or 600 to fine-tune and 1500 for gfinder.
     templates
         A folder of real galaxies to mix with the mocks' discs.
     population
-        An SKA Challenge 2 catalogue, from which some mocks draw their galaxies.
+        Real sources for some mocks: for cubes an SKA Challenge 2 catalogue, and for images a folder
+        with mirabest.npz.
     threads
         All available cores by default.
     """

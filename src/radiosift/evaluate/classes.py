@@ -1,7 +1,9 @@
 """Test a classifier on labelled sources."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -80,6 +82,18 @@ def validate_classifier(
         )
     chances, _ = predict(classifier, sample, rows.tolist(), threads, progress)
     return ClassScores.measure(classifier.classes, truth, chances)
+
+
+def seen_in_training(
+    classifier: Classifier, inputs: Sequence[Path], sample: Sample, where: Sequence[str]
+) -> Path | None:
+    """An input with the name of one that trained the model, unless other rows are chosen now."""
+    training = classifier.card.training
+    with suppress(InputError):
+        if not meets(sample, [*where, *training["where"]]).any():
+            return None
+    names = {name.partition(":")[0] for name in training["data"]}
+    return next((path for path in inputs if path.resolve().name.partition(":")[0] in names), None)
 
 
 def class_indices(labels: np.ndarray, classes: list[str]) -> np.ndarray:

@@ -65,15 +65,21 @@ class Sample:
 
 
 def open_sample(
-    inputs: Sequence[Path], table: Path | None = None, bands: Sequence[Path] = ()
+    inputs: Sequence[Path],
+    table: Path | None = None,
+    bands: Sequence[Path] = (),
+    with_columns: bool = True,
 ) -> Sample:
     """Columns come from a catalogue, an .npz file's arrays, the names of subfolders and `table`.
 
     A table with a column `file` may also be the only input.
     """
+    columns: Columns = {}
     if len(inputs) == 1 and is_table(inputs[0]):
-        table, cutouts, columns = inputs[0], _listed_files(inputs[0]), {}
-    elif not inputs or (len(inputs) <= 2 and any(map(is_table, inputs))):
+        table, cutouts = table or inputs[0], _listed_files(inputs[0])
+    elif not with_columns:
+        cutouts = open_cutouts(inputs)
+    elif len(inputs) < 2 or (len(inputs) == 2 and any(map(is_table, inputs))):
         cutouts = open_cutouts(inputs)
         columns = _own_columns(inputs[0], cutouts)
     else:
@@ -88,7 +94,7 @@ def open_sample(
             )
             for name in set().union(*each)
         }
-    if table is not None:
+    if table is not None and with_columns:
         columns |= _matched_columns(table_path(table), cutouts)
     others = [open_cutouts(path) for path in bands]
     for path, other in zip(bands, others, strict=True):

@@ -77,7 +77,8 @@ def classify(
         All available cores by default.
     """
     classifier = Classifier(model)
-    sample = open_sample(as_paths(inputs), bands=as_paths(bands))
+    with_columns = bool(classifier.card.details["numbers"])
+    sample = open_sample(as_paths(inputs), None, as_paths(bands), with_columns)
     chances, doubts = predict(classifier, sample, range(len(sample)), threads, progress)
     table = sample.bands[0].identities()
     empty = (doubts & Doubt.EMPTY) > 0

@@ -42,7 +42,9 @@ def _render(table: QTable, sample: Sample, classifier: Classifier, whole: bool) 
     classes, numbers = plain_values(table[CLASS]), classifier.numbers(sample)
     members = {name: np.flatnonzero(classes == name) for name in classifier.classes}
     # The classes take turns, so that a crowd of compact sources leaves room for the rare ones.
-    turns = sorted((turn, row) for rows in members.values() for turn, row in enumerate(rows))
+    turns = sorted(
+        (turn, int(row)) for rows in members.values() for turn, row in enumerate(rows[:MOST_CARDS])
+    )
     shown = sorted(row for _, row in turns[:MOST_CARDS])
     environment = Environment(
         loader=FileSystemLoader(_ASSETS), autoescape=True, undefined=StrictUndefined

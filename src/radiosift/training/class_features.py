@@ -1,5 +1,6 @@
 """Fit a random forest or an SVM to features, and store it as an ONNX graph."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,9 @@ def fit_features(examples: ClassExamples, recipe: ClassRecipe) -> tuple[HeldOut,
     model = _estimator(recipe, balance, int(np.bincount(labels[taught]).min()))
     model.fit(features[taught], labels[taught])
     shape = [("features", FloatTensorType([None, features.shape[1]]))]
-    graph = to_onnx(model, initial_types=shape, options={"zipmap": False}, target_opset=18)
+    # The converter reads attributes that scikit-learn has deprecated.
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        graph = to_onnx(model, initial_types=shape, options={"zipmap": False}, target_opset=18)
     graph = select_model_inputs_outputs(graph, "probabilities")
     shares = model.predict_proba(features[denied]) if len(denied) else np.zeros((0, 1))
     return HeldOut(examples, denied, vote_scores(shares), balance), graph.SerializeToString()

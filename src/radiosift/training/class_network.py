@@ -37,7 +37,7 @@ class NetworkTraining:
 
     def __init__(self, examples: ClassExamples, recipe: ClassRecipe) -> None:
         self._examples, self._recipe = examples, recipe
-        start = recipe.starting_model and Classifier(recipe.starting_model)
+        start = Classifier(recipe.starting_model) if recipe.starting_model else None
         self.design = _design(examples, recipe, start)
         torch.manual_seed(recipe.seed)
         self.network = Ensemble(self.design, pretrained=recipe.start == IMAGENET)
@@ -54,7 +54,7 @@ class NetworkTraining:
         recipe, losses = self._recipe, []
         self.network.to("cuda" if torch.cuda.is_available() else "cpu")
         for number, (member, batches) in enumerate(
-            zip(self.network.members, self._batches, strict=True)
+            zip(self.network.voters, self._batches, strict=True)
         ):
             learn: Callable[..., Tensor] = class_losses.supervised
             if recipe.start == AUTOENCODER:
@@ -85,7 +85,7 @@ class NetworkTraining:
         rows, scores = [np.zeros(0, int)], [np.zeros((0, self.design.classes))]
         for number, batches in enumerate(self._batches):
             if self._recipe.method == SIAMESE:
-                class_losses.place_prototypes(self.network.members[number], batches)
+                class_losses.place_prototypes(self.network.voters[number], batches)
             denied = np.flatnonzero(self._held[number] & (self._examples.labels != UNLABELLED))
             for start in range(0, len(denied), _JUDGED_AT_ONCE):
                 rows.append(some := denied[start : start + _JUDGED_AT_ONCE])
@@ -96,7 +96,7 @@ class NetworkTraining:
 
     def _seeded(self, losses: list[partial[Tensor]], rng: np.random.Generator) -> Tensor:
         """The loop's random numbers depend on the step alone, so mix in the recipe's seed."""
-        rng = np.random.default_rng([self._recipe.seed, rng.integers(2**32)])
+        rng = np.random.default_rng([self._recipe.seed, int(rng.integers(2**32))])
         torch.manual_seed(int(rng.integers(2**32)))
         return torch.stack([loss(rng) for loss in losses]).mean()
 
@@ -154,7 +154,7 @@ def _inherit(network: Ensemble, folder: Path, start: Classifier, examples: Class
     same_inputs = details["bands"] == examples.pictures.shape[1] and not (
         details["numbers"] or examples.scales
     )
-    for number, member in enumerate(network.members):
+    for number, member in enumerate(network.voters):
         prefix = f"members.{number % details['members']}."
         for band, trunk in enumerate(member.trunks):
             _load(trunk, stored, f"{prefix}trunks.{band % details['bands']}.")

@@ -72,7 +72,8 @@ def train_and_store(
     best_step, _, best_loss = kept_check(job, history)
     plot_losses(history, best_step, folder)
     with torch.no_grad():
-        fields = describe() | {"calibration": job.calibrate()}
+        fields = describe()
+        fields["calibration"] = job.calibrate()
         fields["training"] |= {
             "best_step": best_step,
             "validation_loss": round(best_loss, 4),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -76,6 +77,11 @@ class Ensemble(nn.Module):
         self.members = nn.ModuleList(
             Member(design, number, pretrained) for number in range(design.members)
         )
+
+    @property
+    def voters(self) -> list[Member]:
+        """`members`, with their type."""
+        return cast(list[Member], list(self.members))
 
     def forward(self, pictures: Tensor, numbers: Tensor | None = None) -> Tensor:
         views = self.views(pictures)
