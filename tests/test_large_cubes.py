@@ -1,8 +1,11 @@
 """Limits on memory and threads, reads that follow the file, and the steps that must scale."""
 
+import os
+import signal
 import subprocess
 import sys
 import threading
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,16 +13,19 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.wcs.utils import pixel_to_pixel
+from catalogues import assert_same
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 from skies import galaxy, sky
 
 import radiosift
 from radiosift import InputError
-from radiosift.detect.neighbours import linked_groups, neighbours
 from radiosift.io.overlay import Overlay
+from radiosift.measure.joining import connected
 from radiosift.models.runtime import Model
+from radiosift.neighbours import linked_groups, neighbours
 from radiosift.pipeline import outlining
 from radiosift.pipeline.budget import MIB, Budget, parse_memory
 from radiosift.pipeline.search import Search, standard_grid
@@ -116,6 +122,37 @@ def test_neighbours_are_those_of_a_full_comparison(seed, count):
     if count:
         expected = connected_components(near, directed=False)[1]
         np.testing.assert_array_equal(linked_groups(xyz, reach, 2), expected)
+
+
+@given(st.integers(0, 2**30), st.floats(0, 1))
+def test_connected_voxels_are_those_that_scipy_labels(seed, filled):
+    rng = np.random.default_rng(seed)
+    mask = rng.random(rng.integers(1, 14, 3)) < filled
+    seeds, labels = rng.random(mask.shape) < 0.02, ndimage.label(mask)[0]
+    np.testing.assert_array_equal(connected(mask, seeds), mask & np.isin(labels, labels[seeds]))
+
+
+def test_helper_processes_give_the_same_catalogue(long_file, long_catalogue, monkeypatch):
+    monkeypatch.setattr("radiosift.pipeline.lines._LONG_JOB_VOXELS", 0)
+    result = radiosift.find(long_file, threads=2, device="cpu")
+    assert_same(result.catalogue, long_catalogue)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_helpers_share_the_work_may_die_and_do_not_stay(small_file):
+    def slow_pid(_):
+        time.sleep(0.05)
+        return os.getpid()
+
+    with start_workers(3) as workers:
+        workers.use_processes(radiosift.open_cube(small_file), None)
+        victim, other = set(workers.run("a", slow_pid, range(6))) - {os.getpid()}
+        os.kill(victim, signal.SIGKILL)
+        assert set(workers.run("b", slow_pid, range(6))) == {os.getpid(), other}
+        with pytest.raises(ZeroDivisionError):
+            workers.run("c", lambda task: 1 / task, [0] * 6)
+    with pytest.raises(ProcessLookupError):
+        os.kill(other, 0)
 
 
 def test_outlining_side_by_side_equals_one_at_a_time(monkeypatch):

@@ -1,38 +1,108 @@
-"""Which points lie near which. SciPy's tree takes longer to import than a small image to search."""
+"""Which places are near each other. SciPy's trees take one radius for all, and import slowly."""
 
 import numpy as np
+
+_QUERIES_AT_ONCE = 2**14
+# Along each axis, so that a cell's number fits in 64 bits.
+_MOST_CELLS = 2**20
+
+
+def neighbours(
+    xyz: np.ndarray,
+    sky_reach: float | np.ndarray,
+    spectral_reach: float,
+    around: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Indices (a, b) of every other place b within reach of a, along all three axes.
+
+    Each place may have its own `sky_reach`. `around` lists the a to ask about; all by default.
+    """
+    around = np.arange(len(xyz)) if around is None else around
+    found = [np.zeros((2, 0), int)]
+    if len(around):
+        reach = np.empty(xyz.shape)
+        reach[:, 0] = reach[:, 1] = sky_reach
+        reach[:, 2] = spectral_reach
+        reach += 1e-9
+        rows = _Rows(xyz, 2 * reach[around].mean(axis=0))
+        for start in range(0, len(around), _QUERIES_AT_ONCE):
+            asked = around[start : start + _QUERIES_AT_ONCE]
+            box, b = rows.near(xyz[asked] - reach[asked], xyz[asked] + reach[asked])
+            a = asked[box]
+            near = np.all(np.abs(xyz[a] - xyz[b]) <= reach[a], axis=1) & (a != b)
+            found.append(np.stack([a[near], b[near]]))
+    a, b = np.concatenate(found, axis=1)
+    return a, b
 
 
 def near_pairs(
     centres: np.ndarray, radii: np.ndarray | float, points: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The indices (centre, point) of every point within a centre's radius. Both are (n, 2)."""
+    """Indices (centre, point), by centre, of every point within its radius. Both are (n, 2)."""
     if not len(centres) or not len(points):
         return np.zeros(0, int), np.zeros(0, int)
     radii = np.broadcast_to(radii, len(centres))
-    low, height = points.min(axis=0), max(float(np.median(radii)), 1e-6)
-    width, top = np.ptp(points, axis=0) + 1
-    # Sorted along strips, the points in a box are one run for each strip that it crosses.
-    keys = (points[:, 1] - low[1]) // height * width + points[:, 0] - low[0]
-    order = np.argsort(keys)
-    x, y = (centres - low).T
-    first, last = (np.clip(y + side * radii, 0, top) // height for side in (-1, 1))
-    centre, strip = _runs(first.astype(int), last.astype(int) + 1)
-    start, stop = (
-        np.searchsorted(
-            keys[order], strip * width + np.clip(x + side * radii, -0.25, width - 0.5)[centre], end
-        )
-        for side, end in ((-1, "left"), (1, "right"))
+    low, high, flat = (
+        np.column_stack([xy, np.zeros(len(xy))])
+        for xy in (centres - radii[:, None], centres + radii[:, None], points)
     )
-    run, place = _runs(start, stop)
-    centre, point = centre[run], order[place]
+    centre, point = _Rows(flat, np.median(radii) * np.array([0.1, 1, 1])).near(low, high)
     offset = points[point] - centres[centre]
     near = offset[:, 0] ** 2 + offset[:, 1] ** 2 <= radii[centre] ** 2
     return centre[near], point[near]
 
 
-def _runs(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The ranges joined end to end: which range each value is from, and the value."""
-    lengths = stops - starts
-    owners = np.repeat(np.arange(len(starts)), lengths)
-    return owners, np.arange(len(owners)) + (stops - np.cumsum(lengths))[owners]
+class _Rows:
+    """Places sorted by their cell, so that a row of cells is one run of them."""
+
+    def __init__(self, xyz: np.ndarray, cell: np.ndarray) -> None:
+        self._origin = xyz.min(axis=0)
+        self._cell = cell = np.maximum(cell, np.maximum(np.ptp(xyz, axis=0) / _MOST_CELLS, 1e-9))
+        x, y, z = cells = ((xyz - self._origin) / cell).astype(int).T
+        self._counts = cells.max(axis=1) + 1
+        keys = (z * self._counts[1] + y) * self._counts[0] + x
+        self._order = np.argsort(keys, kind="stable")
+        self._keys = keys[self._order]
+
+    def near(self, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Indices (box, place) of the places in the cells that each box meets."""
+        (x0, y0, z0), (x1, y1, z1) = (
+            np.clip(np.floor((corner - self._origin) / self._cell), 0, self._counts - 1)
+            .astype(int)
+            .T
+            for corner in (low, high)
+        )
+        box, z = ranges(z0, z1 + 1)
+        plane, y = ranges(y0[box], y1[box] + 1)
+        box, first = box[plane], (z[plane] * self._counts[1] + y) * self._counts[0]
+        row, places = ranges(*np.searchsorted(self._keys, [first + x0[box], first + x1[box] + 1]))
+        return box[row], self._order[places]
+
+
+def ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For every value in every range: the range's number, and the value."""
+    number = np.repeat(np.arange(len(starts)), stops - starts)
+    return number, np.arange(len(number)) + (stops - np.cumsum(stops - starts))[number]
+
+
+def chained(count: int, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """A group number for each of `count` items, from 0 up. Links from a to b chain them."""
+    leader = np.arange(count)
+    while (leader[a] != leader[b]).any():
+        ends = leader[a], leader[b]
+        np.minimum.at(leader, np.maximum(*ends), np.minimum(*ends))
+        while (leader != leader[leader]).any():
+            leader = leader[leader]
+    return np.unique(leader, return_inverse=True)[1]
+
+
+def linked_groups(
+    xyz: np.ndarray, sky_reach: float | np.ndarray, spectral_reach: float
+) -> np.ndarray:
+    """A group number for each place. A chain of `neighbours` makes one group."""
+    return chained(len(xyz), *neighbours(xyz, sky_reach, spectral_reach))
+
+
+def split_by(items: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
+    """The items of each group number, in their order."""
+    return np.split(items[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups)))[:-1]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
-from radiosift.detect.neighbours import linked_groups, split_by
+from radiosift.neighbours import linked_groups, split_by
 from radiosift.noise.statistics import evenly, robust_rms
 
 PATCH, STRIDE = 16, 8

@@ -6,8 +6,8 @@ from operator import itemgetter
 import numpy as np
 
 from radiosift.detect.candidates import centres, values
-from radiosift.detect.neighbours import neighbours
 from radiosift.grid import BEAM_PIX, Grid
+from radiosift.neighbours import neighbours
 
 # An image artefact is at least this many times fainter than the source that causes it.
 _ECHO_RATIO = 6.0

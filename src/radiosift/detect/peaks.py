@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from radiosift.detect.neighbours import neighbours
 from radiosift.grid import BEAM_PIX
+from radiosift.neighbours import neighbours
 from radiosift.pyramid import KERNEL_FWHM, SPACING, STRIDES, WIDTHS, Level, Sky, boxcars, levels
 
 REACH = 32

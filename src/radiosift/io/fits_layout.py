@@ -51,11 +51,17 @@ def parts(file: IO[bytes]) -> Iterator[Part]:
         start += size + -size % _BLOCK
 
 
+def is_gzip(path: Path) -> bool:
+    if path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
 def open_unpacked(path: Path) -> IO[bytes]:
     """The file, or for gzip, which cannot be read by section, an unpacked temporary copy."""
-    with path.open("rb") as probe:
-        if probe.read(2) != b"\x1f\x8b":
-            return path.open("rb")
+    if not is_gzip(path):
+        return path.open("rb")
     copy = tempfile.TemporaryFile()  # noqa: SIM115 - the cube owns it
     try:
         with gzip.open(path) as packed:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from radiosift.beam import ellipse_axes, gaussian_area
 from radiosift.grid import BEAM_PIX, Grid
 from radiosift.measure.apertures import apparent_ellipse, distance2, window_around
 from radiosift.measure.islands import Island, cube_places, is_extended
+from radiosift.measure.joining import connected
 from radiosift.noise.model import NoiseModel
 from radiosift.sampling import FWHM_PER_SIGMA
 from radiosift.source import Candidate
@@ -24,6 +24,7 @@ _TAIL_SHARE = 0.03
 _FACE, _OUTSKIRTS = 2.6, 4.4
 # The network's word that a compact source is a galaxy counts from this score.
 _CERTAIN_SCORE = 7.0
+_LOWEST_LEVEL = 1e-3
 
 
 @dataclass(frozen=True)
@@ -106,11 +107,10 @@ def _separate_cores(island: Island, members: list[Candidate], grid: Grid) -> lis
     claimed = np.zeros(smooth.shape, bool)
     for number in np.argsort([-smooth[summit] for summit in summits], kind="stable"):
         summit = summits[number]
-        if claimed[summit] or smooth[summit] <= 0:
+        if claimed[summit] or smooth[summit] <= _LOWEST_LEVEL:
             continue
-        level = max(min(share * smooth[summit], smooth[summit] - depth), 1e-3)
-        labels, _ = ndimage.label(smooth > level)
-        core = labels == labels[summit]
+        level = max(min(share * smooth[summit], smooth[summit] - depth), _LOWEST_LEVEL)
+        core = connected(smooth > level, summit)
         if not (core & claimed).any():
             cores.append(Part(members[number], core))
             claimed |= core

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy import ndimage
 
 from radiosift.grid import BEAM_PIX, Grid
 from radiosift.measure.apertures import distance2, half_extent, window_around
+from radiosift.measure.joining import connected
 from radiosift.noise.model import NoiseModel
 from radiosift.noise.statistics import box_sum
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
@@ -24,7 +24,6 @@ EXTENDED_PIX = 2.6 * BEAM_PIX
 _THRESHOLD, _FAINT_THRESHOLD = 3.6, 3.8
 # Brighter voxels are lowered to this before smoothing, or they would spread into empty sky.
 _CEILING = 3.0
-_FACES = ndimage.generate_binary_structure(3, 1)
 _MARGIN = np.array([7, 7, 4])
 
 
@@ -83,11 +82,7 @@ def grow_island(line: Line, sign: int, noise: NoiseModel) -> Island:
         significant = _significant(block, band.filter_rms, is_extended(line))
         sky, spectral = distance2(line, grid, *cube_places(window, grid))
         core = (sky <= max(0.4, sky.min())) & (spectral <= max(0.7, spectral.min()))
-        labels, count = ndimage.label(significant, _FACES)
-        touching = np.zeros(count + 1, bool)
-        touching[labels[core]] = True
-        touching[0] = False
-        mask = touching[labels]
+        mask = connected(significant, core)
         wider = _widened(window, mask, grid.shape)
         if wider == window or math.prod(part.stop - part.start for part in wider) > MOST_VOXELS:
             rms = boxcar_rms(band.filter_rms[1], 3)

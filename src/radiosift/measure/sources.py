@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from radiosift.grid import BEAM_PIX, Grid
 from radiosift.measure.apertures import aperture, trimmed
@@ -69,7 +68,14 @@ def _read(window: Window, mask: np.ndarray, noise: NoiseModel) -> tuple[np.ndarr
     outer = widened(window, (1, 1, 1), whole(noise.grid.cube.shape))
     data, inner = noise.line_data(outer), within(window, outer)
     blank = np.isnan(data)
-    return data[inner], bool(blank.any() and ndimage.binary_dilation(blank)[inner][mask].any())
+    if not blank.any():
+        return data[inner], False
+    beside = blank.copy()
+    for axis in range(3):
+        source, target = blank.swapaxes(0, axis), beside.swapaxes(0, axis)
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return data[inner], bool(beside[inner][mask].any())
 
 
 def _prefers_pixels(candidate: Candidate, measured: Line, grid: Grid) -> bool:

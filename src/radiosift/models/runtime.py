@@ -74,11 +74,14 @@ class Model:
         return [Device(OPENVINO if self._long_job and installed(OPENVINO) else ONNX_RUNTIME)]
 
     @property
+    def on_cpu(self) -> bool:
+        self.start()
+        return all(each.unit == "cpu" for each in self.devices)
+
+    @property
     def batch(self) -> int:
         """How many small examples to give at once."""
-        self.start()
-        on_cpu = all(each.unit == "cpu" for each in self.devices)
-        return _CPU_BATCH if on_cpu else _ACCELERATOR_BATCH
+        return _CPU_BATCH if self.on_cpu else _ACCELERATOR_BATCH
 
     def __call__(
         self, view: np.ndarray, context: np.ndarray, symmetry: Symmetry | None = None

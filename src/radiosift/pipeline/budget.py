@@ -13,6 +13,8 @@ MIB = 2**20
 RESERVED_BYTES = 260 * MIB
 """For Python, its libraries, the model and the list of sources."""
 LEAST_TASK_BYTES = 120 * MIB
+PROCESS_BYTES = 170 * MIB
+"""For the same in each further process."""
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*([kmgt])(i?b?)\s*", re.IGNORECASE)
 _SHARE_OF_MACHINE = 0.8

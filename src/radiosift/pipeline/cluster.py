@@ -1,6 +1,5 @@
 """Tasks on dask.distributed. Workers are sent paths and slices, never pixels."""
 
-import io
 import pickle
 import threading
 import uuid
@@ -8,21 +7,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-from astropy.io import fits
-
-from radiosift.cube import ArrayStore, Store
 from radiosift.errors import InputError
-from radiosift.io.opening import file_of, open_cube
-from radiosift.io.stores import SectionStore
 from radiosift.pipeline.budget import Budget, default_memory
+from radiosift.pipeline.shipping import dumps
 from radiosift.version import __version__
 
 try:
-    import cloudpickle  # type: ignore[import-untyped]
     import distributed
 except ImportError:
     raise InputError("A cluster needs Dask. Run: pip install 'radiosift[cluster]'") from None
@@ -55,7 +47,7 @@ class Cluster:
 
     def finished(self, function: Callable, tasks: dict[int, Any]) -> Iterator[tuple[int, Any]]:
         """Each task's number and outcome, as it finishes."""
-        whole, token = _dumps(function), uuid.uuid4().hex
+        whole, token = dumps(function), uuid.uuid4().hex
         # As tasks, which the scheduler can run again. Scattered data would die with their worker.
         pieces = [
             self.client.submit(bytes, whole[start : start + _PIECE_BYTES], pure=False)
@@ -63,7 +55,7 @@ class Cluster:
         ]
         futures = self.client.map(
             _work,
-            list(map(_dumps, tasks.values())),
+            list(map(dumps, tasks.values())),
             key=[f"radiosift-{token}-{number}" for number in tasks],
             version=__version__,
             token=token,
@@ -106,37 +98,6 @@ def connect(client: Any) -> Iterator[Cluster]:
         ) from None
     with opened:
         yield Cluster(opened)
-
-
-class _PathPickler(cloudpickle.Pickler):
-    def reducer_override(self, item: Any) -> Any:
-        if path := file_of(item):
-            status = path.stat()
-            return _reopened, (path, status.st_size, status.st_mtime_ns)
-        if isinstance(item, SectionStore | ArrayStore):
-            raise InputError(
-                "Dask workers read the cube for themselves, and this one is in memory. "
-                "Write it to a disk that they share, and give its path."
-            )
-        if isinstance(item, fits.Header | fits.BinTableHDU):
-            # A cube keeps these only for writing copies of itself.
-            return type(None), ()
-        return super().reducer_override(item)
-
-
-def _dumps(value: object) -> bytes:
-    buffer = io.BytesIO()
-    _PathPickler(buffer).dump(value)
-    return buffer.getvalue()
-
-
-# Room for a cube, its noise map and its primary beam.
-@lru_cache(3)
-def _reopened(path: Path, size: int, changed_ns: int) -> Store:
-    """The time of change only keeps a rewritten file from being taken for one that is open."""
-    if not path.exists() or (path.is_file() and path.stat().st_size != size):
-        raise InputError(f"A Dask worker cannot see {path}. Put it on a disk that they all share.")
-    return open_cube(path).store
 
 
 def _work(task: bytes, version: str, token: str, pieces: list[bytes]) -> Any:

@@ -24,25 +24,24 @@ from radiosift.products.catalogue import build_catalogue
 from radiosift.products.findings import Heat
 from radiosift.source import Source
 
-# The network then has some ten seconds of work.
+# Such a search takes some ten seconds of one core, which repays starting processes and runtimes.
 _LONG_JOB_VOXELS = 2**29
 
 
 def find_lines(cube: Cube, request: Request, workers: Workers) -> Result:
-    workers.share_memory(cube)
     mirror = Mirror(cube)
     cube = mirror.searched()
     grid = standard_grid(cube, request.discard, request.layers)
-    model = request.load_model(DEFAULT_FINDER, math.prod(grid.shape) >= _LONG_JOB_VOXELS, workers)
+    region = mirror.region(parse_region(request.region, mirror.cube))
+    long_job = math.prod(part.stop - part.start for part in region.window) >= _LONG_JOB_VOXELS
+    model = request.load_model(DEFAULT_FINDER, long_job, workers)
     if model.card.discard is not None and request.discard not in (None, model.card.discard):
         raise InputError(f"{model.card.name} works only at --discard {model.card.discard}.")
-    search = Search(
-        grid=grid,
-        model=model,
-        region=mirror.region(parse_region(request.region, mirror.cube)),
-        given=Given.read(cube, request.noise, request.primary_beam),
-    )
+    given = Given.read(cube, request.noise, request.primary_beam)
+    search = Search(grid=grid, model=model, region=region, given=given)
     targets = None if request.at is None else Targets.read(request.at, mirror)
+    if long_job:
+        workers.use_processes(mirror.cube, model)
     sources, probability, chances, noise, heat = _run(search, targets, request, workers)
     sources = list(map(mirror.source, sources))
     noise = mirror.noise(noise, request.primary_beam)

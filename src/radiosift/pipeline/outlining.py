@@ -7,8 +7,8 @@ their groups are joined and done again.
 import numpy as np
 
 from radiosift.detect.candidates import as_candidate, values
-from radiosift.detect.neighbours import chained, linked_groups, split_by
 from radiosift.measure.outlines import Claim, Outline, claim, is_bright
+from radiosift.neighbours import chained, linked_groups, split_by
 from radiosift.noise.model import NoiseModel
 from radiosift.pipeline.workers import Workers
 from radiosift.windows import Window

@@ -14,11 +14,14 @@ from threadpoolctl import threadpool_limits
 
 from radiosift.cube import Cube
 from radiosift.errors import InputError
+from radiosift.io.fits_layout import is_gzip
+from radiosift.io.opening import file_of
 from radiosift.io.threads import thread_count
 from radiosift.models.runtime import Model
 from radiosift.pipeline.budget import (
     LEAST_TASK_BYTES,
     MIB,
+    PROCESS_BYTES,
     RESERVED_BYTES,
     Budget,
     default_memory,
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from radiosift.pipeline.cluster import Cluster
+    from radiosift.pipeline.processes import Processes
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the tasks that it has finished, and their total."""
@@ -81,6 +85,7 @@ class Workers:
     progress: Progress | None = None
     saved: SavedTasks | None = None
     cluster: "Cluster | None" = None
+    processes: "Processes | None" = None
     seconds: Clock = field(default_factory=dict)
     busy: Clock = field(default_factory=dict)
     resumed: int = 0
@@ -94,6 +99,20 @@ class Workers:
         """Let a cube that caches decoded pixels have half of what the tasks can spare."""
         spare = max(self.task_bytes - LEAST_TASK_BYTES, 0) * self.count
         self.task_bytes -= cube.limit_memory(spare // 2) // self.count
+
+    def use_processes(self, cube: Cube, model: Model | None) -> None:
+        """For a long job: put the threads' work in processes, if nothing speaks against it.
+
+        Threads share a GPU, a cache of decoded pixels and an unpacked file; processes could not.
+        """
+        path, helpers = file_of(cube.store), self.count - 1
+        left = self.task_bytes - helpers * PROCESS_BYTES // self.count
+        if self.cluster or not helpers or left < 2 * LEAST_TASK_BYTES:
+            return
+        if path and not is_gzip(path) and not cube.wavelets and (model is None or model.on_cpu):
+            from radiosift.pipeline.processes import Processes
+
+            self.processes, self.task_bytes = Processes(helpers), left
 
     def check_room(self, needed: int, purpose: str) -> None:
         """Fail if a step that cannot be divided would not fit, even on its own."""
@@ -154,6 +173,9 @@ class Workers:
     def _finished(
         self, perform: Callable, tasks: dict[int, Any], keep: Callable, here: bool
     ) -> Any:
+        if self.processes and len(tasks) > 1 and not here:
+            perform = self.processes.delegated(perform)
+
         def whole(number: int) -> Any:
             return keep(number, *perform(tasks[number]))
 
@@ -187,11 +209,14 @@ def start_workers(
     with ExitStack() as stack:
         # Each task is one core's work; BLAS threads on top of ours would only fight them.
         stack.enter_context(threadpool_limits(1))
-        pool, cluster = ThreadPoolExecutor(budget.count), None
-        stack.callback(pool.shutdown, cancel_futures=True)
+        workers = Workers(budget.count, budget.task_bytes, ThreadPoolExecutor(budget.count))
+        workers.progress, workers.saved = progress, saved
+        stack.callback(lambda: workers.processes and workers.processes.close())
+        stack.callback(workers.pool.shutdown, cancel_futures=True)
         if client is not None:
             from radiosift.pipeline.cluster import connect
 
-            cluster = stack.enter_context(connect(client))
-            budget = cluster.budget(limit)
-        yield Workers(budget.count, budget.task_bytes, pool, progress, saved, cluster)
+            workers.cluster = stack.enter_context(connect(client))
+            budget = workers.cluster.budget(limit)
+            workers.count, workers.task_bytes = budget.count, budget.task_bytes
+        yield workers

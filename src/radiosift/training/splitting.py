@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from radiosift.detect.neighbours import linked_groups
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled
 from radiosift.grid import BEAM_PIX
+from radiosift.neighbours import linked_groups
 from radiosift.pipeline.search import standard_grid
 
 TRAINING, VALIDATION, TEST = range(3)
