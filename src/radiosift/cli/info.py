@@ -21,7 +21,7 @@ def info(input: Path, /) -> None:
         `radiosift compress` is also tested for damage.
     """
     from radiosift.io import open_cube
-    from radiosift.products.catalogue import explain_masking
+    from radiosift.products.columns import explain_masking
 
     cube = open_cube(input)
     channels, rows, columns = cube.shape
