@@ -61,5 +61,5 @@ def search_like_gfinder(
     groups = gfinder.clusters(np.concatenate(hits))
     peaks = np.array([group["heat"].max() for group in groups])
     places = np.reshape([group["xyz"][0] for group in groups], (-1, 3))
-    sources = measure_in_order(lambda row: measure(groups[row]), places, workers)
+    sources = measure_in_order(lambda row: measure(groups[row]), places, noise, workers)
     return sources, peaks, Heat(hottest, brightest, extent)

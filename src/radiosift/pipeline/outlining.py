@@ -15,12 +15,12 @@ from radiosift.windows import Window
 
 _GROUP_REACH_PIX, _GROUP_REACH_MAJORS, _GROUP_REACH_CHANNELS = 16, 3, 24
 _GROUPS_PER_TASK = 16
-_SLAB_CHANNELS = 32
 
 
-def file_order(xyz: np.ndarray) -> np.ndarray:
-    """An order of places in which each part of a file is read while it is still in the cache."""
-    return np.lexsort((xyz[:, 1], xyz[:, 2] // _SLAB_CHANNELS))
+def file_order(grid_xyz: np.ndarray, noise: NoiseModel) -> np.ndarray:
+    """Places in the order of the search, so that each part of a file comes from the disk once."""
+    starts = [maps.band.core.start for maps in noise.maps]
+    return np.lexsort((grid_xyz[:, 1], np.searchsorted(starts, grid_xyz[:, 2] + 0.5)))
 
 
 def outline_galaxies(
@@ -50,7 +50,8 @@ def outline_galaxies(
         new = [each for each in groups if each not in claims]
         if not new:
             break
-        new = [new[number] for number in file_order(peaks[[each[0] for each in new]])]
+        # Backwards, from the part that is still in the page cache. Measuring then goes forwards.
+        new = [new[number] for number in file_order(peaks[[each[0] for each in new]], noise)[::-1]]
         tasks = [new[at : at + _GROUPS_PER_TASK] for at in range(0, len(new), _GROUPS_PER_TASK)]
         for task, found in zip(tasks, workers.run("outline", outline, tasks), strict=True):
             claims.update(zip(task, found, strict=True))

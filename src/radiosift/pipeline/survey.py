@@ -91,6 +91,7 @@ class Survey:
                 as_candidate(candidates[number]), outlines[number], noise
             ),
             centres(candidates),
+            noise,
             workers,
         )
 
@@ -106,10 +107,10 @@ class Survey:
 
 
 def measure_in_order(
-    measure: Callable[[int], Source], xyz: np.ndarray, workers: Workers
+    measure: Callable[[int], Source], xyz: np.ndarray, noise: NoiseModel, workers: Workers
 ) -> list[Source]:
     """Call `measure` with the number of each place, in the order in which the file holds them."""
-    order = file_order(xyz)
+    order = file_order(noise.grid.from_cube(xyz), noise)
     tasks = np.split(order, range(_SOURCES_PER_TASK, len(order), _SOURCES_PER_TASK))
     done = workers.run("measure", lambda task: list(map(measure, task.tolist())), tasks)
     sources = [source for some in done for source in some]

@@ -53,7 +53,9 @@ class Targets:
         found = iter(survey.measure(counterpart[counterpart >= 0], workers))
         noise, xyz, channels = survey.noise, self.xyz[counterpart < 0], channels[counterpart < 0]
         forced = iter(
-            measure_in_order(lambda row: measure_at(xyz[row], channels[row], noise), xyz, workers)
+            measure_in_order(
+                lambda row: measure_at(xyz[row], channels[row], noise), xyz, noise, workers
+            )
         )
         sources = [next(forced if number < 0 else found) for number in counterpart]
         return sources, np.append(survey.probability, np.nan)[counterpart]

@@ -166,6 +166,14 @@ class Workers:
                     report(stage, len(outcomes), len(tasks))
         return [outcomes[number] for number in range(len(tasks))]
 
+    def close(self) -> None:
+        """Wait for the tasks that are under way, so that they are saved, and drop the others."""
+        try:
+            self.pool.shutdown(cancel_futures=True)
+        finally:
+            if self.processes:
+                self.processes.close()
+
     def _name(self, stage: str, task: object) -> str:
         # The cube and the model are part of the run's identity.
         return f"{stage.replace(' ', '-')}-{self._calls[stage]}-{digest(task, (Cube, Model))}"
@@ -211,8 +219,7 @@ def start_workers(
         stack.enter_context(threadpool_limits(1))
         workers = Workers(budget.count, budget.task_bytes, ThreadPoolExecutor(budget.count))
         workers.progress, workers.saved = progress, saved
-        stack.callback(lambda: workers.processes and workers.processes.close())
-        stack.callback(workers.pool.shutdown, cancel_futures=True)
+        stack.callback(workers.close)
         if client is not None:
             from radiosift.pipeline.cluster import connect
 
