@@ -10,8 +10,6 @@ from radiosift.beam import ellipse_matrix
 from radiosift.cube import Cube
 from radiosift.grid import Grid
 from radiosift.products.columns import Columns, Places, make_table
-from radiosift.products.columns import explain_masking as explain_masking
-from radiosift.products.columns import masked_if_unknown as masked_if_unknown
 from radiosift.products.distances import luminosity_distance_mpc
 from radiosift.source import Source
 from radiosift.spectral import C_KMS
