@@ -1,16 +1,8 @@
-"""What is joined to what. SciPy's labelling takes longer to import than an image to flood."""
+"""Pixels that are joined. SciPy's labelling takes longer to import than an image to flood."""
 
 import numpy as np
 
-
-def connected_groups(count: int, pairs: np.ndarray) -> np.ndarray:
-    """For each of `count` things, the first that `pairs`, shape (2, n), joins it to."""
-    roots = np.arange(count)
-    while np.any((ends := roots[pairs])[0] != ends[1]):
-        np.minimum.at(roots, ends.max(axis=0), ends.min(axis=0))
-        while np.any(roots != roots[roots]):
-            roots = roots[roots]
-    return roots
+from radiosift.neighbours import chained
 
 
 def flood(high: np.ndarray, seeds: np.ndarray) -> np.ndarray:
@@ -34,7 +26,7 @@ def flood(high: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         other = np.minimum(np.searchsorted(stops, starts + step), len(first) - 1)
         touches = (starts[other] <= stops + step) & (stops[other] >= starts + step)
         pairs.append([np.flatnonzero(touches), other[touches]])
-    groups = connected_groups(len(first), np.concatenate(pairs, axis=1))
+    groups = chained(len(first), *np.concatenate(pairs, axis=1))
     seeded = np.zeros(len(first), bool)
     seeded[groups[np.logical_or.reduceat(seeds[high], first)]] = True
     wet = np.zeros_like(high)

@@ -11,7 +11,7 @@ import numpy as np
 from radiosift.beam import gaussian_area
 from radiosift.gaussians import FOUR_LN2, Kind, determinants
 from radiosift.measure.claims import FLOOD_SIGMA, Claims
-from radiosift.measure.connected import connected_groups
+from radiosift.neighbours import chained
 from radiosift.noise.image_maps import ImageNoise
 
 LEAST_PEAK_SIGMA = 4.0
@@ -65,7 +65,7 @@ def flood_sources(sources: np.ndarray, components: np.ndarray, noise: ImageNoise
 
     kept, pairs = owners >= 0, np.concatenate(claims.links, axis=1)
     islands = np.full(count, -1)
-    groups = connected_groups(count, pairs[:, kept[pairs].all(axis=0)])[kept]
+    groups = chained(count, *pairs[:, kept[pairs].all(axis=0)])[kept]
     islands[kept] = _in_order_of(groups, owners[kept])
     # The brightest pixel is not at the very top, by this much on average.
     ellipses = claims.shown.ellipses

@@ -11,9 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from radiosift.errors import InputError
 from radiosift.io.destination import check_free
-from radiosift.products.choices import DEFAULT_PRODUCTS as DEFAULT_PRODUCTS
-from radiosift.products.choices import load_writer, products_for
-from radiosift.products.choices import parse_products as parse_products
+from radiosift.products.choices import load_writer, parse_products, products_for
 from radiosift.products.findings import Findings
 
 RUN_FILE = "run.json"

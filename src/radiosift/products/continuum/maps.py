@@ -9,6 +9,7 @@ import numpy as np
 from radiosift.gaussians import add_gaussians
 from radiosift.io.headers import Headers, content_cards, sky_header
 from radiosift.measure.footprints import Apparent, read_image
+from radiosift.neighbours import ranges
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.findings import ImageFindings
 from radiosift.products.images import stream_image
@@ -45,8 +46,8 @@ def read_labels(runs: np.ndarray, y: slice, x: slice) -> np.ndarray:
     first = np.maximum(runs["x"], x.start)
     length = np.minimum(runs["x"] + runs["length"], x.stop) - first
     starts = (runs["y"] - y.start).astype(int) * labels.shape[1] + first - x.start
-    pixels = np.repeat(starts - (np.cumsum(length) - length), length) + np.arange(length.sum())
-    labels.put(pixels, np.repeat(runs["source"] + 1, length))
+    run, pixels = ranges(starts, starts + length)
+    labels.put(pixels, runs["source"][run] + 1)
     return labels
 
 

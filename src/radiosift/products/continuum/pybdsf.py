@@ -8,8 +8,8 @@ from astropy.io import fits
 
 from radiosift.beam import gaussian_area
 from radiosift.gaussians import shape_axes
-from radiosift.measure.connected import connected_groups
 from radiosift.measure.footprints import Apparent, noise_at
+from radiosift.neighbours import chained
 from radiosift.products.columns import Places
 from radiosift.products.continuum.catalogue import jy_per_total
 from radiosift.products.continuum.equatorial import j2000_places
@@ -65,9 +65,8 @@ def _islands(findings: ImageFindings) -> np.ndarray:
     """For each source. PyBDSF's lie in one island, so those that a source spans become one."""
     sources = findings.sources
     count, islands = len(sources), np.asarray(sources.components["island"])
-    pairs = np.array([sources.gaussians["source"], count + islands])
-    groups = connected_groups(count + islands.max(initial=0) + 1, pairs)
-    return np.unique(groups[:count], return_inverse=True)[1]
+    owners = sources.gaussians["source"]
+    return chained(count + islands.max(initial=0) + 1, owners, count + islands)[:count]
 
 
 def _measured(name: str, values: np.ndarray, errors: np.ndarray, unit: str | None) -> Fields:
