@@ -66,7 +66,7 @@ def test_like_takes_a_name_or_any_file(cutouts, tmp_path):
     assert table["score"][0] < 1
 
 
-@pytest.mark.parametrize(("high", "low"), [(5, 1), (1, 0), (90.5, -3)])
+@pytest.mark.parametrize(("high", "low"), [(5, 1), (2, 1), (90.5, -3)])
 def test_labels_overturn_the_order(cutouts, tmp_path, high, low):
     rows = [f"point00{n}.fits,{high}" for n in range(3)] + [f"double00{n},{low}" for n in range(3)]
     rows += [f"{cutouts}/ring000.fits,{low}", f"gone.fits,{low}", "point009.fits,"]

@@ -52,7 +52,7 @@ def open_labelled(source: CubeLike, table: str | os.PathLike[str] | None = None)
     A results folder stands for its input and its verdicts.
     """
     if isinstance(source, str | os.PathLike) and is_results(Path(source)):
-        source, table = Searched.read(Path(source)).open(), table or source
+        return open_labelled(Searched.read(Path(source)).open(), table or source)
     cube = open_cube(source)
     if table is None:
         labelled = Labelled(cube, _inside(cube.labels, cube))

@@ -25,7 +25,7 @@ def place_verdict(catalogue: QTable, row: int, cube: Cube) -> Verdict:
         place = pixel_to_skycoord(x, y, cube.sky).icrs
         ra, dec = place.ra.deg, place.dec.deg
     if np.isfinite(z):
-        frequency = cube.spectral.frequency_at(np.array(z))
+        frequency = float(cube.spectral.frequency_at(np.array(z)))
     return Verdict(
         input=cube.name,
         name=str(catalogue["name"][row]) if "name" in catalogue.colnames else "",
@@ -34,7 +34,7 @@ def place_verdict(catalogue: QTable, row: int, cube: Cube) -> Verdict:
         z=z,
         ra=float(ra),
         dec=float(dec),
-        frequency=float(frequency),
+        frequency=frequency,
         extent=extent,
         channels=channels,
     )

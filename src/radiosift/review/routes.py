@@ -16,6 +16,7 @@ from starlette.routing import Mount, Route
 
 from radiosift.errors import InputError
 from radiosift.io.verdicts import ACCEPT, HIGHEST_SCORE, REJECT, Verdict
+from radiosift.morphology.ranking.learning import REVIEW_SCALE
 from radiosift.morphology.ranking.painting import thumbnail
 from radiosift.review.exhibits import exhibit, png
 from radiosift.review.ledger import ConflictError
@@ -62,7 +63,11 @@ def application(session: Session, token: str) -> Starlette:
         return Response(small(checked(request.path_params["row"])), media_type="image/png")
 
     def upcoming(sent: Fields) -> Response:
-        order, skipped, tab = sent.get("order"), sent.get("skipped", []), sent.get("tab", "")
+        order, skipped, tab = (
+            sent.get("order", "teaching"),
+            sent.get("skipped", []),
+            sent.get("tab", ""),
+        )
         if order not in ORDERS or type(skipped) is not list or not _is_text(tab):
             raise HTTPException(400, "Send an order, a list of skipped rows and the tab's name.")
         like, skipped = checked(sent.get("like", 0)), list(map(checked, skipped))
@@ -132,7 +137,7 @@ def _json(fields: Fields, status: int = 200) -> Response:
 def _state(session: Session, rows: list[int], status: int = 200) -> Response:
     verdicts, catalogue = session.ledger.by_row, session.collection.cutouts.catalogue
     named = catalogue is not None and "name" in catalogue.colnames
-    said = Counter(each.verdict for each in verdicts.values())
+    said, lesson = Counter(each.verdict for each in verdicts.values()), session.lesson
     sources = [
         {
             "row": row,
@@ -140,7 +145,9 @@ def _state(session: Session, rows: list[int], status: int = 200) -> Response:
             "name": str(catalogue["name"][row]) if catalogue is not None and named else "",
             "said": {"verdict": each.verdict, "kind": each.kind, "score": each.score},
             "unusual": float(session.space.unusual[row]),
-            "expected": float(session.lesson.expected[row]) if session.lesson.examples else None,
+            "expected": float(lesson.expected[row].clip(*REVIEW_SCALE))
+            if lesson.examples
+            else None,
         }
         for row in rows
         for each in [verdicts.get(row, Verdict())]

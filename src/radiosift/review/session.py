@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 from typing import Any, Literal, Self, get_args
@@ -35,8 +36,8 @@ class Session:
         self._tabs: dict[str, tuple[int, float]] = {}
         self._taught = ledger.by_row
         self.lesson: Lesson
-        self._learn()
-        self._learning: Future = self._learner.submit(int)
+        self._learning = self._learner.submit(self._learn)
+        self._learning.result()
 
     @classmethod
     def open(
@@ -49,6 +50,8 @@ class Session:
         if not len(collection):
             raise InputError(f"{folder} has no sources to review. {' '.join(left_out)}".strip())
         ledger = Ledger(folder, collection)
+        # Sky coordinates are slow the first time, which the first key should not pay for.
+        collection.blank_verdict(0)
         features = describe_once(collection, folder, threads, progress)
         session = cls(collection, Space(features.values), ledger)
         session.notes = left_out + features.notes
@@ -74,7 +77,8 @@ class Session:
         """Rows to show next. Those that were skipped, or that another tab shows, come last."""
         self.ledger.refresh()
         self._relearn()
-        wait([self._learning], patience_s)
+        with suppress(TimeoutError, CancelledError):
+            self._learning.result(patience_s)
         judged, now = list(self.ledger.by_row), time.monotonic()
         with self._lock:
             self._tabs = {

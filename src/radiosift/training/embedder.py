@@ -116,7 +116,9 @@ def _job(pictures: np.ndarray, answers: np.ndarray) -> Job:
     def batch_loss(rng: np.random.Generator) -> Tensor:
         """The teacher saw each picture one way up, so the pupil learns to ignore which."""
         rows = _HELD_OUT + rng.choice(len(shares), _BATCH, p=shares)
-        turned = [np.rot90(pictures[row], rng.integers(4))[:: rng.choice([-1, 1])] for row in rows]
+        turned = [
+            np.rot90(pictures[row], int(rng.integers(4)))[:: rng.choice([-1, 1])] for row in rows
+        ]
         return loss(misses(np.array(turned), rows))
 
     def held_out() -> Tensor:

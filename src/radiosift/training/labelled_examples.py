@@ -70,7 +70,7 @@ def _nearest(peaks: np.ndarray, xyz: np.ndarray, grid: Grid) -> tuple[np.ndarray
         np.hypot(dx, dy) / (sky + 0.25 * KERNEL_FWHM[peaks["level"]]),
         np.abs(dz) / (channels + WIDTHS[peaks["boxcar"]] / 4),
     )
-    return nearest, np.where(peaks["sign"] > 0, distance, np.inf)
+    return np.asarray(nearest), np.where(peaks["sign"] > 0, distance, np.inf)
 
 
 def _views(

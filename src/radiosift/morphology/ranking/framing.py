@@ -74,7 +74,7 @@ def resized(values: np.ndarray, side: int) -> np.ndarray:
         values = np.pad(values, np.column_stack([spare // 2, spare - spare // 2]))
     growing = len(values) < side
     method = Image.Resampling.BICUBIC if growing else Image.Resampling.BILINEAR
-    return np.maximum(Image.fromarray(values).resize((side, side), method), 0)
+    return np.asarray(Image.fromarray(values).resize((side, side), method)).clip(0)
 
 
 def _fading(box: tuple[slice, slice], shape: tuple[int, ...], beam_pix: float) -> np.ndarray:

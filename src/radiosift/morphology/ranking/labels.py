@@ -32,7 +32,10 @@ class Names:
         self._rows: dict[str, list[int]] = defaultdict(list)
         for row, name in enumerate(self._names):
             last = name.rpartition(os.sep)[2]
-            for short in {last, last.partition(".")[0], last.rpartition(".")[0] or last}:
+            stem = last.partition(".")[0]
+            # A table's reader takes a stem such as 0042 for a number.
+            number = str(int(stem)) if stem.isdecimal() else stem
+            for short in {last, stem, number, last.rpartition(".")[0] or last}:
                 self._rows[short].append(row)
         catalogue = collection.cutouts.catalogue
         if catalogue is not None and (heading := find_column(catalogue, "name")):

@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg import cho_solve, solve_triangular
 
 from radiosift.io.verdicts import HIGHEST_SCORE, LOWEST_SCORE
 from radiosift.morphology.ranking.space import Space
+
+REVIEW_SCALE = LOWEST_SCORE, HIGHEST_SCORE
 
 MOST_EXAMPLES = 5000
 """Time grows as the cube of this."""
@@ -37,31 +39,35 @@ class Lesson(NamedTuple):
     examples: int
 
 
-def learn(space: Space, rows: np.ndarray, scores: np.ndarray) -> Lesson:
-    """Scores are from 1 to 5, or on any other scale that rises with interest."""
+def learn(
+    space: Space, rows: np.ndarray, scores: np.ndarray, scale: tuple[float, float] = REVIEW_SCALE
+) -> Lesson:
+    """`scale` has the scores of the least and the most interesting sources."""
     kept = np.flatnonzero(space.usable[rows])[-MOST_EXAMPLES:]
     rows, scores = rows[kept], scores[kept]
-    low, high = float(LOWEST_SCORE), float(HIGHEST_SCORE)
-    if len(rows) and not low <= scores.min() <= scores.max() <= high:
-        low, high = scores.min(), scores.max()
+    low, high = scale
     interest, doubt = _PRIOR_MEAN + _PRIOR_SLOPE * space.oddness, np.zeros(len(space.points))
     if len(rows):
         # Whether a source is worth a look matters more than the step from good to excellent.
-        share = (scores - low) / (high - low or 1)
+        share = (scores - low) / (high - low)
         target = share**2 / (share**2 + (1 - share) ** 2)
         covariance = _Covariance(space, rows)
-        noise = _NOISE**2 * np.eye(len(rows))
-        root = cholesky(covariance(rows) + noise, lower=True, overwrite_a=True)
-        weights = cho_solve((root, True), target - interest[rows]).astype(np.float32)
-        step = max(_PAIRS_AT_ONCE // len(rows), 64)
+        # SciPy would hold the interpreter's lock meanwhile, and stall the review page.
+        root = np.linalg.cholesky(covariance(rows) + _NOISE**2 * np.eye(len(rows)))
+        root = np.asfortranarray(root, np.float32)
+        misses = (target - interest[rows]).astype(np.float32)
+        weights = cho_solve((root, True), misses, check_finite=False)
+        step = max(_PAIRS_AT_ONCE // len(rows), 32)
         for at in range(0, len(interest), step):
             interest[at : at + step] += covariance(slice(at, at + step)) @ weights
         # Doubt costs far more, and matters only for the sources that might be shown next.
-        shortlist = np.argsort(-interest)[: _SHORTLIST + len(rows)]
-        shortlist = np.setdiff1d(shortlist, rows)
-        known = solve_triangular(root.astype(np.float32), covariance(shortlist).T, lower=True)
-        prior = _AMPLITUDE**2 + _MEAN_DOUBT**2 + (_SLOPE_DOUBT * space.oddness[shortlist]) ** 2
-        doubt[shortlist] = np.sqrt(np.maximum(prior - (known**2).sum(axis=0), 0))
+        shortlist = np.argsort(-interest)
+        shortlist = shortlist[~np.isin(shortlist, rows)][:_SHORTLIST]
+        for at in range(0, len(shortlist), step):
+            part = shortlist[at : at + step]
+            known = solve_triangular(root, covariance(part).T, lower=True, check_finite=False)
+            prior = _AMPLITUDE**2 + _MEAN_DOUBT**2 + (_SLOPE_DOUBT * space.oddness[part]) ** 2
+            doubt[part] = np.sqrt(np.maximum(prior - (known**2).sum(axis=0), 0))
     interest[~space.usable] = interest.min(initial=0) - 1
     return Lesson(low + (high - low) * interest, interest + _CURIOSITY * doubt, len(rows))
 

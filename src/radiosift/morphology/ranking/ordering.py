@@ -13,7 +13,7 @@ from radiosift.morphology.cutouts import PathLike, as_paths
 from radiosift.morphology.ranking.collection import Collection
 from radiosift.morphology.ranking.features import Progress, describe, describe_once
 from radiosift.morphology.ranking.labels import Labels, Names, read_labels
-from radiosift.morphology.ranking.learning import MOST_EXAMPLES, learn
+from radiosift.morphology.ranking.learning import MOST_EXAMPLES, REVIEW_SCALE, learn
 from radiosift.morphology.ranking.outliers import UNGROUPED, find_groups
 from radiosift.morphology.ranking.result import Ranking
 from radiosift.morphology.ranking.space import Space
@@ -81,9 +81,12 @@ def rank(
     with threadpool_limits(threads):
         space = Space(np.concatenate(parts))
         if examples and not space.usable[rows].any():
-            raise InputError(f"The source of --{'labels' if labels else 'like'} is blank.")
+            raise InputError(
+                f"{labels or like} gives only blank or unreadable sources. Give others."
+            )
         if labels is not None:
-            by, score = "labels", learn(space, np.array(rows), np.array(scores)).expected
+            scale = (min(scores), max(scores)) if len(set(scores)) > 1 else REVIEW_SCALE
+            by, score = "labels", learn(space, np.array(rows), np.array(scores), scale).expected
         else:
             by, score = ("like", space.similarity(*rows)) if rows else ("unusual", space.unusual)
         if len(rows) > MOST_EXAMPLES:
