@@ -98,6 +98,6 @@ def test_absent_scheduler_gets_one_line(small_file, tmp_path, monkeypatch, capsy
     # A port of our own, on which nothing listens.
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
-        for address in ("tcp://{}:{}".format(*ours.getsockname()), "", "carrier://pigeon"):
+        for address in ("tcp://{}:{}".format(*ours.getsockname()), "", "tcp://"):
             assert main(["find", str(small_file), "-o", str(tmp_path), "--scheduler", address]) == 1
             assert capsys.readouterr().err.count("\n") == 1

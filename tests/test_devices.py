@@ -54,6 +54,23 @@ def test_fixed_shapes_as_an_npu_needs_them():
 
 
 @needs("torch")
+def test_sixteen_bits_as_an_npu_has_them_change_nothing_beyond_the_errors(
+    long_file, long_catalogue, monkeypatch
+):
+    from radiosift.models.networks.finder import FinderNetwork
+
+    def forward(self, view, context, exact=FinderNetwork.forward):
+        return exact(self.half(), view.half(), context.half()).float()
+
+    monkeypatch.setattr(FinderNetwork, "forward", forward)
+    found = radiosift.find(long_file, device="torch", threads=1).catalogue
+    assert len(found) == len(long_catalogue)
+    for name in ("x", "y", "z", "flux", "w20"):
+        shifts = np.sort(found[name].value) - np.sort(long_catalogue[name].value)
+        assert 0 < np.abs(shifts).max() < 0.1 * np.median(long_catalogue[f"{name}_err"].value)
+
+
+@needs("torch")
 def test_weights_that_are_not_the_graphs_are_refused(tmp_path):
     from safetensors.numpy import load_file, save_file
 

@@ -22,6 +22,7 @@ from skies import galaxy, sky
 
 import radiosift
 from radiosift import InputError
+from radiosift.cube import ArrayStore
 from radiosift.io.overlay import Overlay
 from radiosift.measure.joining import connected
 from radiosift.models.runtime import Model
@@ -30,6 +31,7 @@ from radiosift.pipeline import outlining
 from radiosift.pipeline.budget import MIB, Budget, parse_memory
 from radiosift.pipeline.search import Search, standard_grid
 from radiosift.pipeline.survey import Survey
+from radiosift.pipeline.tiles import Tile, split_sky
 from radiosift.pipeline.workers import start_workers
 from radiosift.simulate import preset
 from radiosift.windows import whole
@@ -69,6 +71,18 @@ def test_tasks_never_have_more_than_there_is(threads, total):
     budget = Budget.share(threads, total)
     assert 1 <= budget.count <= threads
     assert budget.count * budget.task_bytes < total
+
+
+def test_large_cube_is_tiled_alike_for_any_workers_so_that_it_resumes(small_result):
+    band, grid = small_result.noise.maps[0].band, small_result.noise.grid
+    wide = ArrayStore(np.broadcast_to(np.float32(0), (160, 12_000, 12_000)))
+    grid = replace(grid, cube=replace(grid.cube, store=wide))
+    tilings = [
+        [(tile.y, tile.x) for tile in split_sky(Tile(grid, band, *whole(grid.shape)[1:]), workers)]
+        for workers in (1, 2, 3, 8)
+    ]
+    assert len(tilings[0]) > 8
+    assert all(tiling == tilings[0] for tiling in tilings)
 
 
 class Watched:

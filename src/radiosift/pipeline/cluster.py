@@ -1,11 +1,13 @@
 """Tasks on dask.distributed. Workers are sent paths and slices, never pixels."""
 
+import gc
 import pickle
+import re
 import threading
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +21,7 @@ try:
 except ImportError:
     raise InputError("A cluster needs Dask. Run: pip install 'radiosift[cluster]'") from None
 
+_ADDRESS = re.compile(r"(\w+://)?[^\s/]+:\d{1,5}")
 _CONNECT_SECONDS = 10
 # Dask warns of any task that is larger than 10 MB.
 _PIECE_BYTES = 8 * 2**20
@@ -87,15 +90,20 @@ def connect(client: Any) -> Iterator[Cluster]:
     if isinstance(client, distributed.Client):
         yield Cluster(client)
         return
-    # Given no address, Dask would start a cluster of its own.
-    if not isinstance(client, str) or not client.strip():
-        raise InputError("Give a Dask Client, or a scheduler's address such as tcp://node1:8786.")
-    try:
+    # Given no address, or half of one, Dask would start a cluster or guess the rest.
+    if not isinstance(client, str) or not _ADDRESS.fullmatch(client):
+        raise InputError(
+            f"{client!r} is not a scheduler's address. Write it like tcp://node1:8786."
+        )
+    opened = None
+    with suppress(OSError, ValueError, TypeError, RuntimeError):
         opened = distributed.Client(client, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError):
+    if opened is None:
+        # The half-made client must go now. At exit it would wait for a loop that has stopped.
+        gc.collect()
         raise InputError(
             f"No Dask scheduler answers at {client}. Give the address that `dask scheduler` prints."
-        ) from None
+        )
     with opened:
         yield Cluster(opened)
 
