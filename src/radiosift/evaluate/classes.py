@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from radiosift.errors import InputError
 from radiosift.morphology.classifier import Classifier
+from radiosift.morphology.pictures import Doubt
 from radiosift.morphology.sample import Sample
 from radiosift.morphology.selecting import labelled_rows, meets
 from radiosift.pipeline.classifying import predict
@@ -23,12 +24,13 @@ class ClassScores:
     """`confusion` has a row for each true class and a column for each given one.
 
     The calibration error is the mean gap between the top probability and the share that is right,
-    in ten equal bins of probability.
+    in ten equal bins of probability. `empty` sources got no class, and count against the accuracy.
     """
 
     classes: list[str]
     confusion: np.ndarray
     calibration_error: float
+    empty: int = 0
 
     @classmethod
     def measure(cls, classes: list[str], truth: np.ndarray, chances: np.ndarray) -> Self:
@@ -41,7 +43,7 @@ class ClassScores:
 
     @property
     def accuracy(self) -> float:
-        return float(self.confusion.trace() / self.confusion.sum())
+        return float(self.confusion.trace() / (self.confusion.sum() + self.empty))
 
     @property
     def balanced_accuracy(self) -> float:
@@ -49,7 +51,7 @@ class ClassScores:
         return float(np.mean(self.confusion.diagonal()[counts > 0] / counts[counts > 0]))
 
     def lines(self) -> list[str]:
-        total, width = self.confusion.sum(), max(6, *map(len, self.classes)) + 2
+        total, width = self.confusion.sum() + self.empty, max(6, *map(len, self.classes)) + 2
         rows = [
             ["true \\ given", *self.classes],
             *([name, *row] for name, row in zip(self.classes, self.confusion, strict=True)),
@@ -58,6 +60,7 @@ class ClassScores:
             f"Accuracy           {self.accuracy:6.1%}  ({self.confusion.trace()} of {total})",
             f"Balanced accuracy  {self.balanced_accuracy:6.1%}",
             f"Calibration error  {self.calibration_error:6.1%}",
+            *[f"Empty, so no class {self.empty:6}"] * bool(self.empty),
             *(
                 f"{name:{max(width, 12)}}" + "".join(f"{cell:>{width}}" for cell in cells)
                 for name, *cells in rows
@@ -80,8 +83,12 @@ def validate_classifier(
             f"{classifier.card.name} knows {', '.join(classifier.classes)}, and not "
             f"{str(unknown)!r}. Rename that class, or leave it out with --where 'class!={unknown}'."
         )
-    chances, _ = predict(classifier, sample, rows.tolist(), threads, progress)
-    return ClassScores.measure(classifier.classes, truth, chances)
+    chances, doubts = predict(classifier, sample, rows.tolist(), threads, progress)
+    seen = (doubts & Doubt.EMPTY) == 0
+    if not seen.any():
+        raise InputError("None of the labelled sources is above the noise. Check their images.")
+    scores = ClassScores.measure(classifier.classes, truth[seen], chances[seen])
+    return replace(scores, empty=int(np.sum(~seen)))
 
 
 def seen_in_training(
