@@ -15,6 +15,8 @@ from radiosift.errors import InputError
 
 # Text is parsed in memory, at some thirty times its size.
 LARGEST_TEXT_BYTES = 50_000_000
+# Our own catalogues are ECSV. This is room for 1.8 million sources.
+LARGEST_ECSV_BYTES = 500_000_000
 
 _OTHER_SUFFIXES = (".html", ".htm", ".tex", ".hdf5", ".h5", ".parquet")
 _VO_FRAMES = {"eq_FK4": "FK4", "eq_FK5": "FK5", "FK4": "FK4", "FK5": "FK5", "ICRS": "ICRS"}
@@ -57,9 +59,10 @@ def _read(path: Path) -> QTable:
             return _read_votable(file)
         if b"\0" in start:
             raise ValueError("it is not UTF-8 text. Save it as CSV UTF-8, FITS or a VOTable.")
-        content = file.read(LARGEST_TEXT_BYTES + 1)
-    if len(content) > LARGEST_TEXT_BYTES:
-        raise ValueError(f"text is limited to {LARGEST_TEXT_BYTES / 1e6:g} MB. Save it as FITS.")
+        limit = LARGEST_ECSV_BYTES if start.startswith(b"# %ECSV") else LARGEST_TEXT_BYTES
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise ValueError(f"text is limited to {limit / 1e6:g} MB. Save it as FITS.")
     text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
     if text.lstrip().startswith("# %ECSV"):
         return QTable.read(text.strip().split("\n"), format="ascii.ecsv")
