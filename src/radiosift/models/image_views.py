@@ -35,7 +35,7 @@ SEEN = np.dtype(
 """
 
 NEIGHBOURS = 6
-OWN, LINK, CONTEXT = 39, 26, 3
+OWN, LINK, CONTEXT = 40, 26, 3
 """How many features there are. A link's first three are its offset and whether it exists."""
 SIGNIFICANCE = 8
 """The feature that rises in step with signal-to-noise, until that is beyond doubt."""
@@ -73,6 +73,7 @@ class Field:
             [
                 own.summary,
                 (np.minimum(rows["snr"], 8) - 4) / 1.5,
+                (rows["seed_snr"] - rows["snr"]).clip(-2, 2),
                 np.log(rows["distinct"] / rows["snr"]) * 3,
                 rows["area"].clip(-1, 6) - own.area,
                 np.log(rows["area_err"].clip(0.01, 3)) / 2,

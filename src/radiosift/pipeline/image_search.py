@@ -16,6 +16,8 @@ from radiosift.noise.image_local import CELL
 from radiosift.pipeline.image_tiles import ImageTile, seam
 from radiosift.pipeline.workers import Workers
 
+# Beyond these, helper processes repay the time that they take to start.
+_FEW_TILES = 16
 _NO_TARGETS = np.zeros((0, 2))
 
 
@@ -43,6 +45,8 @@ class ImageSearch:
     ) -> Self:
         """`targets` are the (x, y) on the grid at which to force a point."""
         tiles = ImageTile.split(*grid_area(grid, region))
+        if len(tiles) > _FEW_TILES:
+            workers.use_processes(grid.cube, None)
         search = partial(ImageTile.search, grid=grid, rms=rms, negative=negative, targets=targets)
         found = workers.run("search", search, tiles)
         maps = np.full((2, *(-(-size // CELL) for size in grid.shape[1:])), np.nan, np.float32)
@@ -62,8 +66,12 @@ class ImageSearch:
         return cls(grid, seen, maps[0], maps[1], pixels, forced, floor)
 
     def field(self, sign: int) -> Field:
-        beam = self.grid.beam
-        return Field(self.seen[self.seen["sign"] == sign], beam, self.beams)
+        return Field(self.seen[self.seen["sign"] == sign], self.grid.beam, self.beams)
+
+    @property
+    def beam(self) -> np.ndarray:
+        """In the image's own pixels."""
+        return self.grid.beam * np.outer(self.grid.step, self.grid.step)
 
     @property
     def beams(self) -> float:

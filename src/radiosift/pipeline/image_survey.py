@@ -15,6 +15,7 @@ from radiosift.measure.components.pairs import rejoin_pairs
 from radiosift.measure.components.sizes import settle
 from radiosift.models.card import Calibration
 from radiosift.models.image_views import Field
+from radiosift.neighbours import ranges
 from radiosift.pipeline.image_search import ImageSearch
 from radiosift.source import Quality
 
@@ -56,9 +57,8 @@ class ImageSurvey:
             parts.append(components)
             scores.append(score)
         components, score = np.concatenate(parts), np.concatenate(scores)
-        sources = combine(components, len(score))
-        beam = search.grid.beam * np.outer(search.grid.step, search.grid.step)
-        small = sources["major"] < EXTENDED_BEAMS * determinants(beam) ** 0.25
+        sources = combine(components, len(score), search.beam)
+        small = sources["major"] < EXTENDED_BEAMS * determinants(search.beam) ** 0.25
         sources["kind"][small] = Kind.COMPACT
         order = np.lexsort((-sources["snr"], -sources["probability"]))
         return cls(sources, components).taken(order[score[order] > LOWEST_SCORE])
@@ -67,9 +67,8 @@ class ImageSurvey:
         """Those sources, in that order, each with its components. One may be taken twice."""
         parts = self.components[np.argsort(self.components["source"], kind="stable")]
         starts = np.searchsorted(parts["source"], rows)
-        counts = self.sources["components"][rows]
-        owner = np.repeat(np.arange(len(rows)), counts)
-        parts = parts[np.arange(len(owner)) + (starts + counts - np.cumsum(counts))[owner]]
+        owner, taken = ranges(starts, starts + self.sources["components"][rows])
+        parts = parts[taken]
         parts["source"] = owner
         return type(self)(self.sources[rows], parts)
 

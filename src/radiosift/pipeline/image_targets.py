@@ -17,8 +17,7 @@ _GREATEST_OFFSET = 0.6
 
 def at_targets(survey: ImageSurvey, xy: np.ndarray, search: ImageSearch) -> ImageSurvey:
     """One row for each of the image pixels `xy`, for which `search` forced its points."""
-    step = search.grid.step
-    beam = search.grid.beam * np.outer(step, step)
+    step, beam = search.grid.step, search.beam
     nearest, counterpart = np.full(len(xy), _GREATEST_OFFSET**2), np.full(len(xy), -1)
     # A target may mark a lobe, or the middle of a double, where there is no emission.
     for rows, owner in (
@@ -48,6 +47,6 @@ def at_targets(survey: ImageSurvey, xy: np.ndarray, search: ImageSearch) -> Imag
     points["flags"] |= (points["snr"] < LIMIT_SIGMA) * Quality.UPPER_LIMIT
     points["flags"] |= np.isnan(points["total"]) * Quality.TOUCHES_BLANK
     points["source"] = np.arange(len(missing))
-    sources = np.append(survey.sources, combine(points, len(missing)))
+    sources = np.append(survey.sources, combine(points, len(missing), beam))
     counterpart[missing] = points["source"] = len(survey.sources) + points["source"]
     return ImageSurvey(sources, np.append(survey.components, points)).taken(counterpart)

@@ -19,9 +19,8 @@ from radiosift.noise.image_local import CELL, measure_local_noise
 from radiosift.windows import Window, moved
 
 _HALO = 64
-_LONGEST_SIDE = 1408
-# Anything larger is split, so that a laptop's cores all have work.
-_LARGEST_WHOLE = 900**2
+# With its halo, such a tile fits the least memory that a task is ever given.
+_LONGEST_SIDE = 1024
 # The coarsest level's pixels are then in the same places in every tile.
 _ALIGNMENT = 16
 
@@ -53,8 +52,6 @@ class ImageTile:
         """The division depends on the image alone, and so does the catalogue."""
         rows, columns = y.stop - y.start, x.stop - x.start
         down, across = (-(-size // _LONGEST_SIDE) for size in (rows, columns))
-        if down * across == 1 and rows * columns > _LARGEST_WHOLE:
-            down = 2
         return [cls(row, column) for row in _parts(y, down) for column in _parts(x, across)]
 
     @property

@@ -55,7 +55,7 @@ def find_in_image(cube: Cube, request: Request, workers: Workers) -> Result:
         else:
             survey = at_targets(survey, places, search)
         for rows in (survey.sources, survey.components):
-            _finish(rows, scale, step, region, grid.beam * np.outer(grid.step, grid.step))
+            _finish(rows, scale, step, region, search.beam)
         if targets is None:
             survey = survey.taken(np.flatnonzero(np.isfinite(survey.sources["total"])))
 
@@ -66,7 +66,7 @@ def find_in_image(cube: Cube, request: Request, workers: Workers) -> Result:
         step=step,
         rms_map=_filled(rms),
         background_map=_filled(search.background * scale),
-        beam=grid.beam * np.outer(grid.step, grid.step),
+        beam=search.beam,
     )
     details = {
         "beam": searched_beam(replace(grid, cube=cube)),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radiosift.gaussians import SOURCE, Kind, shape_axes, shape_matrices
+from radiosift.gaussians import SOURCE, Kind, profile, shape_axes, shape_matrices
 from radiosift.sampling import FWHM_PER_SIGMA
 from radiosift.source import Quality
 
@@ -11,7 +11,7 @@ _MODEL_ERROR = 0.03
 _SHARED = [name for name in SOURCE.names or () if name not in ("components", "extent")]
 
 
-def combine(components: np.ndarray, count: int) -> np.ndarray:
+def combine(components: np.ndarray, count: int, beam: np.ndarray) -> np.ndarray:
     """The gaussians.SOURCE rows 0 to `count` - 1 of components that name them."""
     parts = components[components["source"] >= 0]
     parts = parts[np.lexsort((-np.abs(parts["peak"]), parts["source"]))]
@@ -22,11 +22,11 @@ def combine(components: np.ndarray, count: int) -> np.ndarray:
     sources["components"], sources["extent"] = np.bincount(owner, minlength=count), sources["major"]
     several = sources["components"] > 1
     if several.any():
-        sources[several] = _merged(sources[several], parts[several[owner]])
+        sources[several] = _merged(sources[several], parts[several[owner]], beam)
     return sources
 
 
-def _merged(sources: np.ndarray, parts: np.ndarray) -> np.ndarray:
+def _merged(sources: np.ndarray, parts: np.ndarray, beam: np.ndarray) -> np.ndarray:
     owner = np.repeat(np.arange(len(sources)), sources["components"])
     starts = np.searchsorted(owner, np.arange(len(sources)))
 
@@ -48,6 +48,8 @@ def _merged(sources: np.ndarray, parts: np.ndarray) -> np.ndarray:
         )
     offset = np.column_stack([parts[axis] - sources[axis][owner] for axis in "xy"])
     shapes = shape_matrices(parts)
+    # The model's value at the middle of its brightest Gaussian.
+    sources["peak"] = summed(parts["peak"] * profile(offset - offset[starts][owner], shapes + beam))
     moments = shapes + FWHM_PER_SIGMA**2 * offset[:, :, None] * offset[:, None]
     sources["major"], sources["minor"], sources["angle"] = shape_axes(
         summed(share[:, None, None] * moments)

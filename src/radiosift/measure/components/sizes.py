@@ -71,7 +71,11 @@ def settle(
     rows["major"], rows["minor"], rows["angle"] = shape_axes(shape)
     beam_width2 = np.sqrt(determinants(beam * scaling))
     width2_err = (
-        beam_width2 * np.exp(area) * np.hypot(area_err, np.minimum(seen["stretch_err"], area))
+        beam_width2
+        * np.exp(area)
+        * np.hypot(
+            area_err, np.clip(area, _AREA_FLOOR, np.maximum(seen["stretch_err"], _AREA_FLOOR))
+        )
     )
     for axis in ("major", "minor"):
         rows[f"{axis}_err"] = np.sqrt(rows[axis] ** 2 + width2_err) - rows[axis]
