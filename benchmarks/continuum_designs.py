@@ -20,6 +20,7 @@ from scipy import ndimage, spatial
 from torch import nn
 from torch.nn import functional
 
+import radiosift
 from radiosift.beam import gaussian_area
 from radiosift.evaluate.image_scoring import LOBED, score_image
 from radiosift.simulate.continuum import image_preset, read_first, read_radio_galaxies, varied_image
@@ -198,10 +199,24 @@ def best_thresholds(network):
     return max(THRESHOLDS, key=merit)
 
 
+def report(name, catalogues, mocks, seconds):
+    pairs = zip(catalogues, mocks, strict=True)
+    scores = [score_image(rows, mock.truth, forgive_fragments=True) for rows, mock in pairs]
+    show(f"{name}; {seconds:.1f} CPU s an image", scores)
+
+
+def instance(model, mocks):
+    """radiosift's own design. Its time includes noise maps and fits."""
+    cubes, started = [mock.cube() for mock in mocks], time.process_time()
+    found = [radiosift.find(cube, model=model, threads=1).catalogue for cube in cubes]
+    report("instance", found, mocks, (time.process_time() - started) / len(mocks))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="folder for checkpoints")
     parser.add_argument("--seconds", type=float, default=240, help="CPU time to train each")
+    parser.add_argument("--instance", help="a model from `radiosift train finder`, to compare")
     options = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -218,14 +233,10 @@ def main():
         found = [catalogue(segment(network, mock), mock, thresholds) for mock in mocks]
         seconds = (time.process_time() - started) / len(mocks)
         weights = sum(each.numel() for each in network.parameters())
-        show(
-            f"{design.__name__}: {weights} weights, {steps} steps, thresholds {thresholds}, "
-            f"{seconds:.1f} CPU s an image",
-            [
-                score_image(rows, mock.truth, forgive_fragments=True)
-                for rows, mock in zip(found, mocks, strict=True)
-            ],
-        )
+        name = f"{design.__name__}: {weights} weights, {steps} steps, thresholds {thresholds}"
+        report(name, found, mocks, seconds)
+    if options.instance:
+        instance(options.instance, mocks)
 
 
 if __name__ == "__main__":
