@@ -346,9 +346,9 @@ def test_the_lotss_rows_are_recovered(data):
     row, apart, _ = SkyCoord(rows["RA"], rows["DEC"]).match_to_catalog_sky(places)
     near = apart < 6 * u.arcsec
     assert near.sum() >= 44
-    assert np.median(ours["flux"][row] / rows["Total_flux"]).to_value(u.one) == pytest.approx(
-        1, abs=0.1
-    )
+    assert np.median((ours["flux"][row] / rows["Total_flux"])[near]).to_value(
+        u.one
+    ) == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize(

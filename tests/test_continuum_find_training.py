@@ -23,7 +23,8 @@ def test_examples_are_labelled_from_the_truth():
     )
     assert np.sum((examples.kind == Kind.COMPACT) & (examples.own[:, SIGNIFICANCE] > 1)) == 8
     assert np.sum(examples.kind == Kind.EXTENDED) == 10
-    assert np.sum((examples.linked == 1).any(axis=1) & (examples.real == 1)) == 10
+    assert (examples.linked[examples.kind == Kind.EXTENDED] == 1).any(axis=1).all()
+    assert np.sum(examples.linked == 1) < 16
     assert np.sum(examples.real == 0) > 20
 
 

@@ -32,7 +32,7 @@ SOURCE = np.dtype([*_SHARED, ("components", np.int32), ("extent", float)])
 """A physical source: the sum and the moments of its components. `extent` is its greatest length."""
 
 
-FIT = np.dtype(
+SINGLE = np.dtype(
     [
         ("xy", float, 2),
         ("ellipse", float, (2, 2)),
@@ -58,6 +58,7 @@ FIT = np.dtype(
         ("stale", bool),
     ]
 )
+FIT = np.dtype([*SINGLE.descr, ("whole", SINGLE)])
 """A Gaussian while the search fits it, on the search grid. `ellipse` includes the beam.
 
 snr, distinct
@@ -74,6 +75,8 @@ total_slope, total_err
     How the logarithm of `total` follows `area`, and its error for a given area.
 stretch_err
     The error of the logarithm of its axis ratio.
+whole
+    For each of a pair of points, the one Gaussian that they replaced.
 level, point, stale
     The level that it was fitted on, whether its shape is held as the beam's, and whether it is
     due to be fitted again.

@@ -94,7 +94,7 @@ def _sources_of(
     # Rounded, so that those that are equally certain are listed by signal-to-noise.
     probability = probability.round(3)
 
-    seen, kept = rejoin_pairs(field.seen, source, field.beam)
+    seen, kept = rejoin_pairs(field.seen, source)
     source, kind = source[kept], verdicts.kind[kept]
     components, members = np.zeros(len(seen), COMPONENT), np.bincount(source)
     # Lobes are larger than single sources tend to be, so each kind has its own sizes.

@@ -93,8 +93,9 @@ class ImageTile:
         seen = np.concatenate(sides)
         seen = seen[~drowned(seen, scene.image, grid.beam)]
         seen["mirrored"] = sidelobes(seen, scene.image, grid.beam)
-        seen["xy"] += corner
-        seen["total"] *= unit
+        for fits in (seen, seen["whole"]):
+            fits["xy"] += corner
+            fits["total"] *= unit
         seen["rms"] *= unit
         cells = moved(self.cells[0], -y.start // CELL), moved(self.cells[1], -x.start // CELL)
         return TileFindings(

@@ -5,10 +5,9 @@ Those are two points about a beam apart, and the core and halo of a source with 
 
 import numpy as np
 
-from radiosift.gaussians import determinants, in_beams, shape_axes, squared_distance
+from radiosift.gaussians import SINGLE, in_beams, shape_axes, squared_distance
 from radiosift.measure.components.fitting import refit
 from radiosift.measure.components.scene import Scene
-from radiosift.sampling import FWHM_PER_SIGMA
 
 _LEAST_SNR = 6.0
 # In beams.
@@ -16,9 +15,7 @@ _LENGTHS, _GREATEST_WIDTH, _LEAST_SEPARATION = (0.65, 3.5), 0.6, 0.6
 # The two have as many parameters as the one. Pairs that are one source are joined again later.
 _LEAST_GAIN = -2.0
 _LEAST_DISTINCT = 3.0
-_GREATEST_REJOINED = 1.6
-# The errors of one free Gaussian, times its signal-to-noise, where noise is correlated as the beam.
-_AREA_ERR, _STRETCH_ERR, _XY_ERR = 1.1, 0.9, 0.45
+_LEAST_KEPT = 0.55
 _LEAST_CUSP_SNR, _LEAST_CUSP_AREA, _LEAST_CUSP_MISFIT, _LEAST_CUSP_GAIN = 20.0, 0.1, 1.3, 22.0
 # The core's and the halo's share of the flux, and of the squared size, for an exponential disc.
 _CUSP_FLUXES, _CUSP_SIZES = np.array([0.45, 0.65]), np.array([0.35, 2.0])
@@ -61,6 +58,7 @@ def split_pairs(scene: Scene, fits: np.ndarray) -> np.ndarray:
         return fits
     arm = 0.4 * length[tried, None] * np.column_stack([np.cos(angle), np.sin(angle)])[tried]
     start = fits[tried, None].repeat(2, axis=1)
+    start["whole"] = start[list(SINGLE.names or ())]
     start["xy"] += np.stack([arm, -arm], axis=1) @ to_pixels.T
     start["total"] /= 2
     start["ellipse"], start["point"] = scene.beam, True
@@ -77,30 +75,20 @@ def split_pairs(scene: Scene, fits: np.ndarray) -> np.ndarray:
     return np.concatenate([np.delete(fits, tried[split]), pairs[split].ravel()])
 
 
-def rejoin_pairs(
-    fits: np.ndarray, source: np.ndarray, beam: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Make one Gaussian again of each source that is just two close points.
+def rejoin_pairs(fits: np.ndarray, source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Put back the one Gaussian where both of its points turn out to be one source.
 
-    Returns the fits, and the rows that they came from.
+    The points have no width, so they would understate its size and flux. Returns the fits, and
+    the rows that they came from.
     """
-    twos = np.flatnonzero((np.bincount(source)[source] == 2) & fits["point"])
-    twos = twos[np.bincount(source[twos], minlength=len(source))[source[twos]] == 2]
-    a, b = twos[np.argsort(source[twos], kind="stable")].reshape(-1, 2).T
-    close = squared_distance(fits["xy"][a] - fits["xy"][b], beam) < _GREATEST_REJOINED**2
-    a, b = a[close], b[close]
-    one, other = fits[a], fits[b]
-    total, offset = one["total"] + other["total"], other["xy"] - one["xy"]
-    share = (other["total"] / total)[:, None]
-    spread = FWHM_PER_SIGMA**2 * (share * (1 - share) * offset)[:, :, None] * offset[:, None]
-    one["ellipse"] = beam + spread
-    one["area"] = np.log(determinants(one["ellipse"]) / determinants(beam)) / 2
-    one["snr"] = (one["snr"] + other["snr"]) * np.exp(-one["area"] / 3)
-    one["xy"], one["total"], one["point"] = one["xy"] + share * offset, total, False
-    widths = np.sqrt(np.diagonal(one["ellipse"], axis1=1, axis2=2))
-    one["xy_err"], one["total_slope"] = _XY_ERR * widths / one["snr"][:, None], 0.5
-    for name, error in (("area_err", _AREA_ERR), ("stretch_err", _STRETCH_ERR), ("total_err", 1)):
-        one[name] = error / one["snr"]
-    fits, kept = fits.copy(), np.delete(np.arange(len(fits)), b)
-    fits[a] = one
+    halves = np.flatnonzero(fits["point"])
+    halves = halves[np.lexsort(fits["whole"]["xy"][halves].T)]
+    a, b = halves[:-1], halves[1:]
+    twins = np.all(fits["whole"]["xy"][a] == fits["whole"]["xy"][b], axis=1)
+    twins &= source[a] == source[b]
+    # If neighbours have since taken much of their flux, the old fit no longer holds.
+    twins &= fits["total"][a] + fits["total"][b] > _LEAST_KEPT * fits["whole"]["total"][a]
+    fits, kept = fits.copy(), np.delete(np.arange(len(fits)), b[twins])
+    for name in SINGLE.names or ():
+        fits[name][a[twins]] = fits["whole"][name][a[twins]]
     return fits[kept], kept
