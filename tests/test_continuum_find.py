@@ -346,9 +346,11 @@ def test_the_lotss_rows_are_recovered(data):
     row, apart, _ = SkyCoord(rows["RA"], rows["DEC"]).match_to_catalog_sky(places)
     near = apart < 6 * u.arcsec
     assert near.sum() >= 44
-    assert np.median((ours["flux"][row] / rows["Total_flux"])[near]).to_value(
-        u.one
-    ) == pytest.approx(1, abs=0.1)
+    ratio = (ours["flux"][row] / rows["Total_flux"]).to_value(u.one)
+    clear = rows["Peak_flux"] > 8 * rows["Isl_rms"]
+    assert np.median(ratio[near & clear]) == pytest.approx(1, abs=0.05)
+    # The survey's faint fluxes are free fits, which noise raises, so ours are lower there.
+    assert 0.85 < np.median(ratio[near]) < 1.05
 
 
 @pytest.mark.parametrize(

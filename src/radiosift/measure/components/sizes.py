@@ -24,9 +24,10 @@ _BORROWED_SOURCES = 5
 _MOST_SOURCES = 3000
 # No beam is known better than this, in area.
 _AREA_FLOOR = 0.015
-# A fit climbs on the noise, and faint sources are found more often where noise has raised them.
-# Measured on the points that are found in mocks, times snr^2.
-_TOTAL_BIAS = 2.6
+# Both measured on the points that are found in mocks. A fit climbs on the noise by this over snr^2.
+_CLIMB = 1.6
+# Near the limit, sources are found more often where noise has raised them: by how much, and where.
+_SELECTION, _LIMIT_SNR, _LIMIT_WIDTH = 0.05, 4.5, 1.7
 # Fainter neighbours and the background add this much to the scatter. Measured on mocks.
 _ERROR_FACTOR = 1.08
 # The typical (major^2 - minor^2) / (major^2 + minor^2) of a resolved source.
@@ -49,7 +50,10 @@ def settle(
     area, area_err, resolved = _posterior(seen, weights)
     fitted = np.log(determinants(seen["ellipse"]) / determinants(beam)) / 2
     rows = np.zeros(len(seen), COMPONENT)
-    total = seen["total"] * np.exp(slope * (area - fitted) - _TOTAL_BIAS / snr**2)
+    selection = _SELECTION * np.exp(-0.5 * (np.maximum(snr - _LIMIT_SNR, 0) / _LIMIT_WIDTH) ** 2)
+    total = seen["total"] * np.exp(slope * (area - fitted) - _CLIMB / snr**2 - selection)
+    # The flux of a likely point allows for the chance that it is not one, but its size is zero.
+    area *= resolved
     if parts:
         # Gaussians that share a patch of emission are right together, and only as they were fitted.
         shared = np.zeros(len(seen), bool)
@@ -101,7 +105,7 @@ def _posterior(seen: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nd
     chances /= chances.sum(axis=1, keepdims=True)
     resolved = (chances[:, 0] < 0.5) & ~seen["point"]
     means = np.maximum((measured * _WIDTHS**2 + _MEANS * noise) / variance, 0)
-    area = resolved * np.vecdot(chances, means)
+    area = ~seen["point"] * np.vecdot(chances, means)
     spread = np.sqrt(
         np.vecdot(chances, (means - area[:, None]) ** 2 + noise * _WIDTHS**2 / variance)
     )
