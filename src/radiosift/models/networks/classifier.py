@@ -13,7 +13,8 @@ from radiosift.models.networks.layers import dense
 from radiosift.models.networks.trunks import make_trunk
 
 _NUMBER_WIDTH = 16
-_VOTES = 10
+# So many members differ enough that one view each will do, at half the cost.
+_VOTES, _CROWD = 10, 5
 _HEAD_WIDTH = 96
 
 
@@ -97,7 +98,8 @@ class Ensemble(nn.Module):
 
     def vote(self, number: int, views: tuple[Tensor, ...], numbers: Tensor | None) -> Tensor:
         """One member's logits. Each member takes other views; one alone takes eight."""
-        count = min(max(_VOTES // len(self.members), 2), ORDER)
+        members = len(self.members)
+        count = 1 if members >= _CROWD else min(_VOTES // members, ORDER)
         turns = [number * count + each for each in range(count)]
         # A Gray code visits all eight symmetries, and every other one is a reflection.
         seen = [symmetry(views[(n + n // ORDER) % 2], (n ^ n >> 1) % ORDER) for n in turns]
