@@ -17,7 +17,7 @@ from radiosift.cli import main
 from radiosift.evaluate.image_scoring import score_image
 from radiosift.gaussians import add_gaussians, peak_of
 from radiosift.models.card import DEFAULT_FINDER
-from radiosift.pipeline import image_tiles
+from radiosift.pipeline import image_search, image_tiles
 from radiosift.simulate import Telescope
 from radiosift.simulate.continuum import Group, MockImage, image_preset
 
@@ -97,6 +97,19 @@ def test_tiles_and_threads_do_not_change_the_clear_sources(mock, found, monkeypa
     assert twins.any(axis=1).mean() > 0.98
     row, twin = np.nonzero(twins)
     assert np.percentile(abs(tiled["flux"][twin] / clear["flux"][row] - 1), 95) < 0.04
+
+
+def test_helper_processes_and_saved_tiles_give_the_same_catalogue(three, tmp_path, monkeypatch):
+    monkeypatch.setattr(image_tiles, "_LONGEST_SIDE", 90)
+    planes = np.concatenate([three.data, three.data + sky(seed=6).data])
+    fits.writeto(tmp_path / "band.fits", planes, three.header)
+    options = {"source": tmp_path / "band.fits", "threads": 2, "resume": tmp_path / "saved"}
+    plain = radiosift.find(tmp_path / "band.fits")
+    monkeypatch.setattr(image_search, "_FEW_TILES", 1)
+    first, again = radiosift.find(**options), radiosift.find(**options)
+    assert again.run["execution"]["resumed_tasks"] == 4
+    for result in (first, again):
+        assert np.array_equal(result.catalogue["flux"], plain.catalogue["flux"])
 
 
 def test_a_source_on_a_seam_is_listed_once(monkeypatch):
@@ -236,6 +249,18 @@ def test_negative_sources_are_listed_on_request():
     assert sorted(sigmas(catalogue["flux"])) == pytest.approx(
         [-300, -100, -9, 40], rel=0.06, abs=2.5
     )
+
+
+@pytest.mark.parametrize("noise_power", [0.3, 2])
+def test_a_sky_turned_negative_gives_the_same_fluxes(noise_power):
+    hdu = sky(
+        (60, 70, 300, 0.4, 0.3, 0),
+        (170, 60, 3000),
+        (120, 180, 30),
+        telescope=replace(TELESCOPE, noise_power=noise_power),
+    )
+    catalogue = radiosift.find(changed(hdu, np.negative), negative=True).catalogue
+    assert sorted(sigmas(catalogue["flux"])) == pytest.approx([-3000, -300, -30], rel=0.02, abs=3)
 
 
 def test_forced_fluxes_are_unbiased_and_empty_places_get_limits():

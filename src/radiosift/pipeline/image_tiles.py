@@ -16,6 +16,7 @@ from radiosift.measure.components.surroundings import look_around
 from radiosift.models.image_views import SEEN
 from radiosift.noise.image_correlation import correlation_area
 from radiosift.noise.image_local import CELL, measure_local_noise
+from radiosift.pipeline.workers import spending
 from radiosift.windows import Window, moved
 
 _HALO = 64
@@ -74,7 +75,8 @@ class ImageTile:
             for part, size in zip((self.y, self.x), grid.shape[1:], strict=True)
         )
         corner, places = np.array([x.start, y.start]), targets[self.holds(targets)]
-        image = _read(grid, (slice(0, 1), y, x))
+        with spending("reading"):
+            image = _read(grid, (slice(0, 1), y, x))
         # Single precision could not hold the square of every unit's noise.
         unit = float(np.abs(image[:: 1 + len(image) // 32]).mean(dtype=float)) or 1.0
         image /= np.float32(unit)
@@ -84,12 +86,13 @@ class ImageTile:
             return TileFindings(
                 np.zeros(0, SEEN), blank, blank, 0, 0.0, np.full(places.shape, np.nan)
             )
-        scene = Scene(image, grid.beam, noise, rms and rms / unit)
         sides, forced = [], places
-        for sign, fits in decompose(scene, negative):
-            sides.append(look_around(scene, fits, sign))
-            if sign > 0 and len(places):
-                forced = force_points(scene, fits, places - corner)
+        with spending("fitting"):
+            scene = Scene(image, grid.beam, noise, rms and rms / unit)
+            for sign, fits in decompose(scene, negative):
+                sides.append(look_around(scene, fits, sign))
+                if sign > 0 and len(places):
+                    forced = force_points(scene, fits, places - corner)
         seen = np.concatenate(sides)
         seen = seen[~drowned(seen, scene.image, grid.beam)]
         seen["mirrored"] = sidelobes(seen, scene.image, grid.beam)

@@ -15,6 +15,7 @@ _LEAST_COARSE_SNR = 3.7
 _DYNAMIC_RANGE, _COARSE_DYNAMIC_RANGE = 0.04, 0.015
 # The first look leaves fainter peaks in, so that the noise is measured with its own.
 _FIRST_SNR = 4.5
+_LEAST_PIXEL_SHARE = 0.4
 # A peak that keeps more of its height two levels coarser is a bump on something broader.
 _GREATEST_PEDESTAL = 0.6
 # The peak between pixels may be this much higher than the best pixel.
@@ -27,7 +28,9 @@ def first_seeds(scene: Scene) -> np.ndarray:
     around = scene.pedestal(seeds["xy"], 2)
     own_share = np.sqrt(determinants(scene.beam) / determinants(scene.beam + blur(2)))
     contrast = (1 - around / seeds["total"]) / (1 - own_share)
-    return seeds[contrast * seeds["snr"] > LEAST_SNR]
+    # The filter rings around a bright source of the other sign, where the pixels have no peak.
+    own = interpolate(scene.residual, seeds["xy"]) > _LEAST_PIXEL_SHARE * seeds["total"]
+    return seeds[own & (contrast * seeds["snr"] > LEAST_SNR)]
 
 
 def best_seeds(scene: Scene, unsettled: np.ndarray) -> np.ndarray:
