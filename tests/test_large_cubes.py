@@ -85,6 +85,20 @@ def test_large_cube_is_tiled_alike_for_any_workers_so_that_it_resumes(small_resu
     assert all(tiling == tilings[0] for tiling in tilings)
 
 
+def test_terabyte_that_would_outgrow_the_limit_is_refused_at_once(small_file):
+    terabyte = ArrayStore(np.broadcast_to(np.float32(0), (160, 40_000, 40_000)))
+    with pytest.raises(InputError, match=r"candidates of small.fits. Raise --memory by \d+MiB"):
+        radiosift.find(replace(radiosift.open_cube(small_file), store=terabyte), memory="400MiB")
+
+
+def test_threads_make_way_for_what_is_set_aside():
+    with start_workers(64, memory="2GiB") as workers:
+        workers.set_aside(1200 * MIB, "the candidates")
+        assert workers.count * workers.task_bytes < (2048 - 1200) * MIB
+        threads = workers.run("a", lambda _: time.sleep(0.01) or threading.get_ident(), range(40))
+        assert 1 < len(set(threads)) <= workers.count
+
+
 class Watched:
     def __init__(self, store):
         self.store, self.shape, self.windows, self.threads = store, store.shape, [], set()

@@ -26,6 +26,8 @@ from radiosift.source import Source
 
 # Such a search takes some ten seconds of one core, which repays starting processes and runtimes.
 _LONG_JOB_VOXELS = 2**29
+# Candidates and noise maps, per voxel of the grid.
+_GATHERED_BYTES_PER_VOXEL = 0.022
 
 
 def find_lines(cube: Cube, request: Request, workers: Workers) -> Result:
@@ -33,7 +35,10 @@ def find_lines(cube: Cube, request: Request, workers: Workers) -> Result:
     cube = mirror.searched()
     grid = standard_grid(cube, request.discard, request.layers)
     region = mirror.region(parse_region(request.region, mirror.cube))
-    long_job = math.prod(part.stop - part.start for part in region.window) >= _LONG_JOB_VOXELS
+    voxels = math.prod(part.stop - part.start for part in region.window)
+    gathered = int(_GATHERED_BYTES_PER_VOXEL * voxels / grid.voxel.prod())
+    workers.set_aside(gathered, f"the candidates of {cube.name}")
+    long_job = voxels >= _LONG_JOB_VOXELS
     model = request.load_model(DEFAULT_FINDER, long_job, workers)
     if model.card.discard is not None and request.discard not in (None, model.card.discard):
         raise InputError(f"{model.card.name} works only at --discard {model.card.discard}.")

@@ -1,5 +1,6 @@
 """Run a stage's tasks on threads or on a Dask cluster: timed, reported and saved."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -107,7 +108,7 @@ class Workers:
         """
         path, helpers = file_of(cube.store), self.count - 1
         left = self.task_bytes - helpers * PROCESS_BYTES // self.count
-        if self.cluster or not helpers or left < 2 * LEAST_TASK_BYTES:
+        if self.cluster or not (helpers and sys.executable) or left < 2 * LEAST_TASK_BYTES:
             return
         if path and not is_gzip(path) and not cube.wavelets and (model is None or model.on_cpu):
             from radiosift.pipeline.processes import Processes
@@ -116,9 +117,20 @@ class Workers:
 
     def check_room(self, needed: int, purpose: str) -> None:
         """Fail if a step that cannot be divided would not fit, even on its own."""
-        if not self.cluster and needed > self.count * self.task_bytes:
-            least = (needed + RESERVED_BYTES) // MIB + 1
-            raise InputError(f"There is too little memory for {purpose}. Give --memory {least}MiB.")
+        if not self.cluster and (lacking := needed - self.count * self.task_bytes) > 0:
+            raise InputError(
+                f"There is too little memory for {purpose}. "
+                f"Raise --memory by {lacking // MIB + 1}MiB, or search a --region."
+            )
+
+    def set_aside(self, needed: int, purpose: str) -> None:
+        """Before any task: keep memory for what they will gather, beyond what the reserve holds."""
+        if not self.cluster and (beyond := needed - RESERVED_BYTES // 2) > 0:
+            self.check_room(beyond + LEAST_TASK_BYTES, purpose)
+            left = Budget.share(self.count, RESERVED_BYTES + self.count * self.task_bytes - beyond)
+            self.pool.shutdown()
+            self.pool = ThreadPoolExecutor(left.count)
+            self.count, self.task_bytes = left.count, left.task_bytes
 
     def map(self, function: Callable[..., Outcome], *tasks: Iterable) -> Iterator[Outcome]:
         """On this process's own threads, and never saved, so any function and value will do."""
