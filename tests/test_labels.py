@@ -44,7 +44,7 @@ def test_labelled_galaxies_are_found_in_gfinder_files(data, name):
     assert result.catalogue["flux"].mask.all()
     assert np.all(result.catalogue["sum"] > 0)
     assert (name == "tiled") == np.ma.is_masked(result.catalogue["ra"].value)
-    assert set(result.run["thread_seconds"]) == {"reading", "decoding", "inference"}
+    assert set(result.run["thread_seconds"]) == {"reading", "decoding", "filtering", "inference"}
 
 
 def test_study(small_file, small_mock, tmp_path):
