@@ -25,6 +25,7 @@ LEAST_MARGIN = 10
 """Pixels and channels around the mask in a cubelet, as in SoFiA's."""
 
 _BATCH_VOXELS = 2**25
+_SLAB_CHANNELS = 512
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,7 +148,10 @@ class Cutouts:
     def __iter__(self) -> Iterator[Cutout]:
         """By channel and in batches, so that a compressed block is seldom decoded twice."""
         windows = {label: self._window(each) for label, each in enumerate(self._sources, 1)}
-        labels = sorted(windows, key=lambda label: windows[label][0].start)
+        # A plain file is read a slab at a time, row by row, so that the page cache can keep up.
+        slab = 1 if self._cube.wavelets else _SLAB_CHANNELS
+        corners = {label: (z.start // slab, y.start) for label, (z, y, _) in windows.items()}
+        labels = sorted(corners, key=corners.__getitem__)
         sizes = [math.prod(part.stop - part.start for part in windows[label]) for label in labels]
         batch_of = dict(zip(labels, np.cumsum(sizes) // _BATCH_VOXELS, strict=True))
         for _, group in groupby(labels, batch_of.get):

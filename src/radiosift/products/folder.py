@@ -58,6 +58,9 @@ def write_folder(
         _clear(folder, files, findings.run["input"]["path"], overwrite)
         for file in (*files, RUN_FILE):
             (staging / file).replace(folder / file)
+    # What a run that was killed while writing left behind.
+    for leftover in folder.glob(".writing-*"):
+        shutil.rmtree(leftover, ignore_errors=True)
 
 
 def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:

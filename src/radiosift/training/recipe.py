@@ -19,6 +19,7 @@ from radiosift.pipeline.request import usual_mode
 from radiosift.pipeline.workers import Progress
 from radiosift.products.findings import CONTINUUM, LINE
 from radiosift.training.mock_examples import CubeMocks, ImageMocks, make_examples
+from radiosift.training.splitting import split_labels
 from radiosift.training.storing import start_torch, train_and_store, work_folder
 
 if TYPE_CHECKING:
@@ -158,6 +159,9 @@ def _prepare(
     from radiosift.training.gfinder import gfinder_job
     from radiosift.training.image_finder import image_finder_job
 
+    if cubes and recipe.architecture == FINDER and not recipe.for_images:
+        # Too few labels should be known before any mock is made.
+        split_labels(cubes)
     work = work_folder(folder, recipe)
     if recipe.architecture == GFINDER:
         return gfinder_job(cubes, recipe.discard or 0)
