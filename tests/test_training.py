@@ -176,14 +176,15 @@ def test_rejected_artefacts_are_unlearned(tmp_path, capsys):
     galaxies, rings = spoilt_cube(tmp_path / "first.fits", 1)
     result = radiosift.find(tmp_path / "first.fits")
     result.write(tmp_path / "first", products="catalogue")
-    command = ["train", "finder", str(tmp_path / "tuned"), str(tmp_path / "first"), "--cubes", "2"]
+    command = ["train", "finder", str(tmp_path / "tuned"), str(tmp_path / "first")]
+    command += ["--cubes", "2", "--steps", "80", "--threads", "1"]
     with closing(Session.open(tmp_path / "first")) as session:
         for word, places in (("reject", rings), ("accept", galaxies)):
             assert main(command) == 1
             assert "`r" in capsys.readouterr().err
             for row in np.flatnonzero(is_near(positions(result.catalogue), places)).tolist():
                 session.judge(row, {"verdict": word}, {"verdict": ""})
-    assert main([*command, "--steps", "80"]) == 0
+    assert main(command) == 0
     galaxies, rings = spoilt_cube(tmp_path / "second.fits", 2)
     before, after = (
         positions(radiosift.find(tmp_path / "second.fits", model=model).catalogue)
