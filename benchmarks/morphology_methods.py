@@ -153,7 +153,9 @@ def few_labels(table):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--seconds", type=float, default=10)
+    groups = {group.__name__: group for group in (networks, surveys, few_labels)}
+    parser.add_argument("--groups", nargs="+", choices=groups, default=list(groups))
     options = parser.parse_args()
     options.out.mkdir(exist_ok=True)
     torch.set_num_threads(1)
@@ -161,5 +163,5 @@ if __name__ == "__main__":
         "| Test | Method | Accuracy | MB | ms a source | Training s | Steps |\n" + "|---" * 7 + "|"
     )
     table = Table(options.out, options.seconds)
-    for group in (networks, surveys, few_labels):
-        group(table)
+    for name in options.groups:
+        groups[name](table)

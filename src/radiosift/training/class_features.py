@@ -34,6 +34,10 @@ def fit_features(examples: ClassExamples, recipe: ClassRecipe) -> tuple[HeldOut,
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         graph = to_onnx(model, initial_types=shape, options={"zipmap": False}, target_opset=18)
     graph = select_model_inputs_outputs(graph, "probabilities")
+    # ONNX Runtime prints a warning for each constant that only the dropped output used.
+    used = {name for node in graph.graph.node for name in node.input}
+    for constant in [each for each in graph.graph.initializer if each.name not in used]:
+        graph.graph.initializer.remove(constant)
     shares = model.predict_proba(features[denied]) if len(denied) else np.zeros((0, 1))
     return HeldOut(examples, denied, vote_scores(shares), balance), graph.SerializeToString()
 
