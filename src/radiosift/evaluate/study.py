@@ -9,7 +9,7 @@ from astropy import units as u
 from astropy.table import QTable
 from matplotlib.figure import Figure
 
-from radiosift.evaluate.labels import open_labelled, validate
+from radiosift.evaluate.labels import open_labelled
 from radiosift.io.threads import thread_count
 from radiosift.models.runtime import Model
 from radiosift.pipeline import find
@@ -58,7 +58,7 @@ def study(
         started = time.perf_counter()
         result = find(source, discard=discard, layers=layers, threads=workers, model=model)
         seconds = (time.perf_counter() - started) * u.s
-        counts = validate(result, labelled.xyz)
+        counts = labelled.validate(result)
         false = counts.rows - counts.true_rows
         rows.append(
             (discard, layers, workers, seconds, counts.true_rows, false, result.run["bottleneck"])
