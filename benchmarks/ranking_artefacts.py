@@ -1,6 +1,6 @@
 """Reject planted artefacts through the review page's server, fine-tune, and search a new cube.
 
-python benchmarks/ranking_artefacts.py WORK [--kinds streak ring spike ripple] [--seeds 1 2]
+python benchmarks/ranking_artefacts.py WORK [--kinds streak ring spike ripple] [--seeds 3 4]
 """
 
 import argparse
@@ -88,7 +88,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
-    parser.add_argument("--seeds", nargs=2, type=int, default=(1, 2))
+    parser.add_argument("--seeds", nargs=2, type=int, default=(3, 4))
     options = parser.parse_args()
     work, kinds = options.work, list(options.kinds)
     work.mkdir(parents=True)

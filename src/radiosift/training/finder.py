@@ -1,6 +1,7 @@
 """Train the line finder: on mocks, and on labelled cubes if there are any."""
 
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from radiosift.training.splitting import split_labels, split_rejected
 _LEARNING_RATE, _FINE_TUNING_RATE = 3e-3, 2e-4
 _VALIDATION_SHARE = 0.04
 _FINE_TUNING_MOCKS, _FINE_TUNING_OWN = 96, 32
+_CONTEXT_JITTER = 0.15
 
 
 def finder_job(mocks: list[Path], cubes: list[Labelled], start: Path | None) -> Job:
@@ -38,7 +40,10 @@ def finder_job(mocks: list[Path], cubes: list[Labelled], start: Path | None) -> 
         if original is not None and own_training is not None:
             batch = training[rng.integers(len(training), size=_FINE_TUNING_MOCKS)]
             drift = drift_loss(network, original.to(network.unit.device), batch, rng)
-            return drift + finder_loss(network, own_training.balanced(rng, _FINE_TUNING_OWN), rng)
+            own = own_training.balanced(rng, _FINE_TUNING_OWN)
+            # Or the network would know the user's cube by its noise, and learn for that one alone.
+            jitter = rng.normal(0, _CONTEXT_JITTER, own.context.shape).astype(np.float32)
+            return drift + finder_loss(network, replace(own, context=own.context + jitter), rng)
         batch = training[rng.integers(len(training), size=BATCH // 2 if cubes else BATCH)]
         if own_training is not None:
             batch = Examples.join([batch, own_training.balanced(rng, BATCH // 2)])
