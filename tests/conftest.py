@@ -7,6 +7,9 @@ from hypothesis import settings
 import radiosift
 from radiosift.simulate import preset
 
+# On a busy machine, PyTorch's threads would spend most of their time spinning.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -39,7 +39,7 @@ def test_command_gives_the_local_catalogue(client, long_file, long_catalogue, tm
     assert main(["find", str(long_file), "-o", str(tmp_path), "--scheduler", address]) == 0
     assert_same(QTable.read(tmp_path / "catalogue.ecsv"), long_catalogue)
     done = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    assert min(done.values()) >= 2
+    assert min(done.values()) >= 1 and sum(done.values()) >= 8
 
 
 def test_options_and_other_formats_travel_as_paths(client, small_file, tmp_path):

@@ -456,8 +456,7 @@ def test_an_image_is_a_cube_of_one_channel(shape, dropped, hertz, tmp_path):
         np.testing.assert_allclose(cube.read(), ORIGINAL.data[26:27, :32, :40], atol=1e-3)
         np.testing.assert_allclose(cube.spectral.frequency_at(np.zeros(1)), hertz)
         assert cube.beam.major_deg == pytest.approx(hdu.header["BMAJ"])
-        with pytest.raises(InputError, match="continuum"):
-            radiosift.find(source)
+        assert radiosift.find(source).run["mode"] == "continuum"
 
 
 @pytest.fixture(scope="module")

@@ -28,8 +28,10 @@ from radiosift.source import Estimate, Quality
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
 STOPPING = """
-import os, sys
+import os, signal, sys
 from radiosift.cli import main
+# A background job inherits Ctrl-C as ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 from radiosift.pipeline.saved import SavedTasks
 save = SavedTasks.save
 def save_then_stop(self, name, outcome):

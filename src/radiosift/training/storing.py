@@ -1,6 +1,7 @@
 """What every kind of model goes through: a work folder, the loop, the export and the card."""
 
 import json
+import os
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict
@@ -20,6 +21,8 @@ _WORK = "unfinished"
 
 def start_torch(threads: int | None, seed: int = 0) -> int:
     """Call before importing anything that needs PyTorch. Returns the number of threads."""
+    # Spinning threads make training ten times slower whenever another program wants a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         import torch
 
