@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from radiosift.gaussians import shape_axes
+
 
 def ellipse_matrix(major: float, minor: float, angle_rad: float) -> np.ndarray:
     """The 2x2 matrix with eigenvalues major^2 and minor^2; the angle runs from axis 0 to 1."""
@@ -18,19 +20,8 @@ def ellipse_matrix(major: float, minor: float, angle_rad: float) -> np.ndarray:
 
 def ellipse_axes(matrix: np.ndarray) -> tuple[float, float, float]:
     """Invert `ellipse_matrix`; the angle is in [0, pi), and an imaginary axis is zero."""
-    major, minor, angle = map(float, axes_of_ellipses(matrix))
+    major, minor, angle = map(float, shape_axes(matrix))
     return major, minor, angle
-
-
-def axes_of_ellipses(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """As `ellipse_axes`, for shape (2, 2, ...)."""
-    (a, b), (_, c) = matrices
-    mean, half_gap = (a + c) / 2, np.hypot((a - c) / 2, b)
-    return (
-        np.sqrt(np.maximum(mean + half_gap, 0)),
-        np.sqrt(np.maximum(mean - half_gap, 0)),
-        np.arctan2(2 * b, a - c) / 2 % np.pi,
-    )
 
 
 def gaussian_area(matrix: np.ndarray) -> float:

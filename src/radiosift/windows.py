@@ -1,5 +1,7 @@
 """Boxes of voxels, and the arithmetic of their slices."""
 
+from itertools import pairwise
+
 import numpy as np
 
 Window = tuple[slice, slice, slice]
@@ -12,6 +14,12 @@ def indices(part: slice) -> np.ndarray:
 
 def moved(part: slice, by: int) -> slice:
     return slice(part.start + by, part.stop + by)
+
+
+def divided(part: slice, count: int) -> list[slice]:
+    """In `count` nearly equal pieces."""
+    edges = np.linspace(part.start, part.stop, count + 1).astype(int).tolist()
+    return [slice(*ends) for ends in pairwise(edges)]
 
 
 def overlap(a: slice, b: slice) -> slice | None:

@@ -58,10 +58,6 @@ class Axes:
     def _order(self) -> tuple[int, ...]:
         return (self.spectral,) * self.stores_channels + (self.latitude, self.longitude)
 
-    @property
-    def stored_shape(self) -> tuple[int, ...]:
-        return self.lengths[::-1]
-
     @cached_property
     def shape(self) -> tuple[int, int, int]:
         channels, rows, columns = [1, *(self.lengths[axis - 1] for axis in self._order)][-3:]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radiosift.beam import axes_of_ellipses
+from radiosift.gaussians import shape_axes
 from radiosift.noise.model import NoiseModel
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.sampling import FWHM_PER_SIGMA
@@ -118,7 +118,7 @@ def _shape(
     draws = np.random.default_rng(0).standard_normal((_DRAWS + 1, 3))
     draws[0] = 0
     xx, xy, yy = FWHM_PER_SIGMA**2 * (values + errors * draws).T
-    major, minor, angle = axes_of_ellipses(np.array([[xx, xy], [xy, yy]]) - beam[..., None])
+    major, minor, angle = shape_axes(np.array([[xx, xy], [xy, yy]]).transpose(2, 0, 1) - beam)
     ratio2 = (minor / np.maximum(major, 1e-9)) ** 2
     tilt = np.arccos(np.sqrt(np.clip((ratio2 - _THICKNESS**2) / (1 - _THICKNESS**2), 0, 1)))
     angle = angle[0] + (angle - angle[0] + np.pi / 2) % np.pi - np.pi / 2

@@ -1,7 +1,6 @@
 """How an image is divided, and the search of one part."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from radiosift.models.image_views import SEEN
 from radiosift.noise.image_correlation import correlation_area
 from radiosift.noise.image_local import CELL, measure_local_noise
 from radiosift.pipeline.workers import spending
-from radiosift.windows import Window, moved
+from radiosift.windows import Window, divided, moved
 
 _HALO = 64
 # With its halo, such a tile fits the least memory that a task is ever given.
@@ -53,7 +52,7 @@ class ImageTile:
         """The division depends on the image alone, and so does the catalogue."""
         rows, columns = y.stop - y.start, x.stop - x.start
         down, across = (-(-size // _LONGEST_SIDE) for size in (rows, columns))
-        return [cls(row, column) for row in _parts(y, down) for column in _parts(x, across)]
+        return [cls(row, column) for row in divided(y, down) for column in divided(x, across)]
 
     @property
     def cells(self) -> tuple[slice, slice]:
@@ -140,8 +139,3 @@ def _read(grid: Grid, window: Window) -> np.ndarray:
 def seam(seen: np.ndarray) -> np.ndarray:
     """How far each of a tile's Gaussians may lie in the next, so that none falls between."""
     return 0.12 * np.sqrt(np.trace(seen["ellipse"], axis1=1, axis2=2))
-
-
-def _parts(whole: slice, count: int) -> list[slice]:
-    edges = np.linspace(whole.start, whole.stop, count + 1).astype(int).tolist()
-    return [slice(*ends) for ends in pairwise(edges)]

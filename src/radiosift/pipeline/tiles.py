@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from radiosift.noise.band import Band
 from radiosift.noise.baseline import Baseline
 from radiosift.pipeline.budget import MIB
 from radiosift.pyramid import Level
+from radiosift.windows import divided
 
 HALO = peaks.REACH + bands.REACH
 
@@ -86,10 +87,7 @@ def split_sky(whole: Tile, workers: int, task_bytes: int = _LARGEST_TILE_BYTES) 
     down, across = (range(1, max(size // _SMALLEST_CORE, 1) + 1) for size in (rows, columns))
     best = min(product(down, across), key=cost)
     return [
-        replace(whole, y=y, x=x) for y in _parts(whole.y, best[0]) for x in _parts(whole.x, best[1])
+        replace(whole, y=y, x=x)
+        for y in divided(whole.y, best[0])
+        for x in divided(whole.x, best[1])
     ]
-
-
-def _parts(whole: slice, count: int) -> list[slice]:
-    edges = np.linspace(whole.start, whole.stop, count + 1).astype(int).tolist()
-    return [slice(*ends) for ends in pairwise(edges)]

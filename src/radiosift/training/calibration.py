@@ -36,8 +36,8 @@ def calibrate(network: nn.Module, examples: Examples) -> Calibration:
     factors = np.quantile(misses[found if found.any() else real], 0.683, axis=0)
     return Calibration(
         false_per_voxel=float(examples.weight[kept & ~real].sum() / examples.voxels.sum()),
-        false_slope=_slope(excess[kept & ~real], examples.weight[kept & ~real]),
-        true_slope=_slope(excess[kept & real], examples.weight[kept & real]),
+        false_slope=score_slope(excess[kept & ~real], examples.weight[kept & ~real]),
+        true_slope=score_slope(excess[kept & real], examples.weight[kept & real]),
         error_factors=dict(
             zip(views.ESTIMATES, factors.astype(float).round(3).tolist(), strict=True)
         ),
@@ -65,7 +65,7 @@ def carried_over(original: Calibration, before: Calibration, after: Calibration)
     )
 
 
-def _slope(excess: np.ndarray, weight: np.ndarray) -> float:
-    """The maximum-likelihood exponential, with values beyond the range only counted as such."""
-    inside = weight[excess < _SLOPE_RANGE].sum()
-    return float((inside + 1) / (weight @ np.minimum(excess, _SLOPE_RANGE) + 1))
+def score_slope(excess: np.ndarray, weight: np.ndarray, fitted: float = _SLOPE_RANGE) -> float:
+    """The maximum-likelihood exponential, with values beyond `fitted` only counted as such."""
+    inside = weight[excess < fitted].sum()
+    return float((inside + 1) / (weight @ np.minimum(excess, fitted) + 1))

@@ -15,6 +15,7 @@ from radiosift.gaussians import Kind
 from radiosift.models import image_views as views
 from radiosift.models.card import WEIGHTS, Calibration
 from radiosift.models.networks.continuum import ContinuumNetwork
+from radiosift.training.calibration import score_slope
 from radiosift.training.image_examples import UNKNOWN, ImageExamples, labelled_examples
 from radiosift.training.loop import Job, Schedule
 
@@ -105,13 +106,9 @@ def _calibration(network: ContinuumNetwork, examples: ImageExamples) -> Calibrat
     excess = _answers(network, examples)[:, views.SCORE].cpu().numpy() - LOWEST_SCORE
     kept = (excess > 0) & ~(examples.linked == 1).any(axis=1)
     false, true = (excess[kept & (examples.real == label)] for label in (0, 1))
-
-    def slope(values: np.ndarray) -> float:
-        return float((np.sum(values < _SLOPE_RANGE) + 1) / (values.clip(0, _SLOPE_RANGE).sum() + 1))
-
     return Calibration(
         false_per_voxel=float(len(false) / examples.beams.sum()),
-        false_slope=slope(false),
-        true_slope=slope(true),
+        false_slope=score_slope(false, np.ones(len(false)), _SLOPE_RANGE),
+        true_slope=score_slope(true, np.ones(len(true)), _SLOPE_RANGE),
         error_factors={},
     )
