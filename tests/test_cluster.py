@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -16,12 +17,15 @@ from radiosift.cli import main
 from radiosift.models.runtime import Model
 from radiosift.pipeline.workers import start_workers
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 
 @pytest.fixture(scope="module")
 def client():
     with (
+        # Stealing would make where a task runs depend on how long the others take.
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -40,6 +44,13 @@ def test_command_gives_the_local_catalogue(client, long_file, long_catalogue, tm
     assert_same(QTable.read(tmp_path / "catalogue.ecsv"), long_catalogue)
     done = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert min(done.values()) >= 1 and sum(done.values()) >= 8
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_short_stage_is_shared_evenly(client, count):
+    with start_workers(client=client) as workers:
+        places = workers.run("where", lambda _: os.getpid(), range(count))
+    assert list(Counter(places).values()) == [count // 2] * 2
 
 
 def test_options_and_other_formats_travel_as_paths(client, small_file, tmp_path):

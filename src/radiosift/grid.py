@@ -88,6 +88,14 @@ class Grid:
     def from_cube(self, xyz: np.ndarray) -> np.ndarray:
         return (xyz - [0, 0, (self.binning - 1) / 2]) / self.voxel
 
+    def pixels_of(self, y: slice, x: slice, beyond: int = 0) -> tuple[slice, slice]:
+        """The grid's rows and columns for those of the cube, with `beyond` more at the far ends."""
+        rows, columns = (
+            slice(int(part.start / step), min(int((part.stop - 1) / step) + 1 + beyond, size))
+            for part, step, size in zip((y, x), self.step[::-1], self.shape[1:], strict=True)
+        )
+        return rows, columns
+
     def cube_channels(self, channels: slice) -> slice:
         return slice(
             channels.start * self.binning, min(channels.stop * self.binning, self.cube.shape[0])

@@ -27,6 +27,8 @@ _CONNECT_SECONDS = 10
 _PIECE_BYTES = 8 * 2**20
 # Dask pauses a worker that uses 80% of its memory limit.
 _SHARE_OF_WORKER = 0.7
+# With more tasks than this, Dask queues them and feeds whichever worker is free.
+_DEALT_PER_THREAD = 2
 
 _opening = threading.RLock()
 _functions: dict[str, Callable] = {}
@@ -38,13 +40,12 @@ class Cluster:
 
     def budget(self, limit: int | None) -> Budget:
         """Tasks fit the poorest worker. There may be none yet, if they wait in a batch queue."""
-        workers = self.client.scheduler_info(n_workers=-1)["workers"].values()
         budgets = [
             Budget.share(
                 each["nthreads"],
                 limit or int(_SHARE_OF_WORKER * (each["memory_limit"] or 0)) or default_memory(),
             )
-            for each in workers
+            for each in self._workers().values()
         ] or [Budget.share(1, limit or default_memory())]
         return Budget(sum(each.count for each in budgets), min(each.task_bytes for each in budgets))
 
@@ -56,14 +57,18 @@ class Cluster:
             self.client.submit(bytes, whole[start : start + _PIECE_BYTES], pure=False)
             for start in range(0, len(whole), _PIECE_BYTES)
         ]
-        futures = self.client.map(
-            _work,
-            list(map(dumps, tasks.values())),
-            key=[f"radiosift-{token}-{number}" for number in tasks],
-            version=__version__,
-            token=token,
-            pieces=pieces,
-        )
+        shipped = list(map(dumps, tasks.values()))
+        keys = [f"radiosift-{token}-{number}" for number in tasks]
+        shared = {"version": __version__, "token": token, "pieces": pieces}
+        # Left to itself, Dask gives a short stage wholly to the worker that holds its pieces.
+        seats = self._seats()
+        futures = [
+            self.client.submit(
+                _work, task, key=key, workers=seat, allow_other_workers=True, **shared
+            )
+            for task, key, seat in zip(shipped, keys, seats, strict=False)
+        ]
+        futures += self.client.map(_work, shipped[len(seats) :], key=keys[len(seats) :], **shared)
         numbers = dict(zip(futures, tasks, strict=True))
         try:
             for future in distributed.as_completed(futures, loop=self.client.loop):
@@ -82,6 +87,18 @@ class Cluster:
         finally:
             for future in (*numbers, *pieces):
                 future.release()
+
+    def _workers(self) -> dict[str, dict[str, Any]]:
+        return self.client.scheduler_info(n_workers=-1)["workers"]
+
+    def _seats(self) -> list[str]:
+        """The workers' addresses in turn, as often as their threads can take tasks."""
+        turns = [
+            (turn, address)
+            for address, worker in self._workers().items()
+            for turn in range(_DEALT_PER_THREAD * worker["nthreads"])
+        ]
+        return [address for _, address in sorted(turns)]
 
 
 @contextmanager

@@ -44,7 +44,7 @@ class ImageSearch:
         targets: np.ndarray = _NO_TARGETS,
     ) -> Self:
         """`targets` are the (x, y) on the grid at which to force a point."""
-        tiles = ImageTile.split(*grid_area(grid, region))
+        tiles = ImageTile.split(*grid.pixels_of(region.y, region.x, beyond=1))
         if len(tiles) > _FEW_TILES:
             workers.use_processes(grid.cube, None)
         search = partial(ImageTile.search, grid=grid, rms=rms, negative=negative, targets=targets)
@@ -76,16 +76,6 @@ class ImageSearch:
     @property
     def beams(self) -> float:
         return float(self.pixels / np.sqrt(determinants(self.grid.beam)))
-
-
-def grid_area(grid: Grid, region: Region) -> tuple[slice, slice]:
-    y, x = (
-        slice(int(part.start / step), min(int((part.stop - 1) / step) + 2, size))
-        for part, step, size in zip(
-            (region.y, region.x), grid.step[::-1], grid.shape[1:], strict=True
-        )
-    )
-    return y, x
 
 
 def _twins(seen: np.ndarray, home: np.ndarray, strays: np.ndarray) -> np.ndarray:

@@ -89,12 +89,7 @@ class Search:
     def _on_grid(
         self, grid: Grid, workers: Workers
     ) -> tuple[list[np.ndarray], list[BandMaps], int]:
-        y, x = (
-            slice(int(part.start / step), min(int((part.stop - 1) / step) + 1, size))
-            for part, step, size in zip(
-                (self.region.y, self.region.x), grid.step[::-1], grid.shape[1:], strict=True
-            )
-        )
+        y, x = grid.pixels_of(self.region.y, self.region.x)
         bands = self._bands(grid, y, x, workers)
         share = -(-workers.count // max(len(bands), 1))
         places = [
