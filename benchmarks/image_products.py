@@ -14,8 +14,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 import radiosift
+from radiosift.io.table_writing import plain_values
 from radiosift.products.choices import WRITERS
-from radiosift.products.tables import plain_values
 from radiosift.simulate.continuum import image_preset
 
 SEEDS = (81, 82, 83)

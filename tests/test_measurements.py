@@ -11,7 +11,7 @@ from skies import TELESCOPE, galaxy, sky
 import radiosift
 from radiosift import Quality
 from radiosift.evaluate.scoring import score
-from radiosift.products.distances import luminosity_distance_mpc
+from radiosift.products.line.distances import luminosity_distance_mpc
 from radiosift.simulate import preset
 
 

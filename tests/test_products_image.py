@@ -17,11 +17,10 @@ from hypothesis import strategies as st
 
 import radiosift
 from radiosift.cube import pixel_wcs
+from radiosift.io.table_writing import plain_values, write_ecsv
 from radiosift.products import images
 from radiosift.products.choices import WRITERS, products_for
 from radiosift.products.continuum.shapelets import rebuild_shapelets
-from radiosift.products.ecsv import write_ecsv
-from radiosift.products.tables import plain_values
 from radiosift.source import Quality
 
 # A point, an ellipse, a double, a negative point, and an artefact.

@@ -9,13 +9,12 @@ import numpy as np
 from astropy.table import MaskedColumn, QTable
 
 from radiosift.io.destination import staged
+from radiosift.io.table_writing import write_csv, write_ecsv
 from radiosift.morphology.classifier import Classifier
 from radiosift.morphology.cutouts import PathLike, as_paths
 from radiosift.morphology.pictures import Doubt
 from radiosift.morphology.sample import CLASS, Sample, open_sample
 from radiosift.pipeline.workers import Progress, start_workers
-from radiosift.products.ecsv import write_ecsv
-from radiosift.products.tables import write_csv
 from radiosift.version import __version__
 
 FORMAT_VERSION = 1
@@ -40,14 +39,14 @@ class Classes:
 
     def write_page(self, path: PathLike, overwrite: bool = False) -> None:
         """A page of the sources, their classes and where the model looked."""
-        from radiosift.products.classes_page import class_page
+        from radiosift.products.report.classes import class_page
 
         with staged(Path(path), None, overwrite) as partial:
             partial.write_bytes(class_page(self.table, self.sample, self.classifier))
 
     def add_to_report(self, path: PathLike) -> None:
         """Put the same into a report from `find`, in place of any earlier classes."""
-        from radiosift.products.classes_page import with_classes
+        from radiosift.products.report.classes import with_classes
 
         report = with_classes(Path(path), self.table, self.sample, self.classifier)
         with staged(Path(path), None, overwrite=True) as partial:

@@ -20,8 +20,8 @@ from radiosift.pipeline.search import Search, standard_grid
 from radiosift.pipeline.survey import Survey
 from radiosift.pipeline.targets import Targets
 from radiosift.pipeline.workers import Workers
-from radiosift.products.catalogue import build_catalogue
 from radiosift.products.findings import Heat
+from radiosift.products.line.catalogue import build_catalogue
 from radiosift.source import Source
 
 # Such a search takes some ten seconds of one core, which repays starting processes and runtimes.

@@ -19,8 +19,8 @@ from radiosift.products.findings import CONTINUUM, LINE, Findings
 from radiosift.products.folder import write_folder
 
 if TYPE_CHECKING:
-    from radiosift.products.cutouts import Cutouts
-    from radiosift.products.maps import FieldMaps
+    from radiosift.products.line.cutouts import Cutouts
+    from radiosift.products.line.maps import FieldMaps
 
 
 class Result(Findings[Any, Any]):
@@ -76,7 +76,7 @@ class Result(Findings[Any, Any]):
         source : int, optional
             An `id` in the catalogue. The whole field by default.
         """
-        from radiosift.products.maps import MomentImages
+        from radiosift.products.line.maps import MomentImages
 
         self._refuse_image("moment maps", "model,residual")
         if order not in (0, 1, 2):
@@ -90,7 +90,7 @@ class Result(Findings[Any, Any]):
 
     def spectrum(self, *, source: int) -> QTable:
         """The spectrum of the source with this `id`, with line-free channels on both sides."""
-        from radiosift.products.spectra import measure_spectrum, spectrum_table
+        from radiosift.products.line.spectra import measure_spectrum, spectrum_table
 
         self._refuse_image("line spectra", "spectra")
         return spectrum_table([measure_spectrum(self._cutouts.read(source))], self.cube)
@@ -104,13 +104,13 @@ class Result(Findings[Any, Any]):
 
     @cached_property
     def _cutouts(self) -> "Cutouts":
-        from radiosift.products.cutouts import Cutouts
+        from radiosift.products.line.cutouts import Cutouts
 
         return Cutouts(self)
 
     @cached_property
     def _field(self) -> "FieldMaps":
-        from radiosift.products.maps import FieldMaps, MomentImages
+        from radiosift.products.line.maps import FieldMaps, MomentImages
 
         field = FieldMaps(MomentImages(self.cube).scale, self.cube.shape)
         for cutout in self._cutouts:

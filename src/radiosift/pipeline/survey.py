@@ -22,7 +22,7 @@ from radiosift.noise.model import NoiseModel
 from radiosift.pipeline.outlining import file_order, outline_galaxies
 from radiosift.pipeline.search import Search
 from radiosift.pipeline.workers import Workers
-from radiosift.products.cutouts import cutout_window
+from radiosift.products.line.cutouts import cutout_window
 from radiosift.source import Source
 
 _HIGHEST_SCORE = 60.0

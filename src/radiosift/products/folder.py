@@ -69,7 +69,7 @@ def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
     writers = [writer for writer in started if writer]
     if not writers:
         return
-    from radiosift.products.cutouts import Cutouts
+    from radiosift.products.line.cutouts import Cutouts
 
     # The matrices are small, so more BLAS threads would only spin, and double the CPU time.
     with threadpool_limits(1):
@@ -79,7 +79,7 @@ def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
     for writer in writers:
         writer.finish()
     if findings.heat is not None:
-        from radiosift.products.heat import write_heat_pictures
+        from radiosift.products.line.heat import write_heat_pictures
 
         write_heat_pictures(findings, folder)
 

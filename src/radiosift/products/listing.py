@@ -6,9 +6,9 @@ from pathlib import Path
 
 from astropy.table import QTable
 
-from radiosift.products.ecsv import write_ecsv
+from radiosift.io.table_writing import write_csv, write_ecsv
 from radiosift.products.findings import Findings, ImageSources
-from radiosift.products.tables import write_csv, write_fits_table, write_votable
+from radiosift.products.tables import write_fits_table, write_votable
 
 
 def _write(

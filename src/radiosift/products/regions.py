@@ -10,8 +10,8 @@ from radiosift.gaussians import shape_axes
 from radiosift.measure.apertures import apparent_ellipse
 from radiosift.measure.footprints import Apparent
 from radiosift.products.columns import Places
-from radiosift.products.cutouts import is_absorption
 from radiosift.products.findings import ImageFindings, LineFindings
+from radiosift.products.line.cutouts import is_absorption
 from radiosift.source import Quality
 
 

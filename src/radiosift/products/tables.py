@@ -1,6 +1,5 @@
-"""Tables for other programs: VOTable, FITS and CSV."""
+"""Tables for other programs: VOTable and FITS."""
 
-import csv
 import re
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from astropy.io import fits
 from astropy.io.votable import from_table, tree
 from astropy.table import MaskedColumn, QTable, Table
 
+from radiosift.io.table_writing import plain_values
 from radiosift.products.columns import masked_if_unknown
 
 Column = tuple[np.ndarray, u.UnitBase | None, str]
@@ -76,15 +76,6 @@ def described_table(columns: dict[str, Column], meta: dict[str, Any]) -> QTable:
     return table
 
 
-def plain_values(column: Any) -> np.ndarray:
-    """A table's column without its unit, and with NaN where it is masked."""
-    values = np.array(getattr(column, "unmasked", column), subok=False)
-    missing = np.asarray(getattr(column, "mask", False))
-    if missing.any():
-        return np.where(missing, "" if values.dtype.kind == "U" else np.nan, values)
-    return values
-
-
 def ucd(name: str, frame: str | None = None, line: bool = True) -> str | None:
     """The IVOA content descriptor of a column, in the catalogue of a `line` cube or an image."""
     stem, _, suffix = name.rpartition("_")
@@ -124,20 +115,6 @@ def write_fits_table(catalogue: QTable, path: Path) -> None:
         keyword = _FITS_KEYS.get(key, key.upper())
         hdu.header.append((keyword if len(keyword) <= 8 else f"HIERARCH {keyword}", value))
     hdu.writeto(path)
-
-
-def write_csv(catalogue: QTable, path: Path) -> None:
-    """Names, then rows, in the catalogue's units. A masked value is an empty cell."""
-    columns = [map(_cell, plain_values(each).tolist()) for each in catalogue.itercols()]
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([catalogue.colnames, *zip(*columns, strict=True)])
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        # A spreadsheet would run it as a formula.
-        return f"'{value}"
-    return "" if value != value else value
 
 
 def _unmixed(catalogue: QTable) -> Table:

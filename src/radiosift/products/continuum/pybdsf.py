@@ -8,6 +8,7 @@ from astropy.io import fits
 
 from radiosift.beam import gaussian_area
 from radiosift.gaussians import shape_axes
+from radiosift.io.table_writing import plain_values
 from radiosift.measure.footprints import Apparent, noise_at
 from radiosift.neighbours import chained
 from radiosift.products.columns import Places
@@ -16,7 +17,6 @@ from radiosift.products.continuum.equatorial import j2000_places
 from radiosift.products.continuum.maps import Model, read_labels
 from radiosift.products.findings import ImageFindings
 from radiosift.products.images import slabs
-from radiosift.products.tables import plain_values
 from radiosift.version import __version__
 
 Fields = dict[str, tuple[np.ndarray, str | None]]

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from radiosift.gaussians import shape_matrices
+from radiosift.io.table_writing import plain_values
 from radiosift.products.continuum.catalogue import jy_per_total
 from radiosift.products.continuum.equatorial import j2000_places
 from radiosift.products.findings import ImageFindings
-from radiosift.products.tables import plain_values
 from radiosift.source import Quality
 
 _FORMAT = (

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from astropy import units as u
 
+from radiosift.io.table_writing import write_ecsv
 from radiosift.measure.spectral_index import channel_fluxes
 from radiosift.products.columns import explain_masking
-from radiosift.products.ecsv import write_ecsv
 from radiosift.products.findings import ImageFindings
 from radiosift.products.tables import Column, described_table
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from radiosift.cube import Cube
 from radiosift.products.brightness import product_unit
-from radiosift.products.cutouts import Cutout
 from radiosift.products.findings import LineFindings
-from radiosift.products.maps import Scale
-from radiosift.products.noise import noise_map, noise_spectrum
+from radiosift.products.line.cutouts import Cutout
+from radiosift.products.line.maps import Scale
+from radiosift.products.line.noise import noise_map, noise_spectrum
+from radiosift.products.line.spectra import jy_per_sum, measure_spectrum
 from radiosift.products.report.packing import listed, pack
 from radiosift.products.report.page import spelled, write_page
-from radiosift.products.spectra import jy_per_sum, measure_spectrum
 
 _LARGEST_IMAGE = 160
 # Finer pixels than this many to one of the search grid add bytes but no detail.

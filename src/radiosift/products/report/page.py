@@ -8,10 +8,10 @@ import numpy as np
 from astropy.table import QTable
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from radiosift.io.table_writing import plain_values
 from radiosift.products.findings import Findings
 from radiosift.products.report.graticule import graticule
 from radiosift.products.report.packing import listed
-from radiosift.products.tables import plain_values
 from radiosift.source import Quality
 
 MOST_CANDIDATES = 20_000

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from radiosift.beam import ellipse_axes
+from radiosift.io.table_writing import plain_values
 from radiosift.products.brightness import product_factor
-from radiosift.products.cutouts import Cutout
 from radiosift.products.findings import LineFindings
+from radiosift.products.line.cutouts import Cutout
 from radiosift.products.sofia.units import Units
-from radiosift.products.tables import plain_values
 from radiosift.source import Quality
 from radiosift.spectral import line_width
 

@@ -5,17 +5,17 @@ from pathlib import Path
 import numpy as np
 
 from radiosift.io.headers import Headers, content_cards
-from radiosift.products.cubelets import CubeletWriter
-from radiosift.products.cutouts import LEAST_MARGIN, Cutout
-from radiosift.products.cuts import position_velocity
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import stream_cube, write_image
-from radiosift.products.maps import MomentWriter
-from radiosift.products.mask import Labels, write_sky_mask
+from radiosift.products.line.cubelets import CubeletWriter
+from radiosift.products.line.cutouts import LEAST_MARGIN, Cutout
+from radiosift.products.line.cuts import position_velocity
+from radiosift.products.line.maps import MomentWriter
+from radiosift.products.line.mask import Labels, write_sky_mask
+from radiosift.products.line.spectra import measure_spectrum
 from radiosift.products.sofia.columns import Columns, Field, Row
 from radiosift.products.sofia.text import CREATOR, write_columns, write_xml
 from radiosift.products.sofia.units import Units
-from radiosift.products.spectra import measure_spectrum
 
 # Not the input's name: some readers hand these paths to a shell.
 PREFIX = "sofia_"

@@ -4,8 +4,8 @@ import numpy as np
 
 from radiosift.cube import Cube
 from radiosift.products.brightness import JY_PER_BEAM, product_unit
-from radiosift.products.maps import Scale
-from radiosift.products.spectra import jy_per_sum
+from radiosift.products.line.maps import Scale
+from radiosift.products.line.spectra import jy_per_sum
 
 _SPECTRAL_COLUMNS = {
     "FREQ": ("freq", "Hz", "em.freq"),

@@ -10,7 +10,7 @@ from radiosift.beam import ellipse_matrix
 from radiosift.cube import Cube
 from radiosift.grid import Grid
 from radiosift.products.columns import Columns, Places, make_table
-from radiosift.products.distances import luminosity_distance_mpc
+from radiosift.products.line.distances import luminosity_distance_mpc
 from radiosift.source import Source
 from radiosift.spectral import C_KMS
 

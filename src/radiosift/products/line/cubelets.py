@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from radiosift.io.headers import Headers, content_cards
+from radiosift.io.table_writing import plain_values
 from radiosift.products.brightness import product_unit
-from radiosift.products.cutouts import LEAST_MARGIN, Cutout
-from radiosift.products.cuts import position_velocity
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import write_image
-from radiosift.products.maps import MomentImages, Scale
-from radiosift.products.tables import plain_values
+from radiosift.products.line.cutouts import LEAST_MARGIN, Cutout
+from radiosift.products.line.cuts import position_velocity
+from radiosift.products.line.maps import MomentImages, Scale
 
 FOLDER = "sources"
 

@@ -1,17 +1,40 @@
-"""ECSV files. astropy's own writer takes longer over a catalogue than the search for it."""
+"""Write ECSV and CSV. astropy's own writers take longer over a catalogue than the search for it."""
 
+import csv
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import orjson
 import yaml
 from astropy.table import QTable
 
-from radiosift.products.tables import plain_values
-
 _ROWS_AT_ONCE = 10_000
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+def plain_values(column: Any) -> np.ndarray:
+    """A table's column without its unit, and with NaN where it is masked."""
+    values = np.array(getattr(column, "unmasked", column), subok=False)
+    missing = np.asarray(getattr(column, "mask", False))
+    if missing.any():
+        return np.where(missing, "" if values.dtype.kind == "U" else np.nan, values)
+    return values
+
+
+def write_csv(catalogue: QTable, path: Path) -> None:
+    """Names, then rows, in the catalogue's units. A masked value is an empty cell."""
+    columns = [map(_cell, plain_values(each).tolist()) for each in catalogue.itercols()]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([catalogue.colnames, *zip(*columns, strict=True)])
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        # A spreadsheet would run it as a formula.
+        return f"'{value}"
+    return "" if value != value else value
 
 
 def write_ecsv(table: QTable, path: Path) -> None:

@@ -10,8 +10,8 @@ from astropy.table import QTable
 from radiosift.cube import Cube
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.columns import explain_masking
-from radiosift.products.cutouts import Cutout
 from radiosift.products.findings import LineFindings
+from radiosift.products.line.cutouts import Cutout
 from radiosift.products.tables import Column, described_table
 from radiosift.spectral import C_KMS
 

@@ -9,7 +9,7 @@ from radiosift.noise.model import NoiseModel
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import stream_cube, write_image
-from radiosift.products.spectra import channel_columns
+from radiosift.products.line.spectra import channel_columns
 from radiosift.products.tables import described_table
 from radiosift.windows import Window
 

@@ -11,15 +11,15 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
 from radiosift.errors import InputError
+from radiosift.io.table_writing import plain_values
 from radiosift.morphology.attention import attention
 from radiosift.morphology.classifier import Classifier
 from radiosift.morphology.pictures import SIDE, Doubt
 from radiosift.morphology.sample import CLASS, Sample
-from radiosift.products.tables import plain_values
 
 MOST_CARDS = 120
 
-_ASSETS = Path(__file__).with_name("report") / "assets"
+_ASSETS = Path(__file__).with_name("assets")
 _START, _END, _AFTER = b"<!-- classes -->", b"<!-- /classes -->", b"</header>"
 _LEAST_HALF_SIDE = 14
 _HEAT = np.array([255, 120, 0])

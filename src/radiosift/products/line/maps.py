@@ -10,11 +10,11 @@ from astropy import units as u
 from radiosift.cube import Cube
 from radiosift.io.headers import Headers, content_cards
 from radiosift.products.brightness import JY_PER_BEAM, product_unit
-from radiosift.products.catalogue import KMS
-from radiosift.products.cutouts import Cutout
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import Image, write_image
-from radiosift.products.moments import LEAST_PIXEL_SNR
+from radiosift.products.line.catalogue import KMS
+from radiosift.products.line.cutouts import Cutout
+from radiosift.products.line.moments import LEAST_PIXEL_SNR
 from radiosift.spectral import C_KMS
 from radiosift.windows import Window
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radiosift.products.correlation import Correlation, gaussian_matrix
+from radiosift.products.line.correlation import Correlation, gaussian_matrix
 
 LEAST_PIXEL_SNR = 3.0
 LEAST_SMOOTHED_SNR = 2.0

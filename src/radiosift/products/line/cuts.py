@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radiosift.products.cutouts import Cutout
+from radiosift.products.line.cutouts import Cutout
 
 
 def position_velocity(values: np.ndarray, cutout: Cutout, step_xy: np.ndarray) -> np.ndarray:

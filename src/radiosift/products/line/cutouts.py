@@ -14,10 +14,10 @@ import numpy as np
 from radiosift.errors import InputError
 from radiosift.grid import Grid
 from radiosift.products.brightness import product_factor
-from radiosift.products.correlation import Correlation
 from radiosift.products.findings import LineFindings
-from radiosift.products.mask import Labels
-from radiosift.products.moments import Moments, measure_moments
+from radiosift.products.line.correlation import Correlation
+from radiosift.products.line.mask import Labels
+from radiosift.products.line.moments import Moments, measure_moments
 from radiosift.source import Quality, Source
 from radiosift.windows import Window, whole, widened, within
 
