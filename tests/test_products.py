@@ -16,6 +16,7 @@ import radiosift
 from radiosift.cube import pixel_wcs
 from radiosift.products import images
 from radiosift.products.choices import WRITERS
+from radiosift.products.findings import Heat
 from radiosift.simulate import preset
 from radiosift.simulate.telescope import Telescope
 from radiosift.spectral import C_KMS, HI_HZ, SpectralAxis
@@ -340,10 +341,34 @@ def test_each_source_is_read_once(small_result, tmp_path, monkeypatch):
     assert len(windows) == len(small_result.sources)
 
 
-def test_writers_import_nothing_heavy():
-    heavy = "{'jinja2', 'matplotlib'}"
-    code = f"import sys, radiosift.products.folder; sys.exit(len({heavy} & set(sys.modules)))"
+def test_default_products_import_nothing_heavy():
+    code = """
+import sys
+from radiosift.products.choices import DEFAULT_PRODUCTS, load_writer
+for name in DEFAULT_PRODUCTS.split(","):
+    load_writer(name, "line")
+assert not {"matplotlib", "PIL", "scipy.ndimage", "astropy.cosmology"} & set(sys.modules)
+"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_folder_of_the_users_is_never_removed(result, tmp_path):
+    (tmp_path / "sources").mkdir()
+    (tmp_path / "sources/notes.txt").touch()
+    with pytest.raises(radiosift.InputError, match="no earlier search made"):
+        result.write(tmp_path, products="cubelets", overwrite=True)
+    assert [path.name for path in tmp_path.rglob("*")] == ["sources", "notes.txt"]
+
+
+def test_heat_pictures_come_with_any_products(result, tmp_path):
+    heat = Heat(np.eye(4), np.eye(4) + 1, (0, 120, 0, 100))
+    replace(result, heat=heat).write(tmp_path, products="catalogue")
+    assert {path.name for path in tmp_path.glob("*.png")} == {"heat_map.png", "sources.png"}
+
+
+def test_every_table_and_mask_has_a_version(folder):
+    assert {QTable.read(path).meta["format_version"] for path in folder.glob("*.ecsv")} == {1}
+    assert radiosift.__version__ in fits.getval(folder / "mask.fits", "ORIGIN", 1)
 
 
 def test_unknown_moment_or_source_is_refused(result):

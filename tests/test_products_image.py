@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 import radiosift
 from radiosift.cube import pixel_wcs
 from radiosift.io.table_writing import plain_values, write_ecsv
+from radiosift.io.tables import read_table
 from radiosift.products import images
 from radiosift.products.choices import WRITERS, products_for
 from radiosift.products.continuum.shapelets import rebuild_shapelets
@@ -124,10 +125,24 @@ def test_any_plain_table_survives_ecsv(tmp_path_factory, rows, note):
 def test_columns_that_a_user_adds_are_written_too(result, tmp_path):
     table = result.catalogue.copy()
     table["seen"], table["count"] = True, MaskedColumn([1, 2, 3, 4], mask=[0, 1, 0, 0])
-    replace(result, catalogue=table).write(tmp_path, products="catalogue")
+    replace(result, catalogue=table).write(tmp_path, products="catalogue,csv")
     read = QTable.read(tmp_path / "catalogue.ecsv")
-    assert read["seen"].all()
+    assert read["seen"].tolist() == [True] * 4
     assert read["count"].tolist() == [1, None, 3, 4]
+    assert (tmp_path / "catalogue.csv").read_text().splitlines()[1].endswith(",True,1")
+    table["place"], table["pair"] = SkyCoord(table["ra"], table["dec"]), np.ones((4, 2))
+    replace(result, catalogue=table).write(tmp_path, overwrite=True)
+    assert u.allclose(QTable.read(tmp_path / "catalogue.ecsv")["place"].ra, table["ra"])
+
+
+@pytest.mark.parametrize("kind", [str, object, bytes])
+def test_names_of_targets_in_any_script(result, kind, tmp_path):
+    names, table = ["\N{GREEK SMALL LETTER OMEGA} Cen", "b", "c", "d"], result.catalogue.copy()
+    table["target"] = np.array([each.encode() for each in names] if kind is bytes else names, kind)
+    replace(result, catalogue=table).write(tmp_path, products="catalogue,votable,fits,csv,report")
+    for suffix in ("ecsv", "xml", "csv"):
+        assert read_table(tmp_path / f"catalogue.{suffix}")["target"].tolist() == names
+    assert fits.getdata(tmp_path / "catalogue.fits")["target"][0] == r"\u03c9 Cen"
 
 
 def test_mask_has_the_ids_and_the_boxes_bound_it(result, folder):

@@ -108,7 +108,8 @@ def test_report_shows_the_galaxies(small_mock, small_result, tmp_path):
 
 
 @needs_chromium
-def test_only_the_rows_and_cards_in_view_are_made(small_result, tmp_path):
+def test_only_the_rows_and_cards_in_view_are_made(small_result, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "MOST_CARDS", 150)
     rows = np.arange(200) % len(small_result.sources)
     catalogue = small_result.catalogue[rows]
     catalogue["id"] = np.arange(1, 201)
@@ -117,6 +118,8 @@ def test_only_the_rows_and_cards_in_view_are_made(small_result, tmp_path):
     )
     script = """
     seen.made = [all("tbody tr").length, all("#cards .card").length];
+    seen.note = one(".note").textContent;
+    seen.boxes = sourceRows.map((row) => data.cards[row].box[0] - valueAt("x_min", row));
     byId("scroller").scrollTop = 1e6;
     byId("scroller").onscroll();
     seen.last = texts("tbody td:first-child").at(-1);
@@ -125,6 +128,8 @@ def test_only_the_rows_and_cards_in_view_are_made(small_result, tmp_path):
     """
     seen = browse(many, tmp_path, script)
     assert max(seen["made"]) < 50
+    assert "150 of the 200" in seen["note"]
+    assert seen["boxes"] == [0] * 150
     assert seen["last"] == seen["title"].split()[0] == "200"
 
 
@@ -233,7 +238,7 @@ def test_report_of_an_image(tmp_path):
 @needs_chromium
 def test_report_of_a_crowded_image_is_bounded(monkeypatch, tmp_path):
     for module, name, most in (
-        (image, "MOST_CARDS", 30),
+        (page, "MOST_CARDS", 30),
         (image, "MOST_GAUSSIANS", 100),
         (page, "MOST_CANDIDATES", 100),
         (picture, "_LONGEST_SIDE", 100),

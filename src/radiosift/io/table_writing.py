@@ -15,48 +15,63 @@ _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 def plain_values(column: Any) -> np.ndarray:
-    """A table's column without its unit, and with NaN where it is masked."""
-    values = np.array(getattr(column, "unmasked", column), subok=False)
-    missing = np.asarray(getattr(column, "mask", False))
+    """A table's column without its unit, and with NaN or empty text where it is masked."""
+    values, missing = _values_and_mask(column)
     if missing.any():
         return np.where(missing, "" if values.dtype.kind == "U" else np.nan, values)
     return values
 
 
-def write_csv(catalogue: QTable, path: Path) -> None:
-    """Names, then rows, in the catalogue's units. A masked value is an empty cell."""
-    columns = [map(_cell, plain_values(each).tolist()) for each in catalogue.itercols()]
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([catalogue.colnames, *zip(*columns, strict=True)])
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        # A spreadsheet would run it as a formula.
-        return f"'{value}"
-    return "" if value != value else value
+def write_csv(table: QTable, path: Path) -> None:
+    """Names, then rows, in the table's units. A masked value is an empty cell."""
+    columns = [map(_csv_cell, _cells(*_values_and_mask(each))) for each in table.itercols()]
+    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
+        csv.writer(file).writerows([table.colnames, *zip(*columns, strict=True)])
 
 
 def write_ecsv(table: QTable, path: Path) -> None:
     """Every value reads back exactly. Any but plain columns and metadata are left to astropy."""
-    columns = [plain_values(each) for each in table.itercols()]
-    plain = all(
-        each.ndim == 1 and each.dtype == column.dtype and each.dtype.kind in "iufU"
-        for each, column in zip(columns, table.itercols(), strict=True)
-    )
-    header = _header(table) if plain else None
+    header = _header(table) if all(map(_is_plain, table.itercols())) else None
     if header is None:
         table.write(path, format="ascii.ecsv")
         return
     with path.open("wb") as file:
         file.write(header.encode())
         for start in range(0, len(table), _ROWS_AT_ONCE):
-            part = (each[start : start + _ROWS_AT_ONCE] for each in columns)
+            part = (each[start : start + _ROWS_AT_ONCE] for each in table.itercols())
             blocks: list[list[bytes]] = []
-            for dtype, alike in groupby(part, lambda values: values.dtype):
+            for dtype, alike in groupby(part, lambda column: column.dtype):
                 group = list(alike)
-                blocks += map(_texts, group) if dtype.kind == "U" else [_numbers(group)]
+                blocks += [_floats(group)] if dtype.kind == "f" else map(_others, group)
             file.write(b"\n".join(map(b" ".join, zip(*blocks, strict=True))) + b"\n")
+
+
+def _values_and_mask(column: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Text from a FITS table may be bytes, and from a VOTable objects. Both become strings."""
+    values = np.array(getattr(column, "unmasked", column), subok=False)
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8", "replace")
+    if values.dtype.kind == "O":
+        values = np.array(list(map(str, values)), str)
+    return values, np.asarray(getattr(column, "mask", False))
+
+
+def _cells(values: np.ndarray, missing: np.ndarray) -> list[Any]:
+    """None where a value is missing."""
+    return list((np.where(missing, np.array(None), values) if missing.any() else values).tolist())
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        # A spreadsheet would run it as a formula.
+        return f"'{value}"
+    return None if value != value else value
+
+
+def _is_plain(column: Any) -> bool:
+    if not isinstance(column, np.ndarray) or column.ndim != 1:
+        return False
+    return column.dtype.kind in "biuU" or column.dtype.name in ("float32", "float64")
 
 
 def _header(table: QTable) -> str | None:
@@ -89,13 +104,18 @@ def _quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def _texts(values: np.ndarray) -> list[bytes]:
-    return [_quoted(text).encode(errors="replace") for text in values.tolist()]
+def _others(column: Any) -> list[bytes]:
+    """The cells of a column of text, integers or truth values."""
+    spell = _quoted if column.dtype.kind == "U" else str
+    return [
+        b'""' if cell is None else spell(cell).encode(errors="replace")
+        for cell in _cells(*_values_and_mask(column))
+    ]
 
 
-def _numbers(columns: list[np.ndarray]) -> list[bytes]:
+def _floats(columns: list[Any]) -> list[bytes]:
     """The cells of each row, for columns of one type."""
-    rows = np.array(columns, columns[0].dtype.newbyteorder("=")).T.copy()
+    rows = np.array(list(map(plain_values, columns)), columns[0].dtype.newbyteorder("=")).T.copy()
     if np.isinf(rows).any():
         # JSON has no infinity.
         text = str(rows.tolist()).replace(" ", "").replace("nan", "null").encode()

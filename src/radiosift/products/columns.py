@@ -1,8 +1,8 @@
-"""What the catalogues of cubes and of images share: positions, shapes, masking and metadata."""
+"""What the tables of cubes and of images share: positions, shapes, masking and metadata."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from astropy import units as u
@@ -18,6 +18,9 @@ FORMAT_VERSION = 1
 
 Columns = dict[str, np.ndarray]
 """Values, or values and their errors with shape (2, row)."""
+
+Column = tuple[np.ndarray, u.UnitBase | None, str]
+"""Values, unit and description."""
 
 _DESCRIPTIONS = {
     "id": "Label in the mask",
@@ -114,16 +117,31 @@ def make_table(columns: Columns, descriptions: Mapping[str, str], cube: Cube) ->
             flat[f"{name}_err"], described[f"{name}_err"] = values[1], f"One-sigma error of {name}"
     flat = {name: masked_if_unknown(values) for name, values in flat.items()}
     wcs = cube.sky.wcs
-    meta = {
+    frame = {
+        "frame": wcs.radesys if wcs.lngtyp == "RA" else wcs.lngtyp,
+        "equinox": None if np.isnan(wcs.equinox) else float(wcs.equinox),
+    }
+    return QTable(flat, descriptions=described, meta=table_meta(cube) | frame)
+
+
+def described_table(columns: dict[str, Column], meta: dict[str, Any]) -> QTable:
+    """A table with units and descriptions, in which NaN is masked."""
+    table = QTable(meta=meta)
+    for name, (values, unit, description) in columns.items():
+        table[name] = masked_if_unknown(values if unit is None else values * unit)
+        table[name].info.description = description
+    return table
+
+
+def table_meta(cube: Cube) -> dict[str, Any]:
+    """What catalogues and spectra all record."""
+    return {
         "format_version": FORMAT_VERSION,
         "radiosift_version": __version__,
         "input": cube.name,
-        "frame": wcs.radesys if wcs.lngtyp == "RA" else wcs.lngtyp,
-        "equinox": None if np.isnan(wcs.equinox) else float(wcs.equinox),
         "specsys": cube.spectral.frame,
         "masked": explain_masking(cube),
     }
-    return QTable(flat, descriptions=described, meta=meta)
 
 
 def masked_if_unknown(values: np.ndarray) -> np.ndarray:

@@ -7,14 +7,11 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from radiosift.errors import InputError
 from radiosift.io.destination import check_free
+from radiosift.io.results import RUN_FILE
 from radiosift.products.choices import load_writer, parse_products, products_for
 from radiosift.products.findings import Findings
-
-RUN_FILE = "run.json"
 
 # `classify` and `rank` add these. They name sources by id, so would mislead beside a new catalogue.
 _DERIVED = [
@@ -64,20 +61,11 @@ def write_folder(
 
 
 def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
-    """Read each source once, however many products show it."""
     started = (load_writer(name, findings.mode)(findings, folder) for name in names)
-    writers = [writer for writer in started if writer]
-    if not writers:
-        return
-    from radiosift.products.line.cutouts import Cutouts
+    if writers := [writer for writer in started if writer]:
+        from radiosift.products.line.cutouts import write_sources
 
-    # The matrices are small, so more BLAS threads would only spin, and double the CPU time.
-    with threadpool_limits(1):
-        for cutout in Cutouts(findings, max(writer.sky_margin for writer in writers)):
-            for writer in writers:
-                writer.add(cutout)
-    for writer in writers:
-        writer.finish()
+        write_sources(findings, writers)
     if findings.heat is not None:
         from radiosift.products.line.heat import write_heat_pictures
 
@@ -87,14 +75,18 @@ def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
 def _clear(folder: Path, files: list[str], source: str | None, overwrite: bool) -> None:
     """Remove the products of an earlier run, and nothing else."""
     try:
-        earlier = json.loads((folder / RUN_FILE).read_bytes())["files"] + _DERIVED
+        listed = json.loads((folder / RUN_FILE).read_bytes())["files"] + _DERIVED
     except (OSError, ValueError, KeyError, TypeError):
-        earlier = []
-    doomed = [path for path in folder.iterdir() if path.name in (*files, *earlier, RUN_FILE)]
+        listed = []
+    doomed = [path for path in folder.iterdir() if path.name in (*files, *listed, RUN_FILE)]
     for path in doomed:
         if source is not None and Path(source).is_relative_to(path.resolve()):
             raise InputError(
                 f"Writing to {folder} would replace the input. Choose another with -o."
+            )
+        if path.is_dir() and not path.is_symlink() and path.name not in listed:
+            raise InputError(
+                f"{path} is a folder that no earlier search made. Move it, or choose another -o."
             )
         if not overwrite:
             raise InputError(f"{path} already exists. Add --overwrite, or choose another with -o.")

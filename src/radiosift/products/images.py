@@ -57,12 +57,16 @@ def slabs(shape: tuple[int, int, int]) -> Iterator[Window]:
             )
 
 
+def header_bytes(cards: Cards) -> bytes:
+    header = "".join(_card(*item) for item in cards.items()) + "END"
+    return (header + " " * (-len(header) % FITS_BLOCK)).encode("ascii")
+
+
 def _write(
     path: Path, shape: tuple[int, ...], dtype: np.dtype, parts: Iterable[np.ndarray], cards: Cards
 ) -> None:
-    header = "".join(_card(*item) for item in (image_cards(shape, dtype) | cards).items()) + "END"
     with path.open("wb") as file:
-        file.write((header + " " * (-len(header) % FITS_BLOCK)).encode("ascii"))
+        file.write(header_bytes(image_cards(shape, dtype) | cards))
         for part in parts:
             file.write(part.astype(dtype.newbyteorder(">"), order="C").data)
         file.write(bytes(-file.tell() % FITS_BLOCK))

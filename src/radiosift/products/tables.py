@@ -2,19 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from astropy import units as u
 from astropy.io import fits
 from astropy.io.votable import from_table, tree
 from astropy.table import MaskedColumn, QTable, Table
 
 from radiosift.io.table_writing import plain_values
-from radiosift.products.columns import masked_if_unknown
-
-Column = tuple[np.ndarray, u.UnitBase | None, str]
-"""Values, unit and description."""
 
 _UCDS = {
     "id": "meta.record",
@@ -67,21 +61,12 @@ _FITS_KEYS = {
 }
 
 
-def described_table(columns: dict[str, Column], meta: dict[str, Any]) -> QTable:
-    """A table with units and descriptions, in which NaN is masked."""
-    table = QTable(meta=meta)
-    for name, (values, unit, description) in columns.items():
-        table[name] = masked_if_unknown(values if unit is None else values * unit)
-        table[name].info.description = description
-    return table
-
-
-def ucd(name: str, frame: str | None = None, line: bool = True) -> str | None:
+def _ucd(name: str, frame: str | None = None, line: bool = True) -> str | None:
     """The IVOA content descriptor of a column, in the catalogue of a `line` cube or an image."""
     stem, _, suffix = name.rpartition("_")
     if word := (_UCDS if line else _UCDS | _IMAGE_UCDS).get(name):
         return word.replace("galactic", "ecliptic" if frame == "ELON" else "galactic")
-    if suffix in _SUFFIX_UCDS and (word := ucd(stem, frame, line)):
+    if suffix in _SUFFIX_UCDS and (word := _ucd(stem, frame, line)):
         return _SUFFIX_UCDS[suffix].format(word.removesuffix(";meta.main"))
     return None
 
@@ -95,7 +80,7 @@ def write_votable(catalogue: QTable, path: Path) -> None:
         equinox = year and f"{'B' if frame == 'FK4' else 'J'}{year:g}"
         resource.coordinate_systems.append(tree.CooSys(ID="sky", system=system, equinox=equinox))
     for field in document.get_first_table().fields:
-        field.ucd = ucd(field.name, frame, "z" in table.colnames)
+        field.ucd = _ucd(field.name, frame, "z" in table.colnames)
         if system and field.name in ("ra", "dec", "l", "b"):
             field.ref = "sky"
     for number, (key, value) in enumerate(_meta_items(catalogue)):
@@ -104,10 +89,10 @@ def write_votable(catalogue: QTable, path: Path) -> None:
 
 
 def write_fits_table(catalogue: QTable, path: Path) -> None:
-    hdu = fits.table_to_hdu(_unmixed(catalogue))
+    hdu = fits.table_to_hdu(_unmixed(catalogue, only_ascii=True))
     hdu.name = "CATALOGUE"
     for number, name in enumerate(catalogue.colnames, 1):
-        word = ucd(name, catalogue.meta.get("frame"), "z" in catalogue.colnames)
+        word = _ucd(name, catalogue.meta.get("frame"), "z" in catalogue.colnames)
         for key, text in (("TCOMM", catalogue[name].info.description), ("TUCD", word)):
             if text:
                 hdu.header[f"{key}{number}"] = text
@@ -117,13 +102,17 @@ def write_fits_table(catalogue: QTable, path: Path) -> None:
     hdu.writeto(path)
 
 
-def _unmixed(catalogue: QTable) -> Table:
+def _unmixed(catalogue: QTable, only_ascii: bool = False) -> Table:
     """Ordinary columns, which every format stores without astropy's own annotations."""
     columns = {}
     for name, column in catalogue.columns.items():
         values = plain_values(column)
+        if values.dtype.kind == "U":
+            # The names of a user's targets may be in any script.
+            spelled = np.char.encode(values, "ascii", "backslashreplace") if only_ascii else values
+            values = spelled.astype(str if len(values) else "U1")
         columns[name] = MaskedColumn(
-            values.astype("U1") if values.dtype.kind == "U" and not len(values) else values,
+            values,
             mask=values != values,
             unit=column.info.unit,
             description=column.info.description,

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from astropy.io import fits
 
-from radiosift.products.images import FITS_BLOCK
+from radiosift.io.headers import Cards, content_cards, image_cards
+from radiosift.products.images import FITS_BLOCK, header_bytes
 
 
 def write_tiled(
@@ -20,7 +20,7 @@ def write_tiled(
     shape: np.ndarray,
     tile: np.ndarray,
     tiles: Iterable[tuple[tuple[int, ...], np.ndarray]],
-    described: fits.Header,
+    coordinates: Cards,
 ) -> None:
     """Write extension 1 from the index and labels of each tile that may hold a source."""
     heap = bytearray()
@@ -40,21 +40,19 @@ def write_tiled(
             table[index] = store(labels)
 
     table = table.reshape(-1, 2)
-    header = _table_header(table, len(heap), shape, tile)
-    header.extend(described)
+    primary = image_cards((), np.dtype(np.uint8)) | {"EXTEND": True}
+    cards = _table_cards(table, len(heap), shape, tile) | coordinates | content_cards()
     with path.open("wb") as file:
-        file.write(fits.PrimaryHDU().header.tostring().encode() + header.tostring().encode())
+        file.write(header_bytes(primary) + header_bytes(cards))
         file.write(table.tobytes() + heap + bytes(-(table.nbytes + len(heap)) % FITS_BLOCK))
 
 
-def _table_header(
-    table: np.ndarray, heap_bytes: int, shape: np.ndarray, tile: np.ndarray
-) -> fits.Header:
+def _table_cards(table: np.ndarray, heap_bytes: int, shape: np.ndarray, tile: np.ndarray) -> Cards:
     """The binary table of the FITS standard's tiled image compression."""
-    cards: dict[str, object] = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2, "NAXIS1": 8}
+    cards: Cards = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2, "NAXIS1": 8}
     cards |= {"NAXIS2": len(table), "PCOUNT": heap_bytes, "GCOUNT": 1, "TFIELDS": 1}
     cards |= {"TTYPE1": "COMPRESSED_DATA", "TFORM1": f"1PB({table[:, 0].max()})"}
     cards |= {"ZIMAGE": True, "ZCMPTYPE": "GZIP_1", "ZBITPIX": 32, "ZNAXIS": len(shape)}
     for number in range(1, len(shape) + 1):
         cards |= {f"ZNAXIS{number}": int(shape[-number]), f"ZTILE{number}": int(tile[-number])}
-    return fits.Header(cards | {"EXTNAME": "MASK"})
+    return cards | {"EXTNAME": "MASK"}

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from radiosift.gaussians import add_gaussians
-from radiosift.io.headers import Headers, content_cards, sky_header
+from radiosift.io.headers import Headers, content_cards
 from radiosift.measure.footprints import Apparent, read_image
 from radiosift.neighbours import ranges
 from radiosift.products.brightness import product_factor, product_unit
@@ -59,7 +59,7 @@ def write_mask(findings: ImageFindings, folder: Path) -> None:
         for number, top in enumerate(range(0, rows, height))
     )
     shape, tile = np.array([rows, columns]), np.array([height, columns])
-    write_tiled(folder / "mask.fits", shape, tile, tiles, sky_header(findings.cube))
+    write_tiled(folder / "mask.fits", shape, tile, tiles, Headers(findings.cube).sky())
 
 
 def write_noise(findings: ImageFindings, folder: Path) -> None:

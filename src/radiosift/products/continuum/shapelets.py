@@ -12,9 +12,10 @@ from radiosift.io.tables import read_table
 from radiosift.measure.footprints import read_image
 from radiosift.measure.shapelets import Shapelets, decompose
 from radiosift.products.brightness import product_factor, product_unit
+from radiosift.products.columns import Column, described_table
 from radiosift.products.continuum.maps import Model, read_labels
 from radiosift.products.findings import ImageFindings
-from radiosift.products.tables import Column, described_table, write_fits_table
+from radiosift.products.tables import write_fits_table
 
 FORMAT_VERSION = 1
 

@@ -7,9 +7,8 @@ from astropy import units as u
 
 from radiosift.io.table_writing import write_ecsv
 from radiosift.measure.spectral_index import channel_fluxes
-from radiosift.products.columns import explain_masking
+from radiosift.products.columns import Column, described_table, table_meta
 from radiosift.products.findings import ImageFindings
-from radiosift.products.tables import Column, described_table
 
 
 def write_spectra(findings: ImageFindings, folder: Path) -> None:
@@ -31,5 +30,4 @@ def write_spectra(findings: ImageFindings, folder: Path) -> None:
         flux = error = flux * np.nan
     columns["flux_density"] = (flux, u.Jy, "Of the source's Gaussians, fitted to this channel")
     columns["flux_density_err"] = (error, u.Jy, "One-sigma error of flux_density")
-    meta = {"specsys": cube.spectral.frame, "masked": explain_masking(findings.cube)}
-    write_ecsv(described_table(columns, meta), folder / "spectra.ecsv")
+    write_ecsv(described_table(columns, table_meta(findings.cube)), folder / "spectra.ecsv")

@@ -10,6 +10,7 @@ from numbers import Integral
 from typing import Protocol, Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from radiosift.errors import InputError
 from radiosift.grid import Grid
@@ -133,6 +134,17 @@ class SourceWriter(Protocol):
     def add(self, cutout: Cutout) -> None: ...
 
     def finish(self) -> None: ...
+
+
+def write_sources(findings: LineFindings, writers: list[SourceWriter]) -> None:
+    """Read each source once, however many products show it."""
+    # The matrices are small, so more BLAS threads would only spin, and double the CPU time.
+    with threadpool_limits(1):
+        for cutout in Cutouts(findings, max(writer.sky_margin for writer in writers)):
+            for writer in writers:
+                writer.add(cutout)
+    for writer in writers:
+        writer.finish()
 
 
 class Cutouts:

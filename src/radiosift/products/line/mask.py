@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.io.headers import Headers, content_cards, cube_header
+from radiosift.io.headers import Headers, content_cards
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import write_image
 from radiosift.products.tiled import write_tiled
@@ -82,4 +82,4 @@ def write_mask(findings: LineFindings, folder: Path) -> None:
             )
             yield index, paint(sources, (z, y, x))
 
-    write_tiled(folder / "mask.fits", shape, tile, painted(), cube_header(findings.cube))
+    write_tiled(folder / "mask.fits", shape, tile, painted(), Headers(findings.cube).cube())

@@ -5,12 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from radiosift.io.headers import Headers, content_cards
+from radiosift.io.table_writing import write_ecsv
 from radiosift.noise.model import NoiseModel
 from radiosift.products.brightness import product_factor, product_unit
+from radiosift.products.columns import described_table, table_meta
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import stream_cube, write_image
 from radiosift.products.line.spectra import channel_columns
-from radiosift.products.tables import described_table
 from radiosift.windows import Window
 
 
@@ -43,7 +44,7 @@ def write_noise(findings: LineFindings, folder: Path) -> None:
     write_image(folder / "noise-map.fits", noise_map(findings.noise), Headers(cube).sky() | cards)
     columns = channel_columns(cube, np.arange(cube.shape[0]))
     columns["rms"] = (noise_spectrum(findings.noise), unit, "Noise at a typical place on the sky")
-    described_table(columns, {"specsys": cube.spectral.frame}).write(folder / "noise-spectrum.ecsv")
+    write_ecsv(described_table(columns, table_meta(cube)), folder / "noise-spectrum.ecsv")
 
 
 def write_noise_cube(findings: LineFindings, folder: Path) -> None:

@@ -8,11 +8,11 @@ from astropy import units as u
 from astropy.table import QTable
 
 from radiosift.cube import Cube
+from radiosift.io.table_writing import write_ecsv
 from radiosift.products.brightness import product_factor, product_unit
-from radiosift.products.columns import explain_masking
+from radiosift.products.columns import Column, described_table, table_meta
 from radiosift.products.findings import LineFindings
 from radiosift.products.line.cutouts import Cutout
-from radiosift.products.tables import Column, described_table
 from radiosift.spectral import C_KMS
 
 
@@ -78,9 +78,7 @@ def spectrum_table(spectra: list[Spectrum], cube: Cube) -> QTable:
         "pixels": (joined.pixels, None, "Pixels of the 3-D mask in this channel"),
         "sum": (joined.aperture, product_unit(cube), "Of the pixels in the outline; needs no beam"),
     }
-    return described_table(
-        columns, {"specsys": cube.spectral.frame, "masked": explain_masking(cube)}
-    )
+    return described_table(columns, table_meta(cube))
 
 
 class SpectrumWriter:
@@ -97,4 +95,4 @@ class SpectrumWriter:
 
     def finish(self) -> None:
         self._spectra.sort(key=lambda spectrum: spectrum.id[0])
-        spectrum_table(self._spectra, self._cube).write(self._path)
+        write_ecsv(spectrum_table(self._spectra, self._cube), self._path)

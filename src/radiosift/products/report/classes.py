@@ -1,32 +1,30 @@
 """Show classes and where the model looked, on a page of their own or within the report."""
 
-import base64
-import io
+from html import escape
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from astropy.table import QTable
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
 from radiosift.errors import InputError
+from radiosift.io.data_urls import data_url
 from radiosift.io.table_writing import plain_values
 from radiosift.morphology.attention import attention
 from radiosift.morphology.classifier import Classifier
 from radiosift.morphology.pictures import SIDE, Doubt
 from radiosift.morphology.sample import CLASS, Sample
+from radiosift.products.report.page import whole_page
 
 MOST_CARDS = 120
 
-_ASSETS = Path(__file__).with_name("assets")
 _START, _END, _AFTER = b"<!-- classes -->", b"<!-- /classes -->", b"</header>"
 _LEAST_HALF_SIDE = 14
 _HEAT = np.array([255, 120, 0])
 
 
 def class_page(table: QTable, sample: Sample, classifier: Classifier) -> bytes:
-    return _render(table, sample, classifier, whole=True)
+    return whole_page("Morphology", _section(table, sample, classifier))
 
 
 def with_classes(report: Path, table: QTable, sample: Sample, classifier: Classifier) -> bytes:
@@ -35,10 +33,11 @@ def with_classes(report: Path, table: QTable, sample: Sample, classifier: Classi
     if not found:
         raise InputError(f"{report} is not a report from `radiosift find`. Move it away.")
     rest = rest.partition(_END)[2] if rest.startswith(_START) else rest
-    return head + _AFTER + _START + _render(table, sample, classifier, whole=False) + _END + rest
+    section = _section(table, sample, classifier).encode(errors="replace")
+    return head + _AFTER + _START + section + _END + rest
 
 
-def _render(table: QTable, sample: Sample, classifier: Classifier, whole: bool) -> bytes:
+def _section(table: QTable, sample: Sample, classifier: Classifier) -> str:
     classes, numbers = plain_values(table[CLASS]), classifier.numbers(sample)
     members = {name: np.flatnonzero(classes == name) for name in classifier.classes}
     # The classes take turns, so that a crowd of compact sources leaves room for the rare ones.
@@ -46,37 +45,53 @@ def _render(table: QTable, sample: Sample, classifier: Classifier, whole: bool) 
         (turn, int(row)) for rows in members.values() for turn, row in enumerate(rows[:MOST_CARDS])
     )
     shown = sorted(row for _, row in turns[:MOST_CARDS])
-    environment = Environment(
-        loader=FileSystemLoader(_ASSETS), autoescape=True, undefined=StrictUndefined
+    counts = [f"{len(rows)} {name}" for name, rows in members.items()]
+    counts.append(f"{np.sum(table['unfamiliar'])} unlike the training data")
+    about = (
+        f"Left: what model {classifier.card.name} saw. "
+        "Right: where it looked; dimming the orange parts costs the class most."
     )
-    page = environment.get_template("classes.html").render(
-        whole=whole,
-        model=classifier.card.name,
-        total=len(table),
-        counts={name: len(rows) for name, rows in members.items()},
-        unfamiliar=int(np.sum(table["unfamiliar"])),
-        cards=[_card(table, sample, classifier, numbers[row], row) for row in shown],
-    )
-    return page.encode(errors="replace")
+    if len(shown) < len(table):
+        about += (
+            f" These are the first of each class, {len(shown)} of {len(table)} sources; "
+            "the table of classes has all."
+        )
+    cards = "".join(_card(table, sample, classifier, numbers[row], row) for row in shown)
+    return f"""
+<section class="panel" id="morphology">
+<div class="bar"><h2>Morphology</h2><p>{escape(" · ".join(counts))}</p></div>
+<p class="quiet">{escape(about)}</p>
+<div class="gallery">{cards}</div>
+</section>
+"""
 
 
 def _card(
     table: QTable, sample: Sample, classifier: Classifier, numbers: np.ndarray, row: int
-) -> dict[str, Any]:
+) -> str:
+    name, doubts = sample.bands[0].names[row], Doubt(int(table["flags"][row]))
+    title = Path(name).name if "file" in table.colnames else f"Source {name}"
+    chances = {each: f"{each} {table[f'p_{each}'][row]:.0%}" for each in classifier.classes}
+    best = chances.pop(table[CLASS][row])
+    style = "chance doubtful" if Doubt.UNFAMILIAR in doubts else "chance"
+    warnings = ", ".join(str(flag.name).lower().replace("_", " ") for flag in doubts)
     (picture,), _ = sample.pictures([row])
+    url = data_url(_seen_and_heeded(classifier, picture, numbers))
+    return f"""
+<article>
+<div class="bar"><h3>{escape(title)}</h3><span class="{style}">{escape(best)}</span></div>
+<img alt="The source, and where the model looked" src="{url}">
+<p class="quiet">{escape(" · ".join(chances.values()))}<br>{warnings}</p>
+</article>"""
+
+
+def _seen_and_heeded(
+    classifier: Classifier, picture: np.ndarray, numbers: np.ndarray
+) -> Image.Image:
     heat = attention(classifier, picture, numbers)[..., None]
     grey = np.sqrt(np.minimum(picture[0], 1))[..., None] * np.full(3, 255)
     tinted = grey * 0.45 * (1 - heat) + heat * _HEAT
     reach = np.abs(np.argwhere(picture[0] > 0.1) - SIDE / 2).max(initial=0)
     half = int(np.clip(reach * 1.2, _LEAST_HALF_SIDE, SIDE // 2))
     crop = (slice(SIDE // 2 - half, SIDE // 2 + half),) * 2
-    file = io.BytesIO()
-    Image.fromarray(np.hstack([grey[crop], tinted[crop]])[::-1].astype("u1")).save(file, "PNG")
-    name, doubts = sample.bands[0].names[row], Doubt(int(table["flags"][row]))
-    return {
-        "name": Path(name).name if "file" in table.colnames else f"Source {name}",
-        "kind": table[CLASS][row],
-        "chances": {each: float(table[f"p_{each}"][row]) for each in classifier.classes},
-        "doubts": [str(flag.name).lower().replace("_", " ") for flag in doubts],
-        "png": base64.b64encode(file.getvalue()).decode(),
-    }
+    return Image.fromarray(np.hstack([grey[crop], tinted[crop]])[::-1].astype("u1"))

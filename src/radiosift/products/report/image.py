@@ -12,11 +12,10 @@ from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.continuum.maps import read_labels
 from radiosift.products.findings import ImageFindings
 from radiosift.products.report.packing import as_text, pack
-from radiosift.products.report.page import spelled, write_page
+from radiosift.products.report.page import rows_with_cards, spelled, write_page
 from radiosift.products.report.picture import Picture
 from radiosift.source import Quality
 
-MOST_CARDS = 3000
 MOST_GAUSSIANS = 40_000
 
 _LARGEST_STAMP = 56
@@ -30,8 +29,10 @@ def write_report(findings: ImageFindings, folder: Path) -> None:
     cube, noise, (factor,) = findings.cube, findings.noise, product_factor(findings.cube)
     rows, picture = _with_cards(findings.sources.rows), Picture.of(cube)
     beam_pix = float(np.sqrt(np.trace(noise.beam) / 2))
-    table = findings.catalogue[rows]
-    low, high = (np.array([table[f"{a}_{end}"] for a in "xy"]).T for end in ("min", "max"))
+    low, high = (
+        np.column_stack([findings.catalogue[f"{axis}_{end}"] for axis in "xy"])[rows]
+        for end in ("min", "max")
+    )
     centres = (low + high) // 2
     halves = np.maximum(0.6 * (high - low).max(axis=1) + beam_pix, 3 * beam_pix).astype(int)
     levels = noise_at(noise, centres).T
@@ -53,16 +54,13 @@ def write_report(findings: ImageFindings, folder: Path) -> None:
         "codesPerAsinh": _CODES_PER_ASINH,
         "cards": cards,
     }
-    write_page(folder, "image", findings, table, noise.channels.shape, data)
+    write_page(folder, findings, rows, noise.channels.shape, data)
 
 
 def _with_cards(sources: np.ndarray) -> np.ndarray:
-    """The rows that are most worth a look, if there are too many for all."""
     extended = np.flatnonzero(sources["kind"] == Kind.EXTENDED)
-    extended = extended[np.argsort(-np.abs(sources["total"][extended]))]
-    wanted = np.zeros(len(sources), bool)
-    wanted[extended[: MOST_CARDS // 3]] = wanted[-(MOST_CARDS // 10) :] = True
-    return np.sort(np.argsort(~wanted, kind="stable")[:MOST_CARDS])
+    brightest = extended[np.argsort(-np.abs(sources["total"][extended]))]
+    return rows_with_cards(len(sources), brightest)
 
 
 def _card(

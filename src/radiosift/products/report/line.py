@@ -13,7 +13,7 @@ from radiosift.products.line.maps import Scale
 from radiosift.products.line.noise import noise_map, noise_spectrum
 from radiosift.products.line.spectra import jy_per_sum, measure_spectrum
 from radiosift.products.report.packing import listed, pack
-from radiosift.products.report.page import spelled, write_page
+from radiosift.products.report.page import rows_with_cards, spelled, write_page
 
 _LARGEST_IMAGE = 160
 # Finer pixels than this many to one of the search grid add bytes but no detail.
@@ -30,9 +30,13 @@ class ReportWriter:
         self._in_jy = not np.isnan(jy).all()
         self._per_sum = jy if self._in_jy else np.ones(len(jy))
         self._least_stride = max(int(findings.noise.grid.step.min() / _OVERSAMPLING), 1)
-        self._cards: list[dict[str, Any]] = [{} for _ in findings.sources]
+        largest = np.argsort([-each.mask.size for each in findings.sources], kind="stable")
+        self._rows = rows_with_cards(len(largest), largest)
+        self._cards: dict[int, dict[str, Any]] = {row + 1: {} for row in self._rows.tolist()}
 
     def add(self, cutout: Cutout) -> None:
+        if cutout.id not in self._cards:
+            return
         z, y, x = cutout.source.window
         stride = max(-(-max(cutout.data.shape[1:]) // _LARGEST_IMAGE), self._least_stride)
         # Unmasked, so that the eye can weigh a source against the noise around it.
@@ -43,7 +47,7 @@ class ReportWriter:
         intensity[~present.any(axis=0)] = np.nan
         found, spectrum = cutout.moments, measure_spectrum(cutout)
         per_sum = self._per_sum[cutout.window[0]]
-        self._cards[cutout.id - 1] = {
+        self._cards[cutout.id] = {
             "corner": [part.start for part in cutout.window[::-1]],
             "box": [x.start, y.start],
             "stride": stride,
@@ -64,9 +68,9 @@ class ReportWriter:
             "units": self._units(findings.cube),
             "noiseMap": pack(noise_map(findings.noise)[::stride, ::stride]) | {"stride": stride},
             "noiseSpectrum": listed(noise_spectrum(findings.noise), 4),
-            "cards": self._cards,
+            "cards": list(self._cards.values()),
         }
-        write_page(self._folder, "line", findings, findings.catalogue, findings.cube.shape, data)
+        write_page(self._folder, findings, self._rows, findings.cube.shape, data)
 
     def _units(self, cube: Cube) -> dict[str, str]:
         pixel = spelled(product_unit(cube))

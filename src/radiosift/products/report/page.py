@@ -1,75 +1,106 @@
 """The page that cubes and images share. The browser does the drawing, so writing stays fast."""
 
+import html
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from astropy.table import QTable
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from radiosift.io.table_writing import plain_values
-from radiosift.products.findings import Findings
+from radiosift.products.findings import LINE, Findings
 from radiosift.products.report.graticule import graticule
 from radiosift.products.report.packing import listed
 from radiosift.source import Quality
 
+MOST_CARDS = 3000
 MOST_CANDIDATES = 20_000
 
 _ASSETS = Path(__file__).with_name("assets")
+_SHARED_SCRIPTS = ("data", "drawing", "maps", "heading", "cards", "table")
+
+
+def rows_with_cards(count: int, prominent: np.ndarray) -> np.ndarray:
+    """If there are too many for all: the first `prominent` rows, the least certain and the most."""
+    wanted = np.zeros(count, bool)
+    wanted[prominent[: MOST_CARDS // 3]] = wanted[-(MOST_CARDS // 10) :] = True
+    return np.sort(np.argsort(~wanted, kind="stable")[:MOST_CARDS])
 
 
 def write_page(
     folder: Path,
-    mode: str,
     findings: Findings,
-    rows: QTable,
+    rows: np.ndarray,
     shape: tuple[int, int, int],
     data: dict[str, Any],
 ) -> None:
-    """`mode` names the template and the scripts that show `data`. `rows` have cards, in order."""
-    cube, count = findings.cube, len(findings.sources)
+    """`data` is for the scripts of this mode, and has a card for each of the catalogue's `rows`."""
+    mode, cube = "line" if findings.mode == LINE else "image", findings.cube
     step = max(-(-len(findings.chances) // MOST_CANDIDATES), 1)
     shared = {
+        "mode": mode,
         "shape": shape,
         "beam": None if cube.beam_pix is None else cube.beam_pix.tolist(),
         "flags": {str(flag.value): str(flag.name) for flag in Quality},
         "graticule": graticule(cube),
         "chances": [listed(np.asarray(each, float), 6) for each in findings.chances[::step].T],
-        "columns": [
-            {
-                "name": name,
-                "unit": spelled(column.info.unit),
-                "about": column.info.description or "",
-                "values": listed(plain_values(column), 9),
-            }
-            for name, column in rows.columns.items()
-        ],
+        "sampled": step > 1,
+        "columns": _columns(findings.catalogue, rows),
     }
-    partial = (
-        f"This page lists {len(rows):,} of the {count:,} sources: the most and the least certain, "
-        "and the brightest extended ones. The catalogue has them all."
+    text = json.dumps(
+        _heading(findings, len(rows)) | shared | data, separators=(",", ":"), allow_nan=False
     )
-    environment = Environment(
-        loader=FileSystemLoader(_ASSETS), autoescape=True, undefined=StrictUndefined
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    page = environment.get_template(f"{mode}.html").render(
-        mode=mode,
-        name=cube.name,
-        shape=shape,
-        run=findings.run,
-        notes=findings.run["notes"] + [partial] * (len(rows) < count),
-        record=json.dumps(findings.run, indent=2),
-        count=count,
-        candidates=len(findings.chances[::step]),
-        sampled=step > 1,
-        data=shared | data,
-        asset=lambda name: (_ASSETS / name).read_text(encoding="utf-8"),
-    )
-    # A file name need not be valid Unicode.
-    (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
+    # Otherwise a name could close the element that holds it.
+    text = text.replace("<", "\\u003c")
+    scripts = (_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS, mode, f"{mode}-cards", "main"))
+    body = [_asset("report.html"), f'<script id="data" type="application/json">{text}</script>']
+    body += ['<script>\n"use strict";', *scripts, "</script>"]
+    (folder / "report.html").write_bytes(whole_page(cube.name, "\n".join(body)))
+
+
+def whole_page(title: str, body: str) -> bytes:
+    """`title` is text, which need not be valid Unicode, and `body` is markup."""
+    parts = {"title": html.escape(title), "style": _asset("report.css"), "body": body}
+    return _asset("page.html").format(**parts).encode(errors="replace")
 
 
 def spelled(unit: object) -> str:
     return "" if unit is None else str(unit).replace(" / ", "/")
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _heading(findings: Findings, shown: int) -> dict[str, Any]:
+    run, count = findings.run, len(findings.sources)
+    partial = (
+        f"This page lists {shown:,} of the {count:,} sources: the most certain, the least certain "
+        "and the most prominent. The catalogue has them all."
+    )
+    return {
+        "input": findings.cube.name,
+        "version": run["versions"]["radiosift"],
+        "model": run["model"] and run["model"]["name"],
+        "beamText": run["input"]["beam"],
+        "count": count,
+        "expectedFalse": run["expected_false"],
+        "notes": run["notes"] + [partial] * (shown < count),
+        "repairs": run["repairs"],
+        "record": json.dumps(run, indent=2),
+    }
+
+
+def _columns(catalogue: QTable, rows: np.ndarray) -> list[dict[str, Any]]:
+    """Without any that a user added and that a cell cannot hold, such as coordinates or arrays."""
+    return [
+        {
+            "name": name,
+            "unit": spelled(column.info.unit),
+            "about": column.info.description or "",
+            "values": listed(plain_values(column)[rows], 9),
+        }
+        for name, column in catalogue.columns.items()
+        if isinstance(column, np.ndarray) and column.ndim == 1
+    ]

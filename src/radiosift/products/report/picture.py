@@ -1,15 +1,14 @@
 """A whole image as a grey picture of bounded size."""
 
-import io
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from radiosift.cube import Cube
+from radiosift.io.data_urls import data_url
 from radiosift.measure.footprints import read_image
 from radiosift.noise.statistics import RMS_PER_MEDIAN
-from radiosift.products.report.packing import as_text
 
 _LONGEST_SIDE = 3072
 _MOST_LOSSLESS_PIXELS = 2**20
@@ -53,7 +52,5 @@ class Picture(NamedTuple):
         codes -= low
         codes *= (255 - _DARKEST) / (high - low)
         codes += _DARKEST
-        kind, file = "png" if codes.size <= _MOST_LOSSLESS_PIXELS else "jpeg", io.BytesIO()
         grey = Image.fromarray(np.fmax(codes, 0, out=codes).astype(np.uint8))
-        grey.save(file, kind, quality=75, compress_level=1)
-        return f"data:image/{kind};base64,{as_text(file.getvalue())}"
+        return data_url(grey, "png" if codes.size <= _MOST_LOSSLESS_PIXELS else "jpeg")

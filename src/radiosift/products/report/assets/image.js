@@ -94,6 +94,8 @@ function startPage() {
     byId("noise-scale").append(...legend(RAMPS.noise, low, `${high} ${unit}`));
   }
   byId("rms-unit").textContent = `${unit} median rms`;
+  byId("filter").placeholder = "id, name, kind or flag";
+  byId("keys").append(data.mostGaussians ? `of ${counted(data.mostGaussians)} Gaussians:` : "Gaussian:");
   for (const [name, color] of KINDS.slice(0, gaussians.some((each) => each.kind === 2) ? 3 : 2)) {
     byId("keys").append(element("span", { className: "key", style: `color: ${color}` }), name);
   }

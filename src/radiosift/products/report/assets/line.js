@@ -76,7 +76,7 @@ function drawNoise() {
   const [factor, unit] = prefixed(median, data.units.pixel);
   byId("rms").textContent = known.length ? (median * factor).toPrecision(3) : "–";
   byId("rms-unit").textContent = `${unit} median rms`;
-  byId("noise-units").textContent = `${unit || "rms"} against ${spectral.unit}`;
+  byId("noise-scale").textContent = `${unit || "rms"} against ${spectral.unit}`;
   // A few ruined channels must not flatten the rest.
   const top = known.length ? factor * Math.max(Math.min(1.1 * known.at(-1), 5 * median), 1.3 * median) : 1;
   const view = axes(canvas, extent([axisAt(-0.5), axisAt(channelCount - 0.5)]), [0, top]);

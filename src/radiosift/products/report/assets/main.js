@@ -3,6 +3,7 @@ function drawAll() {
   repaintCards();
 }
 
+startHeading();
 startPage();
 startMaps();
 startTable();
