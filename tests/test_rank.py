@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from sklearn.metrics import roc_auc_score
 import radiosift
 from radiosift import InputError
 from radiosift.cli import main
+from radiosift.cube import ArrayStore
 from radiosift.io.cutout_files import Cutout
 from radiosift.morphology import shapes
 from radiosift.morphology.ranking import features
@@ -141,6 +143,16 @@ def test_nothing_is_overwritten_and_pictures_are_not_ranked(tmp_path, monkeypatc
     for options in (["verdicts.ecsv"], ["point000.png"], ["a.csv", "--labels", "a.csv"]):
         assert main(["rank", ".", "--overwrite", "-o", *options]) == 1
         assert "another name" in capsys.readouterr().err
+    assert main(["rank", "a.csv", "image.fits", "--overwrite", "-o", "a.csv"]) == 1
+    assert "would replace an input" in capsys.readouterr().err
+
+
+def test_odd_names_and_mixed_kinds_of_cutout(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_cutouts(write_cutouts(tmp_path, ".png", point=1), double=2))
+    Path("point000.png").rename("=1+1.png")
+    ranking = radiosift.rank(["=1+1.png", "double000.fits", "double001.fits"])
+    assert "1 cut-outs have no negative pixels" in ranking.notes[0]
+    assert "\n'=1+1.png," in ranking.write("out.csv")[0].read_text()
 
 
 @given(st.integers(0, 999), st.sampled_from(["point", "double", "ring"]), st.integers(1, 3))
@@ -216,6 +228,14 @@ def test_a_cubelet_of_any_size_holds_its_box(data):
     assert np.all(np.less_equal(cubelet.data.shape, (192, 131, 131)))
     assert cubelet.data[cubelet.box].size
     np.testing.assert_allclose(cubelet.data[cubelet.box], 1, 1e-4)
+
+
+def test_an_infinite_voxel_is_missing_from_a_cubelet():
+    values = np.ones((8, 8, 8), np.float32)
+    values[4, 4, 4] = np.inf
+    cube = replace(sky(shape=values.shape).cube(), store=ArrayStore(values))
+    table = QTable(rows=[(3, 5, 3, 5, 3, 5, 1.0)], names=(*BOUNDS, "peak"))
+    assert Cubelets(cube, table).read(0).spectrum.tolist() == [9, 9, 9, 9, 8, 9, 9, 9]
 
 
 class _Ones:

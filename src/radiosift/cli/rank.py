@@ -51,14 +51,14 @@ def rank(
         stem = default_folder(named.with_suffix("") if named.is_file() else named, "ranking")
         output = input / "ranking.ecsv" if is_results(input) else Path(f"{stem}.ecsv")
     check_free(output_files(output), overwrite)
-    for given in (labels, *more[:1]):
+    for given in (labels, input, *more[:1]):
         if given and given.resolve() == output.resolve():
             raise InputError(f"Writing to {output} would replace an input. Choose another name.")
     with progress_bars() as progress:
         result = ranking.rank(
             [input, *more], like=like, labels=labels, threads=threads, progress=progress
         )
-    table, *pictures = result.write(output, overwrite)
+    table, *pictures = result.write(output, overwrite=overwrite)
     for row, score in zip(result.rows[:_ROWS_SHOWN], result.table["score"].tolist(), strict=False):
         if score is not None:
             say(f"  {score:6.3f}  {result.collection.title(row)}")

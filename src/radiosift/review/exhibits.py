@@ -1,13 +1,11 @@
 """What the page shows of a source: pictures as data URLs, and facts as text."""
 
-import base64
-import io
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from radiosift.errors import InputError
+from radiosift.io.data_urls import data_url
 from radiosift.io.tables import column, column_unit
 from radiosift.morphology.ranking.collection import Collection
 from radiosift.morphology.ranking.cubelets import Cubelet, Cubelets
@@ -31,12 +29,6 @@ _FACTS = {
 }
 
 
-def png(image: Image.Image) -> bytes:
-    file = io.BytesIO()
-    image.save(file, "PNG", compress_level=1)
-    return file.getvalue()
-
-
 def exhibit(collection: Collection, row: int) -> dict[str, Any]:
     """A cube's source has `moment`, `channels` and `spectrum`; an image's has `pictures`."""
     shown: dict[str, Any] = {"facts": _facts(collection, row)}
@@ -51,12 +43,8 @@ def exhibit(collection: Collection, row: int) -> dict[str, Any]:
     zooms = {"Cut-out": _CLOSE_ZOOM}
     if 1.5 * len(around_box(cutout, _CLOSE_ZOOM).pixels) < len(cutout.pixels):
         zooms["Surroundings"] = _WIDE_ZOOM
-    pictures = [[name, _url(portrait(cutout, _SIDE, zoom))] for name, zoom in zooms.items()]
+    pictures = [[name, data_url(portrait(cutout, _SIDE, zoom))] for name, zoom in zooms.items()]
     return shown | {"pictures": pictures}
-
-
-def _url(image: Image.Image) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png(image)).decode()}"
 
 
 def _of_cubelet(cubelet: Cubelet, cubelets: Cubelets) -> dict[str, Any]:
@@ -73,8 +61,8 @@ def _of_cubelet(cubelet: Cubelet, cubelets: Cubelets) -> dict[str, Any]:
     values = cubelet.spectrum * (1e3 * jy if known else 1)
     moment, tall = cubelet.moment_0, cubelet.data.reshape(-1, side)
     return {
-        "moment": _url(painted(stretched(moment, moment, moment[cubelet.box[1:]]))),
-        "channels": _url(painted(stretched(tall, tall, cubelet.data[cubelet.box]))),
+        "moment": data_url(painted(stretched(moment, moment, moment[cubelet.box[1:]]))),
+        "channels": data_url(painted(stretched(tall, tall, cubelet.data[cubelet.box]))),
         "side": side,
         "box": [[part.start, part.stop] for part in cubelet.box],
         "spectrum": {

@@ -15,10 +15,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 
 from radiosift.errors import InputError
+from radiosift.io.data_urls import picture_bytes
 from radiosift.io.verdicts import ACCEPT, HIGHEST_SCORE, REJECT, Verdict
 from radiosift.morphology.ranking.learning import REVIEW_SCALE
 from radiosift.morphology.ranking.painting import thumbnail
-from radiosift.review.exhibits import exhibit, png
+from radiosift.review.exhibits import exhibit
 from radiosift.review.ledger import ConflictError
 from radiosift.review.session import ORDERS, Session
 
@@ -37,7 +38,10 @@ def application(session: Session, token: str) -> Starlette:
     collection = session.collection
     classes = _IMAGE_CLASSES if collection.cubelets is None else _LINE_CLASSES
     assets = {path.name: (path.read_bytes(), _MEDIA[path.suffix]) for path in _ASSETS.glob("*.*")}
-    small = lru_cache(1024)(lambda row: png(thumbnail(collection, row, _THUMBNAIL_SIDE)))
+
+    @lru_cache(1024)
+    def small(row: int) -> bytes:
+        return picture_bytes(thumbnail(collection, row, _THUMBNAIL_SIDE))
 
     def checked(row: object) -> int:
         if type(row) is not int or not 0 <= row < len(collection):
@@ -50,9 +54,7 @@ def application(session: Session, token: str) -> Starlette:
         return Response(assets[name][0], media_type=assets[name][1])
 
     def about(_: Request) -> Response:
-        catalogue = collection.cutouts.catalogue
-        rated = catalogue is not None and "probability" in catalogue.colnames
-        name = session.ledger.path.parent.name
+        name, rated = session.ledger.path.parent.name, session.probability is not None
         fields = {"name": name, "classes": classes, "notes": session.notes, "rated": rated}
         return _json(fields)
 
@@ -63,11 +65,8 @@ def application(session: Session, token: str) -> Starlette:
         return Response(small(checked(request.path_params["row"])), media_type="image/png")
 
     def upcoming(sent: Fields) -> Response:
-        order, skipped, tab = (
-            sent.get("order", "teaching"),
-            sent.get("skipped", []),
-            sent.get("tab", ""),
-        )
+        order, tab = sent.get("order", "teaching"), sent.get("tab", "")
+        skipped = sent.get("skipped", [])
         if order not in ORDERS or type(skipped) is not list or not _is_text(tab):
             raise HTTPException(400, "Send an order, a list of skipped rows and the tab's name.")
         like, skipped = checked(sent.get("like", 0)), list(map(checked, skipped))
@@ -134,24 +133,23 @@ def _json(fields: Fields, status: int = 200) -> Response:
     return Response(json.dumps(fields), status, media_type=JSONResponse.media_type)
 
 
+def _standing(session: Session, row: int) -> Fields:
+    """What has been said of a source, and what the ranking makes of it."""
+    catalogue, lesson = session.collection.cutouts.catalogue, session.lesson
+    said = session.ledger.by_row.get(row, Verdict())
+    return {
+        "row": row,
+        "title": session.collection.title(row),
+        "name": str(catalogue["name"][row]) if catalogue and "name" in catalogue.colnames else "",
+        "said": {"verdict": said.verdict, "kind": said.kind, "score": said.score},
+        "unusual": float(session.space.unusual[row]),
+        "expected": float(lesson.expected[row].clip(*REVIEW_SCALE)) if lesson.examples else None,
+    }
+
+
 def _state(session: Session, rows: list[int], status: int = 200) -> Response:
-    verdicts, catalogue = session.ledger.by_row, session.collection.cutouts.catalogue
-    named = catalogue is not None and "name" in catalogue.colnames
-    said, lesson = Counter(each.verdict for each in verdicts.values()), session.lesson
-    sources = [
-        {
-            "row": row,
-            "title": session.collection.title(row),
-            "name": str(catalogue["name"][row]) if catalogue is not None and named else "",
-            "said": {"verdict": each.verdict, "kind": each.kind, "score": each.score},
-            "unusual": float(session.space.unusual[row]),
-            "expected": float(lesson.expected[row].clip(*REVIEW_SCALE))
-            if lesson.examples
-            else None,
-        }
-        for row in rows
-        for each in [verdicts.get(row, Verdict())]
-    ]
+    verdicts, sources = session.ledger.by_row, [_standing(session, row) for row in rows]
+    said = Counter(each.verdict for each in verdicts.values())
     counts = {
         "sources": len(session.collection),
         "judged": len(verdicts),

@@ -32,6 +32,9 @@ class Session:
     def __init__(self, collection: Collection, space: Space, ledger: Ledger) -> None:
         self.collection, self.space, self.ledger = collection, space, ledger
         self.notes: list[str] = []
+        catalogue = collection.cutouts.catalogue
+        rated = catalogue is not None and "probability" in catalogue.colnames
+        self.probability = np.nan_to_num(column(catalogue, "probability")) if rated else None
         self._lock, self._learner = Lock(), ThreadPoolExecutor(1)
         self._tabs: dict[str, tuple[int, float]] = {}
         self._taught = ledger.by_row
@@ -100,9 +103,8 @@ class Session:
         self._learner.shutdown(cancel_futures=True)
 
     def _merit(self, order: Order, like: int) -> np.ndarray:
-        catalogue = self.collection.cutouts.catalogue
-        if order == "doubtful" and catalogue is not None and "probability" in catalogue.colnames:
-            return -np.nan_to_num(column(catalogue, "probability"))
+        if order == "doubtful" and self.probability is not None:
+            return -self.probability
         if order == "similar":
             return self.space.similarity(like)
         if order == "unusual":

@@ -5,7 +5,7 @@ a picture is wide. It sees no score and no source of the evaluation set. This ne
 `transformers` package, which fetches the teacher from Hugging Face.
 """
 
-import sys
+import argparse
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from scipy import ndimage
 from sklearn.decomposition import PCA
 from torch import Tensor
 
+from radiosift.io.destination import staged
 from radiosift.models.card import EMBEDDER, ModelCard
 from radiosift.models.embedding import EMBEDDING, FINENESS, OUTPUTS, SIDE
 from radiosift.models.networks.embedder import EmbedderNetwork, pool
@@ -30,7 +31,6 @@ _DATA = [
 ]
 _TYPICAL_SIZE_PIX = 50
 _ALTERED, _HELD_OUT, _BATCH = 3500, 256, 48
-_FINENESS_WEIGHT = 1.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ def train_embedder(folder: Path, recipe: Recipe, threads: int | None = None) -> 
     start_torch(threads)
     saved = work_folder(folder, recipe) / "examples.npz"
     if not saved.exists():
-        np.savez(saved, *_examples(recipe.cutouts))
+        with staged(saved, None, True) as partial, partial.open("wb") as file:
+            np.savez(file, *_examples(recipe.cutouts))
     with np.load(saved) as arrays:
         job = _job(*arrays.values())
     command = f"python -m radiosift.training.embedder {folder.name} {recipe.cutouts.name}"
@@ -111,7 +112,7 @@ def _job(pictures: np.ndarray, answers: np.ndarray) -> Job:
         return (found - torch.from_numpy(answers[rows]).to(device)).square().mean(dim=0)
 
     def loss(squares: Tensor) -> Tensor:
-        return squares[EMBEDDING].sum() + _FINENESS_WEIGHT * squares[FINENESS]
+        return squares[EMBEDDING].sum() + squares[FINENESS]
 
     def batch_loss(rng: np.random.Generator) -> Tensor:
         """The teacher saw each picture one way up, so the pupil learns to ignore which."""
@@ -136,4 +137,8 @@ def _job(pictures: np.ndarray, answers: np.ndarray) -> Job:
 
 
 if __name__ == "__main__":
-    train_embedder(Path(sys.argv[1]), Recipe(Path(sys.argv[2])))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", type=Path, help="the folder for the model")
+    parser.add_argument("cutouts", type=Path, help="mgcls_protege.npz")
+    given = parser.parse_args()
+    train_embedder(given.out, Recipe(given.cutouts))

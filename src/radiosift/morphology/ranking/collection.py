@@ -9,12 +9,11 @@ from typing import Self
 import numpy as np
 
 from radiosift.cube import Cube
-from radiosift.io.cutout_files import read_cutout
 from radiosift.io.results import CATALOGUE_FILE, Searched, is_results
 from radiosift.io.tables import read_table, text_cells
 from radiosift.io.verdict_places import match_verdicts, place_verdict
 from radiosift.io.verdicts import Verdict
-from radiosift.morphology.cutouts import Cutouts, PathLike, as_paths, open_cutouts
+from radiosift.morphology.cutouts import Cutouts, PathLike, as_paths, from_files, open_cutouts
 from radiosift.morphology.ranking.cubelets import BOUNDS, Cubelets
 
 
@@ -57,7 +56,7 @@ class Collection:
 
     @classmethod
     def of_files(cls, paths: list[Path]) -> Self:
-        return cls(Cutouts(names=list(map(str, paths)), read=lambda row: read_cutout(paths[row])))
+        return cls(from_files(list(map(str, paths))))
 
     def only(self, rows: Sequence[int] | np.ndarray) -> Self:
         whole = self.cutouts

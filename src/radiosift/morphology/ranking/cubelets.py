@@ -123,7 +123,9 @@ class Cubelets:
         at_once = max(_VOXELS_PER_READ // (binning * data[0].size * 4**level), 1)
         for at in range(0, len(bins), at_once):
             z = slice(bins[at], min(bins[at] + at_once * binning, last))
-            here[at : at + at_once] = _binned(self.cube.read((z, y, x), level), binning)
+            part = self.cube.read((z, y, x), level)
+            part[np.isinf(part)] = np.nan
+            here[at : at + at_once] = _binned(part, binning)
         rows, columns = (
             slice((low >> level) - start, (high >> level) - start + 1)
             for (low, high), start in zip(sky, starts, strict=True)

@@ -27,7 +27,7 @@ from radiosift.morphology.ranking.framing import frame, resized
 Progress = Callable[[str, int, int], None]
 
 CACHE_FILE = ".features.npz"
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _BATCH, _SHAPE_SIDE = 32, 64
 _CATALOGUE_COLUMNS = ("snr", "major", "minor", "w20", "w50")
 
@@ -35,6 +35,7 @@ _CATALOGUE_COLUMNS = ("snr", "major", "minor", "w20", "w50")
 SHAPE = slice(OUTPUTS, OUTPUTS + len(shapes.NAMES))
 PROFILE = slice(SHAPE.stop, SHAPE.stop + PROFILE_FEATURES)
 MEASURED = slice(PROFILE.stop, PROFILE.stop + len(_CATALOGUE_COLUMNS))
+_RAW = MEASURED.stop
 
 
 class Features(NamedTuple):
@@ -48,16 +49,24 @@ class Features(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
-        if not self.failures:
-            return []
-        return [f"Cut-outs that cannot be read come last: {len(self.failures)}. {self.failures[0]}"]
+        notes = [
+            f"Cut-outs that cannot be read come last: {len(self.failures)}. {first}"
+            for first in self.failures[:1]
+        ]
+        stretched, raw = (np.sum(self.values[:, _RAW] == each) for each in (0, 1))
+        if stretched and raw:
+            notes.append(
+                f"{stretched:,} cut-outs have no negative pixels, so are taken as already "
+                f"stretched. They will seem unlike the other {raw:,}. Rank the two kinds apart."
+            )
+        return notes
 
 
 def describe(
     collection: Collection, threads: int | None = None, progress: Progress | None = None
 ) -> Features:
     model = Model(DEFAULT_EMBEDDER)
-    values = np.full((len(collection), MEASURED.stop), np.nan, np.float32)
+    values = np.full((len(collection), _RAW + 1), np.nan, np.float32)
     if (catalogue := collection.cutouts.catalogue) is not None:
         for place, name in enumerate(_CATALOGUE_COLUMNS, MEASURED.start):
             if name in catalogue.colnames:
@@ -90,7 +99,7 @@ def _fill(values: np.ndarray, rows: range, collection: Collection, model: Model)
                 cubelet = collection.cubelets.as_emission(row)
                 values[row, PROFILE] = cubelet.profile_features()
                 cutout = collection.cubelets.cutout(cubelet)
-            pictures[number, 0], fineness[number] = frame(cutout)
+            pictures[number, 0], fineness[number], values[row, _RAW] = frame(cutout)
         except InputError as error:
             failures.append(str(error))
     block = values[rows.start : rows.stop]

@@ -21,10 +21,14 @@ _SIDE_PER_BOX, _FEWEST_BEAMS, _FEWEST_PIXELS = 1.25, 6, 16
 
 
 class Framed(NamedTuple):
-    """`pixels` are SIDE square and run from 0 to 1. `fineness` is NaN without a beam."""
+    """`pixels` are SIDE square and run from 0 to 1. `fineness` is NaN without a beam.
+
+    A cut-out is `raw` if it still has its noise.
+    """
 
     pixels: np.ndarray
     fineness: float
+    raw: bool
 
 
 def has_noise(pixels: np.ndarray) -> bool:
@@ -46,7 +50,7 @@ def frame(cutout: Cutout) -> Framed:
     beam = cutout.beam_pix if raw else None
     fineness = math.log(max(values.shape) / beam / TYPICAL_BEAMS) if beam else math.nan
     values = resized(values / max(values.max(), 1e-30), SIDE)
-    return Framed(values / max(values.max(), 1e-30), fineness)
+    return Framed(values / max(values.max(), 1e-30), fineness, raw)
 
 
 def around_box(cutout: Cutout, zoom: float = 1.0) -> Cutout:

@@ -60,14 +60,10 @@ def rank(
     examples, notes = read_labels(labels, collection) if labels is not None else ([], [])
     if like is not None:
         examples = [_example(str(like), collection)]
-    folder = collection.cutouts.folder or (
-        len(collection) >= _WORTH_KEEPING and _one_folder(inputs)
-    )
-    features = (
-        describe_once(collection, folder, threads, progress)
-        if folder
-        else describe(collection, threads, progress)
-    )
+    if folder := _cache_folder(collection, inputs):
+        features = describe_once(collection, folder, threads, progress)
+    else:
+        features = describe(collection, threads, progress)
     notes += features.notes
     # Examples from elsewhere follow the collection's own rows.
     parts, rows, scores = [features.values], [], []
@@ -94,9 +90,11 @@ def rank(
         return _ranking(collection, space, score, by, notes)
 
 
-def _one_folder(inputs: PathLike | Sequence[PathLike]) -> Path | None:
+def _cache_folder(collection: Collection, inputs: PathLike | Sequence[PathLike]) -> Path | None:
     first, *others = as_paths(inputs)
-    return first if first.is_dir() and not others else None
+    if len(collection) >= _WORTH_KEEPING and first.is_dir() and not others:
+        return first
+    return collection.cutouts.folder
 
 
 def _example(name: str, collection: Collection) -> Labels:

@@ -12,6 +12,7 @@ from PIL import Image
 from radiosift.errors import InputError
 from radiosift.io.destination import check_free, staged
 from radiosift.io.results import CATALOGUE_FILE
+from radiosift.io.table_writing import write_csv, write_ecsv
 from radiosift.io.verdicts import FILE_NAME
 from radiosift.morphology.ranking.collection import Collection
 from radiosift.morphology.ranking.outliers import UNGROUPED
@@ -57,14 +58,13 @@ class Ranking:
     rows: np.ndarray
     centrality: np.ndarray
 
-    def write(self, path: str | os.PathLike[str], overwrite: bool = False) -> list[Path]:
+    def write(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Write the table as ECSV or CSV, and its three pictures beside it. Returns their paths."""
         files = output_files(Path(path))
         check_free(files, overwrite)
         with ExitStack() as stack:
             table, *pictures = (stack.enter_context(staged(f, None, overwrite)) for f in files)
-            is_csv = files[0].suffix.lower() == ".csv"
-            self.table.write(table, format="ascii.csv" if is_csv else "ascii.ecsv")
+            (write_csv if files[0].suffix.lower() == ".csv" else write_ecsv)(self.table, table)
             sheets = self.top_picture, self.map_picture, self.groups_picture
             for draw, partial in zip(sheets, pictures, strict=True):
                 draw().save(partial, "PNG", compress_level=3)
