@@ -216,6 +216,9 @@ def test_empty_catalogue(small_result, tmp_path):
     small_result.catalogue[:0].write(tmp_path / "catalogue.ecsv", overwrite=True)
     assert main(["rank", str(tmp_path)]) == 0
     assert len(QTable.read(tmp_path / "ranking.ecsv")) == 0
+    (tmp_path / "catalogue.ecsv").unlink()
+    with pytest.raises(InputError, match="catalogue among --products"):
+        radiosift.rank(tmp_path)
 
 
 @given(st.data())
@@ -230,12 +233,18 @@ def test_a_cubelet_of_any_size_holds_its_box(data):
     np.testing.assert_allclose(cubelet.data[cubelet.box], 1, 1e-4)
 
 
-def test_an_infinite_voxel_is_missing_from_a_cubelet():
+def test_missing_voxels_do_not_count_in_a_cubelet():
     values = np.ones((8, 8, 8), np.float32)
     values[4, 4, 4] = np.inf
     cube = replace(sky(shape=values.shape).cube(), store=ArrayStore(values))
     table = QTable(rows=[(3, 5, 3, 5, 3, 5, 1.0)], names=(*BOUNDS, "peak"))
     assert Cubelets(cube, table).read(0).spectrum.tolist() == [9, 9, 9, 9, 8, 9, 9, 9]
+    values = np.arange(201, dtype=np.float32)[:, None, None] * np.ones((8, 8), np.float32)
+    values[2], values[4:6] = np.inf, np.nan
+    table["z_max"] = 200
+    binned = Cubelets(replace(cube, store=ArrayStore(values)), table).read(0).data
+    middle = binned[:, binned.shape[1] // 2, binned.shape[2] // 2]
+    np.testing.assert_array_equal(middle[[0, 1, 2, -1]], [0.5, 3, np.nan, 200])
 
 
 class _Ones:

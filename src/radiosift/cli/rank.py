@@ -64,5 +64,5 @@ def rank(
             say(f"  {score:6.3f}  {result.collection.title(row)}")
     for note in result.notes:
         say(f"Note: {note}")
-    say(f"Ranked {len(result.table):,} sources in {table}")
+    say(f"Ranked {len(result.table):,} source{'s' * (len(result.table) != 1)} in {table}")
     say(f"Pictures: {', '.join(each.name for each in pictures)}")

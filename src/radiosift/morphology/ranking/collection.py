@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from radiosift.cube import Cube
+from radiosift.errors import InputError
 from radiosift.io.results import CATALOGUE_FILE, Searched, is_results
 from radiosift.io.tables import read_table, text_cells
 from radiosift.io.verdict_places import match_verdicts, place_verdict
@@ -40,6 +41,10 @@ class Collection:
         paths = as_paths(inputs)
         if len(paths) != 1 or not is_results(folder := paths[0]):
             return cls(open_cutouts(paths))
+        if not (folder / CATALOGUE_FILE).exists():
+            raise InputError(
+                f"{folder} has no {CATALOGUE_FILE}. Search again, with catalogue among --products."
+            )
         searched = Searched.read(folder)
         cube = searched.open()
         if searched.is_continuum:

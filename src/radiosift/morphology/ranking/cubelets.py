@@ -42,7 +42,7 @@ class Cubelet:
 
     @cached_property
     def _filled(self) -> np.ndarray:
-        return np.nan_to_num(self.data)
+        return np.where(np.isnan(self.data), 0, self.data)
 
     @cached_property
     def moment_0(self) -> np.ndarray:
@@ -153,9 +153,14 @@ class Cubelets:
 
 
 def _binned(data: np.ndarray, binning: int) -> np.ndarray:
+    """The mean of each group of channels, over those that have data."""
     if binning == 1:
         return data
-    starts = np.arange(0, len(data), binning)
+    total, count = np.zeros((2, -(-len(data) // binning), *data.shape[1:]), np.float32)
+    for start in range(binning):
+        part = data[start::binning]
+        present = ~np.isnan(part)
+        total[: len(part)] += np.where(present, part, 0)
+        count[: len(part)] += present
     with np.errstate(invalid="ignore"):
-        present = np.add.reduceat(np.isfinite(data), starts, dtype=np.float32)
-        return np.add.reduceat(np.nan_to_num(data), starts) / present
+        return total / count

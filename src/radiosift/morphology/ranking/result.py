@@ -36,7 +36,7 @@ def output_files(table: Path) -> list[Path]:
     return [table, *(table.with_suffix(f".{name}.png") for name in PICTURES)]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Ranking:
     """What `radiosift.rank` returns.
 
@@ -46,6 +46,8 @@ class Ranking:
         One row for each source, with the highest `score` first.
     notes : list of str
         What was left out, and why.
+    collection : Collection
+        The sources' pixels, for the pictures.
     rows : ndarray
         For each row of the table, the source's place in the input.
     centrality : ndarray
@@ -58,8 +60,19 @@ class Ranking:
     rows: np.ndarray
     centrality: np.ndarray
 
+    def __repr__(self) -> str:
+        return f"<Ranking: {len(self.table)} sources, by {self.table.meta['ranked_by']}>"
+
     def write(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
-        """Write the table as ECSV or CSV, and its three pictures beside it. Returns their paths."""
+        """Write the table, and its three pictures beside it. Returns their paths.
+
+        Parameters
+        ----------
+        path : path
+            The table, which ends in .ecsv or .csv.
+        overwrite : bool
+            Replace an earlier ranking.
+        """
         files = output_files(Path(path))
         check_free(files, overwrite)
         with ExitStack() as stack:
@@ -71,6 +84,7 @@ class Ranking:
         return files
 
     def top_picture(self) -> Image.Image:
+        """The first 50 sources."""
         scores = self.table["score"][: _COLUMNS * _TOP_ROWS].filled(np.nan)
         cells: list[Cell] = [
             (self.rows[place], f"{place + 1}.  score {score:.3f}")

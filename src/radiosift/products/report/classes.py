@@ -51,7 +51,7 @@ def _section(table: QTable, sample: Sample, classifier: Classifier) -> str:
         f"Left: what model {classifier.card.name} saw. "
         "Right: where it looked; dimming the orange parts costs the class most."
     )
-    if len(shown) < len(table):
+    if len(shown) < sum(map(len, members.values())):
         about += (
             f" These are the first of each class, {len(shown)} of {len(table)} sources; "
             "the table of classes has all."
