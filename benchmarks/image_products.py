@@ -1,21 +1,12 @@
-"""The cost of an image's products, and the accuracy of flood-fill fluxes and spectral indices.
+"""The accuracy of an image's flood-fill fluxes and spectral indices."""
 
-python benchmarks/image_products.py cost --side 2048
-python benchmarks/image_products.py accuracy
-"""
-
-import argparse
-import tempfile
-import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from scipy.spatial import KDTree
 
 import radiosift
 from radiosift.io.table_writing import plain_values
-from radiosift.products.choices import WRITERS
 from radiosift.simulate.continuum import image_preset
 
 SEEDS = (81, 82, 83)
@@ -27,22 +18,6 @@ GROUPS = {
     "doubles and triples": ["double", "triple"],
     "diffuse": ["diffuse"],
 }
-
-
-def cost(side: int) -> None:
-    with tempfile.TemporaryDirectory() as name:
-        path = Path(name) / "image.fits"
-        image_preset("continuum", (side, side), seed=SEEDS[0]).write(path)
-        found = radiosift.find(path, threads=1)
-        sources, started = found.sources, time.process_time()
-        components = np.concatenate([sources.gaussians, sources.unlisted])
-        radiosift.Result.of_image(sources.rows, components, found.noise, found.chances, found.run)
-        print(f"{len(sources)} sources, tabulated in {time.process_time() - started:.2f} s")
-        for product in WRITERS["continuum"]:
-            started = time.process_time()
-            found.write(Path(name) / "out", products=product, overwrite=True)
-            size = sum(each.stat().st_size for each in (Path(name) / "out").iterdir())
-            print(f"{product:12}{time.process_time() - started:6.2f} s{size / 1e6:8.1f} MB")
 
 
 def matched(channels: int, column: str, true_column: str) -> tuple[np.ndarray, ...]:
@@ -77,8 +52,4 @@ def accuracy() -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["cost", "accuracy"])
-    parser.add_argument("--side", type=int, default=2048, help="pixels, for the cost")
-    arguments = parser.parse_args()
-    cost(arguments.side) if arguments.job == "cost" else accuracy()
+    accuracy()
