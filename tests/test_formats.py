@@ -226,7 +226,7 @@ def test_ndf_quality_and_scaled_integers(tmp_path):
 def test_a_missing_library_names_its_extra(write, module, extra, tmp_path, monkeypatch):
     path = converted(write, unchanged, tmp_path)
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(InputError, match=rf"pip install 'radiosift\[{extra}\]'"):
+    with pytest.raises(InputError, match=rf"pip install '\.\[{extra}\]'"):
         open_cube(path)
 
 
@@ -253,7 +253,7 @@ def test_pixels_that_scale_with_frequency_are_reported():
     assert not open_cube((ORIGINAL.data, header)).repairs
     header["CDELT3"] *= 10
     (repair,) = open_cube((ORIGINAL.data, header)).repairs
-    assert "conflict with one sky grid, by 1.0 pixels" in repair
+    assert "the corners drift by 1.0 pixels" in repair
 
 
 def test_arrays_with_headers():

@@ -298,7 +298,7 @@ def test_a_measurement_set_is_left_as_it_was(tmp_path):
     image(given, tmp_path / "out.fits", size=16)
     assert state() == before
     assert fits.getheader(tmp_path / "out.fits")["SPECSYS"] == "BARYCENT"
-    with pytest.raises(InputError, match="would change the input"):
+    with pytest.raises(InputError, match="is inside the input"):
         image(given, given / "out.fits")
 
 
@@ -354,7 +354,7 @@ def test_a_damaged_file_is_imaged_or_explained(write, tmp_path):
 
 def test_a_missing_library_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "finufft", None)
-    with pytest.raises(InputError, match=r"radiosift\[image\]"):
+    with pytest.raises(InputError, match=r"pip install '\.\[image\]"):
         image(write_idi(Sky(), tmp_path / "in"), tmp_path / "out.fits")
 
 

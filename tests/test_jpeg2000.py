@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -41,6 +42,11 @@ def noise_hdu(shape=(20, 150, 131), beam_pix=5.0):
     return fits.PrimaryHDU((SIGMA * noise / noise.std()).astype(np.float32), header)
 
 
+def compress_in_tiles(side, *arguments, **options):
+    with patch("radiosift.io.compressing.TILE_SIDE", side):
+        return compress(*arguments, **options)
+
+
 def beams_table(channels):
     major = np.linspace(30, 33, channels)
     major[4] = np.nan
@@ -66,7 +72,7 @@ def original(tmp_path_factory):
 @pytest.fixture(scope="module", params=[".jpx", ".jph"])
 def packed(original, request):
     path = original.with_suffix(request.param)
-    compress(original, path, error=0.1, labels=LABELS, tile_side=64)
+    compress_in_tiles(64, original, path, error=0.1, labels=LABELS)
     return path
 
 
@@ -149,11 +155,49 @@ def test_a_region_at_a_level_has_the_right_coordinates_and_flux(respell, tmp_pat
     assert part.read()[0].sum() * part.jy_per_pixel[0] == pytest.approx(flux, rel=0.01)
 
 
-def test_a_cube_keeps_what_was_changed_since_it_was_read(original, tmp_path):
-    compress(open_cube(original, beam="50arcsec", discard=1), tmp_path / "a.jph")
-    cube = open_cube(tmp_path / "a.jph")
+@pytest.mark.parametrize(("job", "name"), [(compress, "a.jph"), (extract, "a.fits")])
+@pytest.mark.parametrize("discard", [0, 1])
+def test_a_cube_keeps_what_was_changed_since_it_was_read(original, job, name, discard, tmp_path):
+    job(
+        open_cube(original, beam="50arcsec", rest_frequency="2GHz", discard=discard),
+        tmp_path / name,
+    )
+    cube = open_cube(tmp_path / name)
     assert cube.beam.major_deg * 3600 == pytest.approx(50)
-    assert abs(cube.pixel_matrix).max() * 3600 == pytest.approx(12)
+    assert cube.spectral.rest_frequency_hz == 2e9
+    assert abs(cube.pixel_matrix).max() * 3600 == pytest.approx(6 * 2**discard)
+    assert cube.header["OBJECT"].startswith("a field")
+
+
+def test_labels_follow_the_level(packed, tmp_path):
+    compress(open_cube(packed, discard=2), tmp_path / "a.jph")
+    assert open_cube(tmp_path / "a.jph").labels.tolist() == [[1, 30, 1], [25, 0, 19]]
+
+
+def test_compress_says_that_it_drops_the_other_polarisations(tmp_path):
+    (note,) = compress(stokes_third(noise_hdu((2, 32, 32))), tmp_path / "a.jph").notes
+    assert note == "Only plane 2 of the 2 along axis 3 (STOKES) was kept."
+
+
+def test_an_image_without_a_sky_keeps_its_header(tmp_path):
+    header = fits.Header({"BUNIT": "K", "OBJECT": "somewhere"})
+    compress((noise_hdu((1, 32, 32)).data[0], header), tmp_path / "a.jph")
+    cube = open_cube(tmp_path / "a.jph")
+    assert (cube.unit, cube.header["OBJECT"]) == (u.K, "somewhere")
+
+
+@pytest.mark.parametrize("discard", [0, 2])
+def test_extract_reads_a_large_plane_in_strips(original, packed, discard, tmp_path, monkeypatch):
+    monkeypatch.setattr("radiosift.io.extracting._SLAB_VOXELS", 1000)
+    for source in (original, packed):
+        parts = []
+        options = {"region": "y=8:,z=6:7", "discard": discard, "overwrite": True}
+        extract(source, tmp_path / "a.fits", progress=lambda *call: parts.append(call), **options)  # noqa: B023
+        assert parts[-1][2] >= 4
+        np.testing.assert_array_equal(
+            fits.getdata(tmp_path / "a.fits", memmap=False),
+            open_cube(source).read(level=discard)[6:8, 8 >> discard :],
+        )
 
 
 @both_codecs
@@ -208,7 +252,7 @@ def test_each_layer_lowers_the_error(tmp_path):
 def test_the_file_does_not_depend_on_the_workers(original, tmp_path, monkeypatch):
     monkeypatch.setattr(encoding, "_VOXELS_WORTH_PROCESSES", 0)
     for threads in (1, 2):
-        compress(original, tmp_path / f"{threads}.jpx", error=0.3, threads=threads, tile_side=128)
+        compress_in_tiles(128, original, tmp_path / f"{threads}.jpx", error=0.3, threads=threads)
     assert (tmp_path / "1.jpx").read_bytes() == (tmp_path / "2.jpx").read_bytes()
 
 
@@ -290,7 +334,7 @@ def test_preloaded_windows_need_no_more_decoding(packed):
 @pytest.mark.parametrize("suffix", [".jpx", ".jp2", ".jph"])
 def test_openjpeg_reads_what_we_write(original, suffix, tmp_path):
     path = tmp_path / f"a{suffix}"
-    compress(original, path, error=0.1, labels=LABELS, tile_side=64)
+    compress_in_tiles(64, original, path, error=0.1, labels=LABELS)
     subprocess.run(
         ["opj_decompress", "-i", path, "-o", tmp_path / "a.rawl"], check=True, capture_output=True
     )
@@ -308,7 +352,7 @@ def test_openjpeg_reads_what_we_write(original, suffix, tmp_path):
 def test_jpylyzer_accepts_what_we_write(original, suffix, blanks, tmp_path):
     pytest.importorskip("jpylyzer")
     path = tmp_path / f"a{suffix}"
-    compress(original if blanks else noise_hdu(), path, error=0.3, labels=LABELS, tile_side=64)
+    compress_in_tiles(64, original if blanks else noise_hdu(), path, error=0.3, labels=LABELS)
     command = [sys.executable, "-m", "jpylyzer", "--format", suffix[1:], path]
     report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     assert f'<isValid format="{suffix[1:]}">True</isValid>' in report, report[:1500]
@@ -330,7 +374,7 @@ def flipped(data, place):
 def test_a_flip_or_a_cut_anywhere_is_refused(suffix, tmp_path):
     hdu, path = noise_hdu((2, 32, 64)), tmp_path / f"a{suffix}"
     hdu.data[0, :5] = np.nan
-    compress(hdu, path, error=0.5, labels=QTable({"x": [1], "y": [1], "z": [1]}), tile_side=32)
+    compress_in_tiles(32, hdu, path, error=0.5, labels=QTable({"x": [1], "y": [1], "z": [1]}))
     data = path.read_bytes()
     cards = range(data.index(b"SIMPLE") + 10, data.index(b"jp2c") - 10)
     for place in (place for place in range(len(data)) if place not in cards or place % 97 == 0):
@@ -364,8 +408,8 @@ def test_the_damaged_part_is_named(packed, tmp_path):
 
 
 def test_a_later_format_is_refused(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(manifest, "FORMAT_VERSION", 2)
+    with monkeypatch.context() as later:
+        later.setattr(manifest, "FORMAT_VERSION", 2)
         compress(noise_hdu((2, 32, 32)), tmp_path / "a.jph")
     with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
         open_cube(tmp_path / "a.jph")

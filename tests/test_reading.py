@@ -15,6 +15,9 @@ from skies import galaxy, sky
 
 import radiosift
 from radiosift import InputError, open_cube
+from radiosift.io.fits_rice import RiceRows
+from radiosift.io.notes import Doubt
+from radiosift.io.region import parse_region
 from radiosift.spectral import C_KMS, HI_HZ
 
 MOCK = sky(galaxy(22, 20, 26, 400, beams=3), galaxy(48, 40, 52, 11), shape=(72, 56, 64))
@@ -310,7 +313,9 @@ def test_velocity_conventions(cards, optical, frame):
 def test_rest_frequencies_that_differ_or_are_absent():
     cube = opened(RESTFREQ=1.4e9)
     assert cube.spectral.rest_frequency_hz == HI_HZ
-    assert ["conflict" in each and "--rest-frequency" in each for each in cube.repairs] == [True]
+    assert [isinstance(each, Doubt) and "--rest-frequency" in each for each in cube.repairs] == [
+        True
+    ]
     assert opened(RESTFRQ=1420.4).spectral.rest_frequency_hz is None
     hdu = ORIGINAL.copy()
     del hdu.header["RESTFRQ"]
@@ -352,9 +357,67 @@ def test_what_wcslib_would_guess_is_refused(dropped, cards, cause):
         (["CUNIT3"], {"CTYPE3": "VRAD", "CRVAL3": 900.0, "CDELT3": 5.0}),
     ],
 )
-def test_a_doubtful_reading_is_a_conflict(dropped, cards):
+def test_a_doubtful_reading_is_marked(dropped, cards):
     (repair,) = opened(*dropped, **cards).repairs
-    assert "conflict" in repair
+    assert isinstance(repair, Doubt)
+
+
+def test_a_doubt_is_a_note_of_the_search():
+    hdu = ORIGINAL.copy()
+    hdu.header.update(A_ORDER=2, BUNIT="JY/BEAM")
+    run = radiosift.find(hdu, threads=1).run
+    assert [note[:5] for note in run["repairs"] if note in run["notes"]] == ["A_ORD"]
+
+
+def test_numbers_may_be_in_quotes():
+    cube = opened(BMAJ="0.01", BMIN="0.005", BPA="30", RESTFRQ="1.5E9")
+    assert (str(cube.beam), cube.spectral.rest_frequency_hz) == ("36 x 18 arcsec at 30 deg", 1.5e9)
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("MJY/BEAM", "mJy/beam"),
+        ("MJY/PIXEL", "mJy/pix"),
+        ("UJY/BEAM", "uJy/beam"),
+        ("JY/PIX", "Jy/pix"),
+        ("MJY/SR", "MJy/sr"),
+    ],
+)
+def test_units_in_capitals(written, meant):
+    assert opened(BUNIT=written).unit == u.Unit(meant)
+
+
+@pytest.mark.parametrize(
+    ("text", "ra", "dec"),
+    [
+        ("ra=0.1:0.102,dec=-30.051:-30.05", (0.1, 0.102), (-30.051, -30.05)),
+        ("ra=0.2:0.1,dec=-29.9:-30", (0.1, 0.2), (-30, -29.9)),
+        ("ra=359.9:0.05", (-0.1, 0.05), (-90, 90)),
+        ("dec=-30.0315:-30.03", (-180, 180), (-30.0315, -30.03)),
+    ],
+)
+def test_a_sky_region_is_the_box_of_its_pixels(text, ra, dec):
+    cube = opened(shape=(1, 700, 900), CRVAL1=0, CRPIX1=450, CRPIX2=350, CDELT1=-6e-4, CDELT2=6e-4)
+    lon, lat = cube.sky.wcs_pix2world(*np.meshgrid(range(900), range(700)), 0)
+    lon = (lon + 180) % 360 - 180
+    y, x = np.nonzero((lon >= ra[0]) & (lon <= ra[1]) & (lat >= dec[0]) & (lat <= dec[1]))
+    region = parse_region(text, cube)
+    assert (region.y, region.x) == (slice(y.min(), y.max() + 1), slice(x.min(), x.max() + 1))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("dithering", [-1, 1, 2])
+def test_rice_rows_are_what_astropy_decodes(dithering, dtype, tmp_path):
+    data = np.random.default_rng(0).normal(size=(2, 3, 20, 50)).astype(dtype)
+    data[0, 0, 3], data[0, 1, 4], data[0, 1, 5, :9], data[0, 2, 6, 7] = np.nan, 2.5, np.nan, 0
+    hdu = fits.CompImageHDU(data, ORIGINAL.header, quantize_method=dithering, dither_seed=9990)
+    hdu.writeto(tmp_path / "a.fz")
+    cube, true = open_cube(tmp_path / "a.fz"), fits.getdata(tmp_path / "a.fz")
+    fetch = cube.store.fetch
+    assert isinstance(fetch, RiceRows)
+    for index in (np.s_[0, 0:3, 0:20, 0:50], np.s_[1, 1:2, 3:9, 7:30]):
+        np.testing.assert_array_equal(fetch(index), true[index].astype("f4"))
 
 
 def test_ncp_keeps_its_slant():

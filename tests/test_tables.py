@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from radiosift import open_cube
 from radiosift.cube import ArrayStore
 from radiosift.errors import InputError
-from radiosift.evaluate.sdc2_format import read_challenge_table
+from radiosift.evaluate.scoring import challenge_table
 from radiosift.io.positions import line_widths_kms, pixel_positions
 from radiosift.io.table_cells import degrees
 from radiosift.io.table_text import parse_text
@@ -234,7 +234,7 @@ def test_challenge_tables_use_the_same_reader(tmp_path):
         "ID;RA;Dec;HI_size (arcmin);line_flux_integral;central_freq [MHz];PA;i;W20\n"
         "1;180,5;-30;0,5;50;1000;10;45;200\n"
     )
-    (row,) = read_challenge_table(tmp_path / "t.csv")
+    (row,) = challenge_table(tmp_path / "t.csv", "sdc2")
     assert list(row) == [1, 180.5, -30, 30, 50, 1e9, 10, 45, 200]
     assert list(read_catalogue(tmp_path / "t.csv")[0]) == [30, 50, 45, 200]
 
@@ -273,3 +273,9 @@ def test_a_damaged_table_is_read_or_explained(kind, tmp_path):
             assert pixel_positions(read_table(path), CUBE, "t").shape[1] == 3
         except InputError as error:
             assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_text_survives_a_spreadsheets_encoding(encoding, tmp_path):
+    (tmp_path / "t.csv").write_bytes("name,ra,dec\r\nBoötes,10°30',5°\r\n".encode(encoding))
+    assert list(read_table(tmp_path / "t.csv")[0]) == ["Boötes", "10°30'", "5°"]

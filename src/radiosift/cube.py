@@ -88,7 +88,7 @@ class Cube:
     repairs : tuple of str
         What the reader changed or assumed.
     labels : ndarray, shape (n, 3)
-        Positions embedded in the file, as zero-based (x, y, z) in its full-resolution pixels.
+        Positions embedded in the file, as zero-based (x, y, z) in this cube's pixels.
     bits_per_voxel : float
         Of the file, if it is compressed with loss.
     channels_together : int
@@ -204,7 +204,8 @@ class Cube:
         # The wavelet keeps the mean, so a flux per pixel must grow with the pixel.
         per_pixel = self.unit is not None and self.unit.is_equivalent(u.Jy / u.pix)
         store = _ReducedStore(self, discard, layers, 4**discard if per_pixel else 1)
-        return replace(self, store=store, sky=sky, header=None if discard else self.header)
+        labels = self.labels / [2**discard, 2**discard, 1]
+        return replace(self, store=store, sky=sky, labels=labels)
 
     def level_shape(self, level: int) -> tuple[int, int, int]:
         channels, rows, columns = self.shape

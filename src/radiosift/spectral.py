@@ -9,6 +9,8 @@ from astropy.wcs import WCS
 
 C_KMS = 299792.458
 HI_HZ = 1420405751.768
+WIDEST_LINE_CHANNEL_KMS = 200
+"""Wider channels are continuum."""
 
 # What the search assumes of channels whose width is unknown: those that it was trained on.
 _NOMINAL_CHANNEL_KMS = 15.0

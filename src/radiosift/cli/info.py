@@ -21,6 +21,7 @@ def info(input: Path, /) -> None:
         `radiosift compress` is also tested for damage.
     """
     from radiosift.io import open_cube
+    from radiosift.io.notes import Doubt
     from radiosift.products.columns import explain_masking
 
     cube = open_cube(input)
@@ -31,15 +32,14 @@ def info(input: Path, /) -> None:
     lines += _spectral_lines(cube) if cube.spectral.known else [("Channel", "unknown")]
     lines += _brightness_lines(cube)
     if cube.wavelets:
-        bits = 8 * input.stat().st_size / (channels * rows * columns)
         lines += [
-            ("Format", f"JPEG2000, {bits:.3g} bits per voxel"),
+            ("Format", f"JPEG2000, {cube.bits_per_voxel:.3g} bits per voxel"),
             ("Levels", str(cube.levels)),
             ("Layers", str(cube.layers)),
             ("Labels", str(len(cube.labels))),
             ("Checksums", "all match" if cube.wavelets.verify() else "none stored"),
         ]
-    lines += [("Repair", repair) for repair in cube.repairs]
+    lines += [("Check" if isinstance(each, Doubt) else "Repair", each) for each in cube.repairs]
     lines += [("Note", note) for note in explain_masking(cube) if channels > 1]
     for label, text in lines:
         say(f"{label:<10}{text}")
@@ -62,14 +62,17 @@ def _sky_lines(cube: "Cube") -> list[tuple[str, str]]:
 def _spectral_lines(cube: "Cube") -> list[tuple[str, str]]:
     import numpy as np
 
-    from radiosift.spectral import C_KMS
+    from radiosift.spectral import C_KMS, WIDEST_LINE_CHANNEL_KMS
 
     axis = cube.spectral
     width = np.median(axis.width_kms)
-    text = f"{width:.4g} km/s {axis.frame}".strip() if np.isfinite(width) else "unknown"
-    lines = [("Channel", text)]
+    lines = []
     if axis.frequency_hz is not None:
-        lines.append(("Frequency", f"{_span(axis.frequency_hz / 1e6, '.4f')} MHz"))
+        lines.append(("Frequency", f"{_span(axis.frequency_hz / 1e6, '.9g')} MHz"))
+        # The velocity of a continuum image means nothing.
+        if cube.shape[0] == 1 and not width <= WIDEST_LINE_CHANNEL_KMS:
+            return lines
+    lines.append(("Channel", f"{width:.4g} km/s {axis.frame}".strip()))
     if axis.redshift is not None:
         lines.append(("Velocity", f"{_span(axis.redshift * C_KMS, '.1f')} km/s (optical)"))
     rest = axis.rest_frequency_hz

@@ -16,12 +16,12 @@ def compress(
     threads: int | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Compress a cube to JPEG2000, 16 times by default, or 12 for beams under 3 pixels.
+    """Compress a cube or image to JPEG2000: 16 times by default, or 12 for beams under 3 pixels.
 
     Parameters
     ----------
     input
-        A FITS or JPEG2000 cube.
+        A cube or image in any format that `info` reads. Only Stokes I is kept.
     out
         A .jpx or .jp2 file has quality layers. A .jph file (HTJ2K) has none, and is far faster.
     bits
@@ -55,6 +55,8 @@ def compress(
     if done.labels:
         outside = f" Left out, as outside the cube: {done.labels_outside}."
         say(f"Labels embedded: {done.labels}.{outside if done.labels_outside else ''}")
+    for note in done.notes:
+        say(note)
 
 
 def extract(
@@ -73,7 +75,7 @@ def extract(
     Parameters
     ----------
     input
-        A JPEG2000 or FITS cube.
+        A JPEG2000 file, or a cube or image in any other format that `info` reads.
     out
         The FITS file to write.
     region

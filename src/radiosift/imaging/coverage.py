@@ -42,10 +42,12 @@ class Coverage:
     @classmethod
     def measure(cls, selection: Selection) -> Self:
         count, weight, moments, largest_w = 0, 0.0, np.zeros((2, 2)), 0.0
-        for _, (uvw, _, weights) in selection.samples(range(selection.count)):
-            count, weight = count + len(weights), weight + weights.sum()
-            moments += uvw[1::-1] * weights @ uvw[1::-1].T
-            largest_w = max(largest_w, np.abs(uvw[2]).max())
+        for chunk, _, per_m in selection.chunks(range(selection.count)):
+            count, weight = count + np.count_nonzero(chunk.weights), weight + chunk.weights.sum()
+            north_east = chunk.uvw_m[:, 1::-1]
+            moments += north_east.T * (chunk.weights @ per_m**2) @ north_east
+            highest = np.where(chunk.weights > 0, per_m, 0).max(axis=1)
+            largest_w = max(largest_w, np.abs(chunk.uvw_m[:, 2] * highest).max())
         if not count:
             raise InputError(
                 "every cross-correlation is flagged, or has no weight or no baseline (u = v = 0). "
@@ -53,7 +55,8 @@ class Coverage:
             )
         if not np.linalg.det(moments) > 1e-8 * np.trace(moments) ** 2:
             raise InputError("its baselines lie along one line, which gives no image.")
-        return cls(count, np.linalg.inv(moments / weight) * 2 * np.log(2) / np.pi**2, largest_w)
+        core = np.linalg.inv(moments / weight) * 2 * np.log(2) / np.pi**2
+        return cls(int(count), core, largest_w)
 
     @property
     def finest_rad(self) -> float:

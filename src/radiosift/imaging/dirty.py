@@ -16,12 +16,12 @@ from radiosift.errors import InputError
 from radiosift.imaging.coverage import BEAM_SIZE, LARGEST_SIZE, SMALLEST_SIZE, Coverage
 from radiosift.imaging.fits_file import open_fits_file
 from radiosift.imaging.gridding import SkyGrid
-from radiosift.imaging.libraries import load
 from radiosift.imaging.measurement_set import open_measurement_set
 from radiosift.imaging.selection import Selection
 from radiosift.imaging.visibilities import Observation
 from radiosift.imaging.writing import dirty_header, write_planes
-from radiosift.io.destination import staged
+from radiosift.io.describing import import_extra
+from radiosift.io.destination import check_fits_name, staged
 from radiosift.io.threads import thread_count
 
 CAVEAT = "This is a dirty image: radiosift does not calibrate or deconvolve."
@@ -43,6 +43,8 @@ class Imaged:
         The median over channels.
     samples : int
         The Stokes I visibilities that were used.
+    notes : tuple of str
+        What was assumed or left out.
     """
 
     shape: tuple[int, int, int]
@@ -73,6 +75,7 @@ def image(
     visibilities : path
         A MeasurementSet, UVFITS or FITS-IDI file.
     out : path
+        The FITS file to write, in Jy/beam.
     field : str or int, optional
         A name or number, where there are several.
     band : int, optional
@@ -84,18 +87,17 @@ def image(
     pixel : str, float or Quantity, optional
         An angle; arcseconds if it has no unit. About a quarter of the beam by default.
     size : int, optional
-        Pixels along a side.
+        Pixels along a side. By default, enough for the primary beam, within limits.
     threads : int, optional
         All available cores by default.
+    overwrite : bool
+        Replace an existing file.
     progress : callable, optional
         Called with a stage's name, its finished planes and its total.
     """
     path, out, workers = Path(visibilities), Path(out), thread_count(threads)
     pixel_rad = None if pixel is None else _pixel_rad(pixel)
-    if out.suffix.lower() not in (".fits", ".fit", ".fts"):
-        raise InputError(f"{out} must end in .fits.")
-    if out.resolve().is_relative_to(path.resolve()):
-        raise InputError(f"Writing to {out} would change the input. Choose another name.")
+    check_fits_name(out)
     if size is not None and not SMALLEST_SIZE <= size <= LARGEST_SIZE:
         raise InputError(f"--size must be from {SMALLEST_SIZE} to {LARGEST_SIZE}, not {size}.")
     if mode not in (None, "line", "continuum"):
@@ -104,7 +106,7 @@ def image(
         raise InputError(f"{path} does not exist.")
     with staged(out, path, overwrite) as partial:
         try:
-            load("finufft")
+            import_extra("finufft", "image")
             with _open(path) as observation:
                 selection = Selection.choose(observation, field, band, channels, mode)
                 coverage = Coverage.measure(selection)

@@ -21,6 +21,7 @@ from radiosift.imaging.visibilities import (
     Chunk,
     Field,
     choose_hands,
+    distinct_pairs,
     stokes_i,
 )
 
@@ -67,7 +68,7 @@ class FitsFile:
         for table in self._tables:
             for start in range(0, table.count, CHUNK_SAMPLES):
                 ids = _source_and_setup(table, slice(start, start + CHUNK_SAMPLES))
-                self._pairs.update(map(tuple, np.unique(ids, axis=1).T.tolist()))
+                self._pairs |= distinct_pairs(*ids)
         self.fields = {number: self._name(number) for number, _ in sorted(self._pairs)}
         self.telescope = str(self._header.get("TELESCOP", ""))
         antennas = self._extension("AIPS AN", "ARRAY_GEOMETRY")

@@ -31,19 +31,25 @@ class FlagTable:
         days = table.parameter("DATE", rows) - self._reference_jd + table.parameter("TIME", rows, 0)
         first, second, array = _antennas(table, rows)
         numbers = np.arange(channels.start, channels.stop) + 1
-        names = ("SOURCE", "SUBARRAY", "FREQ ID", "TIME RANGE", "IFS")
+        names = ("TIME RANGE", "SOURCE", "SUBARRAY", "FREQ ID", "IFS")
         if self._is_idi:
-            names = ("SOURCE_ID", "ARRAY", "FREQID", "TIMERANG", "BANDS")
-        columns = (self._entries[name] for name in (*names, "ANTS", "CHANS", "PFLAGS"))
-        for its_source, its_array, its_setup, times, bands, antennas, ends, products in zip(
-            *columns, strict=True
+            names = ("TIMERANG", "SOURCE_ID", "ARRAY", "FREQID", "BANDS")
+        # A table may have as many entries as the file has times, so each gets only its own rows.
+        in_time, times = np.argsort(days), self._entries[names[0]]
+        starts = np.searchsorted(days[in_time], np.where(times[:, 0], times[:, 0], -np.inf))
+        stops = np.searchsorted(days[in_time], np.where(times[:, 1], times[:, 1], np.inf), "right")
+        wanted = (*names[1:], "ANTS", "CHANS", "PFLAGS")
+        columns = (starts, stops, *(self._entries[name] for name in wanted))
+        for start, stop, its_source, its_array, its_setup, bands, antennas, ends, products in zip(
+            *(np.asarray(column)[starts < stops] for column in columns), strict=True
         ):
             in_band = np.atleast_1d(bands)[band] if self._is_idi else _within(band + 1, bands)
             if not in_band or 0 < its_source != source or 0 < its_setup != setup:
                 continue
-            hit = _within(days, times) & ((its_array <= 0) | (array == its_array))
+            hit = in_time[start:stop]
+            hit = hit[array[hit] == its_array] if its_array > 0 else hit
             for antenna in antennas[antennas > 0]:
-                hit &= (first == antenna) | (second == antenna)
+                hit = hit[(first[hit] == antenna) | (second[hit] == antenna)]
             weights[np.ix_(hit, _within(numbers, ends), products[hands] != 0)] = 0
 
 

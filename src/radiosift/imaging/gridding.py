@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import jv
 
-from radiosift.imaging.libraries import load
 from radiosift.imaging.selection import Samples
+from radiosift.io.describing import import_extra
 
 _W_TOLERANCE = 1e-3
 # Below this many samples and pixels, starting threads costs more than it saves.
@@ -15,16 +15,25 @@ _THREADED_FROM = 200_000
 
 
 class Transform:
-    """Sums of c exp(-i (j a + k b)) over samples at (a, b), for j and k from -size/2."""
+    """Sums of c exp(-i (j a + k b)) over samples at (a, b), for j and k from -size/2.
+
+    Single precision is twice as quick, and errs by less than the w term's tolerance.
+    """
 
     def __init__(self, size: int, a: np.ndarray, b: np.ndarray, threads: int) -> None:
         threads = threads if len(a) + size**2 > _THREADED_FROM else 1
-        self._plan = load("finufft").Plan(1, (size, size), eps=1e-5, isign=-1, nthreads=threads)
-        self._plan.setpts(*((each + np.pi) % (2 * np.pi) - np.pi for each in (a, b)))
+        self._plan = import_extra("finufft", "image").Plan(
+            1, (size, size), eps=1e-4, isign=-1, nthreads=threads, dtype="complex64"
+        )
+        self._plan.setpts(*(_wrapped(each) for each in (a, b)))
 
     def __call__(self, strengths: np.ndarray) -> np.ndarray:
         """The real part, which accounts for each baseline's mirror image."""
-        return self._plan.execute(strengths.astype(complex)).real
+        return self._plan.execute(strengths.astype(np.complex64, copy=False)).real
+
+
+def _wrapped(radians: np.ndarray) -> np.ndarray:
+    return (radians - 2 * np.pi * np.rint(radians / (2 * np.pi))).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ class SkyGrid:
         turn = 2 * np.pi * self.pixel_rad
         transform = Transform(self.size, turn * v, -turn * u, threads)
         count = self.w_planes(np.abs(w).max())
-        weighted = samples.values * samples.weights
+        weighted = (samples.values * samples.weights).astype(np.complex64)
         chebyshev = np.cos(count * np.arccos(self._place))
         total = np.zeros((self.size, self.size))
         for node, angle in enumerate(np.pi * (np.arange(count) + 0.5) / count):
@@ -80,5 +89,6 @@ class SkyGrid:
             scale = (-1) ** node * np.sin(angle) / count
             share = np.divide(scale * chebyshev, gap, np.ones_like(gap), where=np.abs(gap) > 1e-9)
             one_minus_n = self._depth * (np.cos(angle) + 1) / 2
-            total += share * transform(weighted * np.exp(2j * np.pi * w * one_minus_n))
+            phase = (2 * np.pi * one_minus_n * w).astype(np.float32)
+            total += share * transform(weighted * (np.cos(phase) + 1j * np.sin(phase)))
         return total

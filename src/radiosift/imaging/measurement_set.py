@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from radiosift.errors import InputError
-from radiosift.imaging.libraries import load
 from radiosift.imaging.visibilities import (
     CHUNK_SAMPLES,
     Band,
     Chunk,
     Field,
     choose_hands,
+    distinct_pairs,
     stokes_i,
 )
+from radiosift.io.describing import import_extra
 
 _PRODUCTS = {1: "I", 5: "RR", 8: "LL", 9: "XX", 12: "YY"}
 _SYSTEMS = {"J2000": ("FK5", 2000.0), "ICRS": ("ICRS", None), "B1950": ("FK4", 1950.0)}
@@ -37,7 +38,7 @@ _FRAMES = {
 
 @contextmanager
 def open_measurement_set(path: Path) -> Iterator["MeasurementSet"]:
-    tables = load("casacore.tables")
+    tables = import_extra("casacore.tables", "image")
     with tempfile.TemporaryDirectory(prefix="radiosift-") as folder, ExitStack() as stack:
         try:
             yield MeasurementSet(tables, _mirror(path, Path(folder, "mirror.ms")), stack)
@@ -69,7 +70,7 @@ class MeasurementSet:
         self._pairs: set[tuple[int, int]] = set()
         for start in range(0, self._main.nrows(), CHUNK_SAMPLES):
             ids = [self._main.getcol(n, start, CHUNK_SAMPLES) for n in ("FIELD_ID", "DATA_DESC_ID")]
-            self._pairs.update(map(tuple, np.unique(ids, axis=1).T.tolist()))
+            self._pairs |= distinct_pairs(*ids)
         self.fields = {n: self._field.getcell("NAME", n) for n, _ in sorted(self._pairs)}
         self._column = "CORRECTED_DATA" if _has(self._main, "CORRECTED_DATA") else "DATA"
         self.notes = [f"The column {self._column} was imaged."]

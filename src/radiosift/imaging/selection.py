@@ -8,10 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from radiosift.errors import InputError
-from radiosift.imaging.visibilities import C_MS, Band, Observation
-from radiosift.spectral import C_KMS
+from radiosift.imaging.visibilities import C_MS, Band, Chunk, Observation
+from radiosift.spectral import C_KMS, WIDEST_LINE_CHANNEL_KMS
 
-_WIDEST_LINE_CHANNEL_KMS = 200
 _ALIGNMENT_CHANNELS = 0.1
 
 
@@ -64,7 +63,7 @@ class Selection:
         if not np.all(np.isfinite(chosen) & (chosen > 0)):
             raise InputError("its frequencies are not all positive. Export it again.")
         widths = np.array([each.width_hz for each in bands.values()])
-        is_narrow = widths.min() / chosen.mean() * C_KMS <= _WIDEST_LINE_CHANNEL_KMS
+        is_narrow = widths.min() / chosen.mean() * C_KMS <= WIDEST_LINE_CHANNEL_KMS
         step = None
         if mode == "line" or (mode is None and is_narrow and np.ptp(chosen) > 0):
             step = _common_step(list(bands.values()), chosen)
@@ -84,22 +83,26 @@ class Selection:
     def count(self) -> int:
         return 1 + max(int(each.max()) for each in self.planes.values())
 
-    def samples(self, planes: range) -> Iterator[tuple[int, Samples]]:
-        """The visibilities of some planes, a bounded number at a time."""
+    def chunks(self, planes: range) -> Iterator[tuple[Chunk, np.ndarray, np.ndarray]]:
+        """The visibilities of some planes, with each channel's plane and wavelengths per metre."""
         for key, plane_of in self.planes.items():
             wanted = np.flatnonzero((plane_of >= planes.start) & (plane_of < planes.stop))
-            if not len(wanted):
-                continue
-            channels = slice(int(wanted[0]), int(wanted[-1]) + 1)
-            per_m = self.bands[key].frequency_hz[channels] / C_MS
-            for chunk in self.observation.chunks(self.field, key, channels):
-                for plane in np.unique(plane_of[wanted]):
-                    members = np.flatnonzero(plane_of[channels] == plane)
-                    row, member = np.nonzero(chunk.weights[:, members])
-                    if len(row):
-                        place = row, members[member]
-                        uvw = chunk.uvw_m[row].T * per_m[place[1]]
-                        yield int(plane), Samples(uvw, chunk.values[place], chunk.weights[place])
+            if len(wanted):
+                channels = slice(int(wanted[0]), int(wanted[-1]) + 1)
+                per_m = self.bands[key].frequency_hz[channels] / C_MS
+                for chunk in self.observation.chunks(self.field, key, channels):
+                    yield chunk, plane_of[channels], per_m
+
+    def samples(self, planes: range) -> Iterator[tuple[int, Samples]]:
+        """The unflagged visibilities of some planes, a bounded number at a time."""
+        for chunk, plane_of, per_m in self.chunks(planes):
+            for plane in planes:
+                members = np.flatnonzero(plane_of == plane)
+                row, member = np.nonzero(chunk.weights[:, members])
+                if len(row):
+                    place = row, members[member]
+                    uvw = chunk.uvw_m[row].T * per_m[place[1]]
+                    yield plane, Samples(uvw, chunk.values[place], chunk.weights[place])
 
 
 def _field_number(fields: dict[int, str], field: str | int | None) -> int:

@@ -70,6 +70,10 @@ class Observation(Protocol):
     def chunks(self, field: int, band: int, channels: slice) -> Iterator[Chunk]: ...
 
 
+def distinct_pairs(first: np.ndarray, second: np.ndarray) -> set[tuple[int, int]]:
+    return {(a, b) for a in np.unique(first).tolist() for b in set(second[first == a].tolist())}
+
+
 def choose_hands(products: Sequence[str], notes: list[str]) -> list[int]:
     """Which correlation products average to Stokes I."""
     for wanted in (["I"], ["RR", "LL"], ["XX", "YY"], ["RR"], ["LL"], ["XX"], ["YY"]):
@@ -86,12 +90,15 @@ def stokes_i(uvw_m: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Chun
 
     One hand alone would let polarised flux in, so a sample needs all of them.
     """
-    good = (np.isfinite(values) & np.isfinite(weights) & (weights > 0)).all(axis=-1)
     crossed = np.isfinite(uvw_m).all(axis=1) & (uvw_m[:, :2] != 0).any(axis=1)
-    good &= crossed[:, None]
-    variance = np.mean(1 / np.where(good[..., None], weights, 1).astype(float), axis=-1)
+    # Hand by hand, as NumPy is slow to reduce along so short an axis.
+    values, weights = np.moveaxis(values, -1, 0), np.moveaxis(weights, -1, 0)
+    good = crossed[:, None]
+    for value, weight in zip(values, weights, strict=True):
+        good = good & np.isfinite(value) & np.isfinite(weight) & (weight > 0)
+    variance = sum(1 / np.where(good, weight, 1).astype(float) for weight in weights)
+    total = sum(np.where(good, value, 0) for value in values)
+    hands = len(values)
     return Chunk(
-        np.where(crossed[:, None], uvw_m, 0),
-        np.where(good[..., None], values, 0).mean(axis=-1),
-        good * values.shape[-1] / variance,
+        np.where(crossed[:, None], uvw_m, 0), np.divide(total, hands), good * hands**2 / variance
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from radiosift.beam import Beam
 from radiosift.errors import InputError
 from radiosift.imaging.gridding import SkyGrid
 from radiosift.imaging.selection import Selection
+from radiosift.io.brightness import beam_table
 from radiosift.version import __version__
 
 _FITS_BLOCK = 2880
@@ -77,24 +79,10 @@ def write_planes(
         file.seek(0)
         file.write(header.tostring().encode("ascii"))
     if varies:
-        table = _beams_table(beams)
+        shapes = [astuple(beam) if beam else (np.nan,) * 3 for beam in beams]
+        table = beam_table(*np.transpose(np.multiply(shapes, [3600, 3600, 1])))
         fits.append(path, table.data, table.header, verify=False)
     return typical, len(beams) - len(fitted)
-
-
-def _beams_table(beams: list[Beam | None]) -> fits.BinTableHDU:
-    major, minor, angle = np.transpose(
-        [(b.major_deg, b.minor_deg, b.pa_deg) if b else (np.nan,) * 3 for b in beams]
-    )
-    columns = [
-        fits.Column("BMAJ", "E", "arcsec", array=major * 3600),
-        fits.Column("BMIN", "E", "arcsec", array=minor * 3600),
-        fits.Column("BPA", "E", "deg", array=angle),
-        fits.Column("CHAN", "J", array=np.arange(len(beams))),
-        fits.Column("POL", "J", array=np.zeros(len(beams), int)),
-    ]
-    header = fits.Header({"NCHAN": len(beams), "NPOL": 1})
-    return fits.BinTableHDU.from_columns(columns, header, name="BEAMS")
 
 
 def _ascii(text: str) -> str:

@@ -11,6 +11,7 @@ from astropy.io import fits
 from astropy.wcs import WCS, FITSFixedWarning
 
 from radiosift.errors import InputError
+from radiosift.io.notes import Doubt
 from radiosift.windows import Window
 
 _LONGITUDE = re.compile(r"RA(-|$)|[GES]LON")
@@ -113,8 +114,7 @@ def find_axes(header: fits.Header, notes: list[str]) -> Axes:
             )
         elif length > 1:
             notes.append(
-                f"axis {axis}: {length} planes of {types[axis]!r} conflict with one cube; "
-                "took the first"
+                Doubt(f"axis {axis}: took the first of {length} planes of {types[axis]!r}")
             )
     return Axes(spectral, latitude, longitude, lengths, planes, on_sky)
 
@@ -137,16 +137,20 @@ def _stokes_i(header: fits.Header, axis: int, length: int, notes: list[str]) -> 
 
 
 def number(header: fits.Header, key: str, default: float) -> float:
-    """A card's value, even in quotes: wcslib would silently use its default instead."""
+    """A card that must be a number if it is there: wcslib would silently use its default."""
     if key not in header:
         return float(default)
-    try:
-        value = float(header[key])
-    except (TypeError, ValueError, fits.VerifyError):
-        value = math.nan
-    if not math.isfinite(value):
+    if not math.isfinite(value := number_or_nan(header, key)):
         raise InputError(f"has a {key} that is not a number. Correct its header.")
     return value
+
+
+def number_or_nan(header: fits.Header, key: str) -> float:
+    """A card's value, even in quotes."""
+    try:
+        return float(header[key])
+    except (KeyError, TypeError, ValueError, fits.VerifyError):
+        return math.nan
 
 
 def axis_type(header: fits.Header, axis: int) -> str:

@@ -7,25 +7,27 @@ from astropy import units as u
 from astropy.io import fits
 
 from radiosift.beam import Beam
-from radiosift.io.axes import number
+from radiosift.io.axes import number, number_or_nan
+from radiosift.io.notes import Doubt
 
 _NUMBER = r"\s*([-+]?\d*\.?\d+(?:[Ee][-+]?\d+)?)"
 _AIPS_BEAM = re.compile(rf"BMAJ={_NUMBER}\s*BMIN={_NUMBER}\s*BPA={_NUMBER}")
 _BEAM_COLUMNS = (("BMAJ", "arcsec"), ("BMIN", "arcsec"), ("BPA", "deg"))
 _BRIGHTNESS = (u.Jy / u.beam, u.Jy / u.pix, u.Jy / u.sr, u.K)
-_SPELLINGS = {"jy": "Jy", "beam": "beam", "pixel": "pix", "kelvin": "K", "sr": "sr"}
+_SPELLINGS = {"jy": "Jy", "beam": "beam", "pixel": "pix", "pix": "pix", "kelvin": "K", "sr": "sr"}
 
 
 def read_unit(header: fits.Header, notes: list[str]) -> u.UnitBase | None:
     written = str(header.get("BUNIT") or "").strip()
     meant = re.sub(r"^K\s*[(\[].*", "K", written)
     meant = re.sub("|".join(_SPELLINGS), lambda m: _SPELLINGS[m[0].lower()], meant, flags=re.I)
-    if written == "MJY/BEAM":
-        # All-capitals writers mean milli here: no map is in megajansky per beam.
-        meant = "mJy/beam"
+    if prefixed := re.fullmatch(r"([MU])JY */ *(BEAM|PIX(EL)?)", written):
+        # Writers who have only capitals mean milli: no map is in megajansky per beam or pixel.
+        meant = prefixed[1].lower() + meant[1:]
     unit = u.Unit(meant, parse_strict="silent")
     if not any(unit.is_equivalent(known) for known in _BRIGHTNESS):
-        notes.append(f"BUNIT: {written!r} is not a known brightness unit")
+        cause = f"{written!r} is not a known brightness unit" if written else "absent"
+        notes.append(f"BUNIT: {cause}")
         return None
     if meant != written:
         notes.append(f"BUNIT: read {written!r} as {meant!r}")
@@ -33,12 +35,15 @@ def read_unit(header: fits.Header, notes: list[str]) -> u.UnitBase | None:
 
 
 def beam_table(major: np.ndarray, minor: np.ndarray, angle: np.ndarray) -> fits.BinTableHDU:
-    """A BEAMS table from widths in arcsec and angles in degrees, one for each channel."""
+    """CASA's BEAMS table, from widths in arcsec and angles in degrees, one for each channel."""
     columns = [
-        fits.Column(name, "D", unit, array=values)
+        fits.Column(name, "E", unit, array=values)
         for (name, unit), values in zip(_BEAM_COLUMNS, (major, minor, angle), strict=True)
     ]
-    return fits.BinTableHDU.from_columns(columns, name="BEAMS")
+    columns.append(fits.Column("CHAN", "J", array=np.arange(len(major))))
+    columns.append(fits.Column("POL", "J", array=np.zeros(len(major), int)))
+    header = fits.Header({"NCHAN": len(major), "NPOL": 1})
+    return fits.BinTableHDU.from_columns(columns, header, name="BEAMS")
 
 
 def beams_of_plane(table: fits.BinTableHDU, plane: int) -> fits.BinTableHDU:
@@ -59,7 +64,7 @@ def read_beams(
     unflagged = np.zeros(channels, bool)
     if table is None:
         if header.get("CASAMBM") is True and channels > 1:
-            notes.append("BEAMS: absent, in conflict with CASAMBM; give the whole file, or --beam")
+            notes.append(Doubt("BEAMS: absent, despite CASAMBM; give the whole file, or --beam"))
         return _header_beam(header, notes), None, unflagged
     with np.errstate(invalid="ignore"):
         major, minor, angle = (
@@ -70,10 +75,8 @@ def read_beams(
         )
     good = _possible(major) & _possible(minor) & np.isfinite(angle)
     if len(good) not in (1, channels) or not good.any():
-        notes.append(
-            f"BEAMS: ignored, because its {good.sum()} good rows of {len(good)} conflict with "
-            f"the {channels} channels"
-        )
+        rows = f"{good.sum()} good rows of {len(good)}"
+        notes.append(Doubt(f"BEAMS: ignored, because it has {rows} for {channels} channels"))
         return _header_beam(header, notes), None, unflagged
     # CASA gives a flagged channel a beam of almost no size.
     good &= minor > 1e-3 * np.percentile(minor[good], 90)
@@ -91,11 +94,12 @@ def read_beams(
 
 
 def _header_beam(header: fits.Header, notes: list[str]) -> Beam | None:
-    major, minor = header.get("BMAJ"), header.get("BMIN", header.get("BMAJ"))
-    if all(isinstance(width, int | float) and _possible(width) for width in (major, minor)):
-        return Beam(float(major), float(minor), number(header, "BPA", 0) % 180)
-    if major is not None:
-        notes.append(f"BMAJ: ignored the impossible beam {major!r} by {minor!r} deg")
+    major = number_or_nan(header, "BMAJ")
+    minor = number_or_nan(header, "BMIN") if "BMIN" in header else major
+    if _possible(major) and _possible(minor):
+        return Beam(major, minor, number(header, "BPA", 0) % 180)
+    if "BMAJ" in header:
+        notes.append(f"BMAJ: ignored the impossible beam {major:g} by {minor:g} deg")
     history = _AIPS_BEAM.findall("\n".join(header.get("HISTORY", [])))
     if history and all(_possible(float(width)) for width in history[-1][:2]):
         notes.append("beam: taken from the last HISTORY entry")

@@ -8,9 +8,9 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
 from radiosift.cube import Cube
-from radiosift.io.axes import find_axes, number
+from radiosift.io.axes import axis_type, find_axes, number
 from radiosift.io.brightness import beam_table
-from radiosift.io.headers import cube_header, sky_header
+from radiosift.io.headers import content_cards, cube_header, sky_header
 from radiosift.windows import Window
 
 # These describe how the pixels were stored, or pixels that a lossy copy no longer has.
@@ -21,22 +21,22 @@ _STORAGE = re.compile(
 _COORDINATES = re.compile(
     r"(C(TYPE|UNIT|RVAL|RPIX|DELT|ROTA|NAME)\d+|(PC|CD|PV|PS)\d+_?\d+|WCSAXES|L(ON|AT)POLE)[A-Z]?"
     r"|RADEC?SYS|EQUINOX|EPOCH|REST(FRE?Q|WAV)|FREQ0|SPECSYS\d?|VELREF|ALTR(PIX|VAL)|BM(AJ|IN)|BPA"
-    r"|BUNIT"
 )
 
 
-def carried_header(cube: Cube, window: Window, level: int = 0) -> fits.Header:
+def carried_header(cube: Cube, window: Window, level: int = 0, *, as_read: bool) -> fits.Header:
     """A float32 primary header for `window`, which counts pixels of wavelet level `level`.
 
-    The file's own cards are kept as written where its first two axes are longitude and latitude.
-    Otherwise the coordinates are written afresh.
+    The file's own coordinates are kept as written if its first two axes are longitude and latitude,
+    and the cube is `as_read`: a caller's Cube may have a new beam, axis or level since.
+    Otherwise they are written afresh. Other cards are kept in either case.
     """
     lengths = dict(enumerate((part.stop - part.start for part in window[::-1]), 1))
     starts = dict(enumerate((part.start for part in window[::-1]), 1))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", AstropyWarning)
         cards = _usable_cards(cube.header)
-        axes = None if cube.header is None else find_axes(cube.header, [])
+        axes = find_axes(cube.header, []) if as_read and cube.header is not None else None
         if axes is not None and (axes.longitude, axes.latitude) == (1, 2):
             kept = {1: 1, 2: 2} | ({axes.spectral: 3} if axes.stores_channels else {})
             lengths = dict.fromkeys(axes.planes, 1) | {to: lengths[at] for to, at in kept.items()}
@@ -72,9 +72,11 @@ def _fresh_cards(cube: Cube) -> fits.Header:
         cards = cube_header(cube) if cube.spectral.known else sky_header(cube)
         cards.remove("WCSAXES", ignore_missing=True)
         if cube.spectral.rest_frequency_hz is None:
-            cards.remove("RESTFRQ", ignore_missing=True)
+            # A stand-in and its excuse would be read back as the truth.
+            for key in ("RESTFRQ", "HISTORY"):
+                cards.remove(key, ignore_missing=True)
     if cube.unit is not None:
-        cards["BUNIT"] = cube.unit.to_string("fits")
+        cards["BUNIT"] = content_cards(cube.unit)["BUNIT"]
     return cards
 
 
@@ -99,15 +101,26 @@ def carried_beams(cube: Cube, channels: slice) -> fits.BinTableHDU | None:
     """A BEAMS table for some channels, if they have beams of their own."""
     if cube.channel_beam_area_deg2 is None or cube.beam is None:
         return None
-    count = channels.stop - channels.start
-    if (table := cube.beam_table) is not None:
-        table = fits.BinTableHDU(table.data[channels].copy(), table.header, name="BEAMS")
-        if "CHAN" in table.columns.names:
-            table.data["CHAN"] = np.arange(count)
-    else:
+    if (table := cube.beam_table) is None:
         beam = cube.beam
         widths = 3600 * np.sqrt(cube.channel_beam_area_deg2[channels] / beam.area_deg2)
-        angles = np.full(count, beam.pa_deg)
-        table = beam_table(beam.major_deg * widths, beam.minor_deg * widths, angles)
-    table.header.update(NCHAN=count, NPOL=1)
+        angles = np.full(len(widths), beam.pa_deg)
+        return beam_table(beam.major_deg * widths, beam.minor_deg * widths, angles)
+    table = fits.BinTableHDU(table.data[channels].copy(), table.header, name="BEAMS")
+    if "CHAN" in table.columns.names:
+        table.data["CHAN"] = np.arange(len(table.data))
+    table.header.update(NCHAN=len(table.data), NPOL=1)
     return table
+
+
+def planes_left_out(cube: Cube) -> list[str]:
+    """A sentence for each axis of the file, such as Stokes, of which the cube has one plane."""
+    if cube.header is None:
+        return []
+    axes = find_axes(cube.header, [])
+    return [
+        f"Only plane {plane + 1} of the {length} along axis {axis} "
+        f"({axis_type(cube.header, axis)}) was kept."
+        for axis, plane in axes.planes.items()
+        if (length := axes.lengths[axis - 1]) > 1
+    ]

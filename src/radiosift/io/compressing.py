@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from astropy.table import QTable, Table
 
 from radiosift.cube import Cube
 from radiosift.errors import InputError
-from radiosift.io.carrying import carried_beams, carried_header
+from radiosift.io.carrying import carried_beams, carried_header, planes_left_out
 from radiosift.io.destination import staged
 from radiosift.io.opening import CubeLike, open_cube
 from radiosift.io.positions import pixel_positions
@@ -26,6 +26,7 @@ from radiosift.jpeg2000.labels import pack_labels
 from radiosift.jpeg2000.quality import LEAST_ERROR, MOST_ERROR, Trial, Trials
 from radiosift.jpeg2000.store import naming
 from radiosift.jpeg2000.writing import SUFFIXES, TILE_SIDE, Metadata, plan_size, write_file
+from radiosift.windows import whole
 
 _DEFAULT_RATIO, _DEFAULT_RATIO_NARROW_BEAM, _NARROW_BEAM_PIX = 16, 12, 3.0
 # Room for the sample to be a little unlike the cube; more for a second pass, which is the last.
@@ -38,7 +39,9 @@ _FIXED_BYTES = 600
 
 @dataclass(frozen=True)
 class Compressed:
-    """Attributes
+    """What was written.
+
+    Attributes
     ----------
     size : int
         Of the file, in bytes.
@@ -48,6 +51,8 @@ class Compressed:
         The rms change of a voxel in units of the noise, measured on a sample.
     labels, labels_outside : int
         How many were embedded, and how many were left out because they are not in the cube.
+    notes : tuple of str
+        What else of the input is not in the file, such as Stokes Q, U and V.
     """
 
     size: int
@@ -55,6 +60,7 @@ class Compressed:
     error: float
     labels: int
     labels_outside: int
+    notes: tuple[str, ...]
 
     @property
     def ratio(self) -> float:
@@ -72,13 +78,13 @@ def compress(
     threads: int | None = None,
     overwrite: bool = False,
     progress: Callable[[str, int, int], None] | None = None,
-    tile_side: int = TILE_SIDE,
 ) -> Compressed:
-    """Compress a cube, with its header, beams and blanks.
+    """Compress a cube or image, with its header, beams and blanks. Only Stokes I is kept.
 
     Parameters
     ----------
     source : path, HDU or Cube
+        Anything that `open_cube` takes.
     out : path
         ``.jpx`` or ``.jp2`` for quality layers; ``.jph`` for HTJ2K, which is far faster.
     bits, error : float, optional
@@ -88,27 +94,24 @@ def compress(
         Positions to embed, in pixel or world coordinates.
     threads : int, optional
         All available cores by default. The file does not depend on it.
+    overwrite : bool
+        Replace an existing file.
     progress : callable, optional
         Called with a stage's name, its finished blocks and its total.
-    tile_side : int
-        A power of two from 32 to 4096.
     """
     out, workers = Path(out), thread_count(threads)
     suffix = out.suffix.lower()
-    _check_options(out, bits, error, tile_side)
+    _check_options(out, bits, error)
     cube = open_cube(source)
-    if isinstance(source, Cube):
-        # Its beam or coordinates may have been replaced since the header was read.
-        cube = replace(cube, header=None)
     with naming(cube.name):
-        size = plan_size(cube.shape, tile_side)
+        size = plan_size(cube.shape, TILE_SIDE)
     xyz, names, outside = _labels(labels, cube)
-    metadata = replace(_metadata(cube), labels=pack_labels(xyz, names))
+    metadata = _metadata(cube, not isinstance(source, Cube), pack_labels(xyz, names))
     voxels = math.prod(cube.shape)
     overhead = 8 * (metadata.size + _FIXED_BYTES) / voxels
     widening = math.prod(size.area.shape) / math.prod(np.maximum(cube.shape[1:], SMALLEST_SIDE))
     with staged(out, source, overwrite) as partial:
-        trials = Trials(cube, suffix == ".jph", tile_side)
+        trials = Trials(cube, suffix == ".jph")
 
         def for_bits(wanted: float) -> Trial:
             # In a tiny cube the header could take everything.
@@ -136,10 +139,11 @@ def compress(
                 share = (_LAST_MARGIN * most - overhead) / (reached - overhead)
                 write(trial := trials.for_bits(share * trial.bits))
     written = out.stat().st_size
-    return Compressed(written, 8 * written / voxels, trial.error, len(xyz), outside)
+    notes = tuple(planes_left_out(cube))
+    return Compressed(written, 8 * written / voxels, trial.error, len(xyz), outside, notes)
 
 
-def _check_options(out: Path, bits: float | None, error: float | None, tile_side: int) -> None:
+def _check_options(out: Path, bits: float | None, error: float | None) -> None:
     if out.suffix.lower() not in SUFFIXES:
         raise InputError(f"{out} must end in .jpx or .jp2 (with layers), or .jph (faster).")
     if bits is not None and error is not None:
@@ -150,8 +154,6 @@ def _check_options(out: Path, bits: float | None, error: float | None, tile_side
         raise InputError(
             f"--error is in units of the noise, from {LEAST_ERROR} to {MOST_ERROR:g}; not {error}."
         )
-    if tile_side not in [2**power for power in range(5, 13)]:
-        raise InputError(f"tile_side must be a power of two from 32 to 4096, not {tile_side}.")
 
 
 def _default_bits(cube: Cube) -> float:
@@ -159,14 +161,15 @@ def _default_bits(cube: Cube) -> float:
     return 32 / (_DEFAULT_RATIO_NARROW_BEAM if narrow else _DEFAULT_RATIO)
 
 
-def _metadata(cube: Cube) -> Metadata:
-    channels, rows, columns = (slice(0, length) for length in cube.shape)
-    header = carried_header(cube, (channels, rows, columns))
-    text = header.tostring("\n", endcard=False, padding=False) if cube.has_sky else ""
+def _metadata(cube: Cube, as_read: bool, labels: bytes) -> Metadata:
+    window, text = whole(cube.shape), ""
+    if cube.has_sky or cube.header is not None:
+        header = carried_header(cube, window, as_read=as_read)
+        text = header.tostring("\n", endcard=False, padding=False)
     beams = io.BytesIO()
-    if (table := carried_beams(cube, channels)) is not None:
+    if (table := carried_beams(cube, window[0])) is not None:
         fits.HDUList([fits.PrimaryHDU(), table]).writeto(beams, output_verify="silentfix+ignore")
-    return Metadata(text.encode("ascii"), beams.getvalue())
+    return Metadata(text.encode("ascii"), beams.getvalue(), labels)
 
 
 def _labels(

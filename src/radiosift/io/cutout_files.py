@@ -16,11 +16,11 @@ from radiosift.beam import Beam
 from radiosift.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.opening import open_cube
+from radiosift.spectral import WIDEST_LINE_CHANNEL_KMS
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 LARGEST_SIDE = 4096
 
-_NARROWEST_CONTINUUM_KMS = 200
 _LARGEST_QUICK_BYTES = 2**24
 _END = re.compile(rb"(?s)(?:.{80})*?END {77}")
 _KEYS = re.compile(
@@ -79,7 +79,7 @@ def read_cutout(path: Path) -> Cutout:
 
 def open_continuum(path: Path) -> Cube:
     cube = open_cube(path)
-    if cube.shape[0] > 1 and np.median(cube.spectral.width_kms) < _NARROWEST_CONTINUUM_KMS:
+    if cube.shape[0] > 1 and np.median(cube.spectral.width_kms) <= WIDEST_LINE_CHANNEL_KMS:
         raise InputError(f"{path} is a spectral-line cube. Give a continuum image or a moment map.")
     return cube
 

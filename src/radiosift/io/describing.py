@@ -15,6 +15,7 @@ from radiosift.cube import Cube, Store, WaveletStore, pixel_wcs
 from radiosift.errors import InputError
 from radiosift.io.axes import Axes, find_axes
 from radiosift.io.brightness import beams_of_plane, read_beams, read_unit
+from radiosift.io.notes import Doubt
 from radiosift.io.sky_axes import sky_wcs
 from radiosift.io.spectral_axis import read_spectral_axis
 from radiosift.io.stores import Fetch, FlaggedStore, Samples, SectionStore
@@ -51,7 +52,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError:
         raise InputError(
-            f"needs a library that is not installed. Run: pip install 'radiosift[{extra}]'"
+            f"needs {module.partition('.')[0]}, which is not installed. "
+            f"In a clone of radiosift, run: pip install '.[{extra}]'"
         ) from None
 
 
@@ -121,6 +123,8 @@ def _check_cell_scaling(
     drift = np.ptp(np.log(spectral.frequency_hz)) * np.hypot(*axes.shape[1:]) / 2
     if drift > 0.1:
         notes.append(
-            f"CELLSCAL: pixels that scale as 1/F conflict with one sky grid, by {drift:.1f} pixels "
-            "across the band at the corners; regrid with MIRIAD's `regrid options=noscale`"
+            Doubt(
+                f"CELLSCAL: ignored that pixels scale as 1/F, so the corners drift by {drift:.1f} "
+                "pixels across the band; regrid with MIRIAD's `regrid options=noscale`"
+            )
         )

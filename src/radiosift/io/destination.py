@@ -9,6 +9,11 @@ from pathlib import Path
 from radiosift.errors import InputError
 
 
+def check_fits_name(out: Path) -> None:
+    if out.suffix.lower() not in (".fits", ".fit", ".fts"):
+        raise InputError(f"{out} must end in .fits, since it is written as plain FITS.")
+
+
 def check_free(outputs: Iterable[Path], overwrite: bool, source: object = None) -> None:
     """Fail if writing these files would replace the input, or anything else unasked."""
     for out in outputs:

@@ -1,23 +1,27 @@
 """Write a cube, or part of it, as FITS."""
 
-import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from astropy.io import fits
 
+from radiosift.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.carrying import carried_beams, carried_header
-from radiosift.io.destination import staged
+from radiosift.io.destination import check_fits_name, staged
 from radiosift.io.opening import CubeLike, open_for_copying
 from radiosift.io.region import parse_region
 from radiosift.io.threads import thread_count
+from radiosift.jpeg2000.store import Jpeg2000Store
 from radiosift.windows import Window
 
 _SLAB_VOXELS = 2**21
+# Each step to a coarser level also reads four rows on either side.
+_FEWEST_ROWS = 16
 _FITS_BLOCK = 2880
 
 
@@ -32,12 +36,14 @@ def extract(
     overwrite: bool = False,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> tuple[int, int, int]:
-    """Write a float32 FITS cube, and return its (channel, y, x) shape.
+    """Write a cube's Stokes I, or part of it, as float32 FITS. Returns its (channel, y, x) shape.
 
     Parameters
     ----------
     source : path, HDU or Cube
+        Anything that `open_cube` takes.
     out : path
+        The FITS file to write.
     region : str, optional
         Inclusive ranges, with pixels counted at full resolution: ``"x=0:499,z=10:20"``.
         Their bounding box is written.
@@ -47,12 +53,13 @@ def extract(
         Decode only the first quality layers.
     threads : int, optional
         All available cores by default.
+    overwrite : bool
+        Replace an existing file.
     progress : callable, optional
-        Called with a stage's name, its finished channels and its total.
+        Called with a stage's name, its finished parts and its total.
     """
     out, workers = Path(out), thread_count(threads)
-    if out.suffix.lower() not in (".fits", ".fit", ".fts"):
-        raise InputError(f"{out} must end in .fits. For JPEG2000, use `radiosift compress`.")
+    check_fits_name(out)
     whole = open_for_copying(source)
     cube = whole.reduced(discard, layers)
     channels, *sky = parse_region(region, whole).window
@@ -61,16 +68,13 @@ def extract(
     count, rows, columns = (part.stop - part.start for part in window)
     if not rows * columns:
         raise InputError(f"--region {region} holds no pixel at --discard {discard}. Widen it.")
-    header = carried_header(whole, window, discard)
+    header = carried_header(whole, window, discard, as_read=not isinstance(source, Cube))
     if discard or layers:
         header.add_history(f"radiosift extract: discard {discard}, layers {layers or 'all'}")
-    step = max(_SLAB_VOXELS // (rows * columns), 1)
-    slabs = [
-        slice(z, min(z + step, channels.stop)) for z in range(channels.start, channels.stop, step)
-    ]
+    slabs = list(_slabs(whole, window, discard))
 
-    def read(slab: slice) -> np.ndarray:
-        return cube.read((slab, y, x)).astype(">f4")
+    def read(slab: Window) -> np.ndarray:
+        return cube.read(slab).astype(">f4", order="C")
 
     with staged(out, source, overwrite) as partial:
         with partial.open("wb") as file, ThreadPoolExecutor(workers) as pool:
@@ -80,8 +84,25 @@ def extract(
                 for data in pool.map(read, batch):
                     file.write(data.data)
                 if progress:
-                    progress("extract", batch[-1].stop - channels.start, count)
-            file.write(bytes(-4 * math.prod((count, rows, columns)) % _FITS_BLOCK))
+                    progress("extract", first + len(batch), len(slabs))
+            file.write(bytes(-file.tell() % _FITS_BLOCK))
         if (table := carried_beams(whole, channels)) is not None:
             fits.append(partial, table.data, table.header, verify=False)
     return count, rows, columns
+
+
+def _slabs(cube: Cube, window: Window, level: int) -> Iterator[Window]:
+    """Runs of channels, or of a large plane's rows, in the order of the file."""
+    channels, y, x = window
+    # A level that is not stored is computed from four times as many pixels, at each step.
+    row_voxels = (x.stop - x.start) * 4 ** max(level - cube.levels, 0)
+    rows = max(_SLAB_VOXELS // row_voxels, _FEWEST_ROWS)
+    if isinstance(cube.store, Jpeg2000Store):
+        # A tile is decoded whole.
+        tile_rows, _ = cube.store.reader.codestream.size.tile_area(0).at_level(level).shape
+        rows += -rows % tile_rows
+    step = rows // (y.stop - y.start)
+    edges = [y.start, *(() if step else range((y.start // rows + 1) * rows, y.stop, rows)), y.stop]
+    for z in range(channels.start, channels.stop, step or 1):
+        for first, last in pairwise(edges):
+            yield slice(z, min(z + (step or 1), channels.stop)), slice(first, last), x

@@ -18,6 +18,7 @@ from radiosift.errors import InputError
 from radiosift.io.axes import NO_IMAGE, Index, number
 from radiosift.io.describing import VISIBILITIES, cube_from_sections, reading
 from radiosift.io.fits_layout import Part, open_unpacked, parts
+from radiosift.io.fits_rice import RiceRows
 from radiosift.io.stores import Fetch, Samples, check_size, mapped_section
 
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
@@ -99,6 +100,8 @@ def _read(file: IO[bytes], name: str) -> Cube:
         hdu = hdus[image.number]
         chunks = tuple(map(int, hdu.tile_shape))
         header, (fetch, samples) = hdu.header.copy(), hdu_sections(hdu)
+        if RiceRows.reads(image, hdu) and header_samples(header) == Samples():
+            fetch = RiceRows(file, image, hdu)
     else:
         shape = tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1))
         dtype, samples = np.dtype(_DTYPES[header["BITPIX"]]), header_samples(header)

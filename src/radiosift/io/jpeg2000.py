@@ -2,18 +2,17 @@
 
 import io
 import math
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from astropy.io import fits
-from astropy.utils.exceptions import AstropyWarning
 
 from radiosift.cube import Cube, pixel_wcs
 from radiosift.errors import InputError
 from radiosift.io.axes import find_axes
-from radiosift.io.describing import describe_cube
+from radiosift.io.describing import describe_cube, reading
+from radiosift.io.notes import Doubt
 from radiosift.jpeg2000.access import FileBytes
 from radiosift.jpeg2000.cache import BlockCache
 from radiosift.jpeg2000.reading import Reader
@@ -31,10 +30,7 @@ def open_jpeg2000(path: Path, *, for_copying: bool = False) -> Cube:
     stored. Otherwise they are moved so that empty sky is zero.
     """
     with naming(str(path)):
-        try:
-            reader = Reader(FileBytes(path))
-        except OSError as error:
-            raise InputError(f"cannot be opened: {error.strerror}. Check the path.") from None
+        reader = Reader(FileBytes(path))
         cache = BlockCache(0, 0) if for_copying else BlockCache()
         cube = _describe(Jpeg2000Store(reader, str(path), cache), path.name)
         if reader.manifest is None:
@@ -50,49 +46,40 @@ def _describe(store: Jpeg2000Store, name: str) -> Cube:
     if store.reader.header is None:
         return replace(bare, repairs=("header: there is none, so coordinates are unknown",))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", AstropyWarning)
-            cube, channels = _from_header(store, name)
+        with reading("it", "FITS"):
+            cube, channels = _from_header(store, store.reader.header, name)
     except InputError as error:
-        cause = " ".join(str(error).split()).partition(". ")[0].rstrip(".")
-        return replace(bare, repairs=(f"header: ignored, because it {cause}",))
+        cause = str(error).partition(". ")[0].rstrip(".")
+        return replace(bare, repairs=(Doubt(f"header: ignored, because {cause}"),))
     if channels == store.shape[0]:
         return cube
     # The file holds some of a longer cube's channels, and does not say which.
     note = f"header: describes {channels} channels, not {store.shape[0]}; ignored its spectral axis"
-    return replace(cube, spectral=unknown, header=None, repairs=(*cube.repairs, note))
+    return replace(cube, spectral=unknown, header=None, repairs=(*cube.repairs, Doubt(note)))
 
 
-def _from_header(store: Jpeg2000Store, name: str) -> tuple[Cube, int]:
+def _from_header(store: Jpeg2000Store, text: bytes, name: str) -> tuple[Cube, int]:
     """The cube, and the channels that its header counts."""
-    assert store.reader.header is not None
-    lines = store.reader.header.decode("ascii", "replace").replace("\0", "").split("\n")
+    lines = text.decode("ascii", "replace").replace("\0", "").split("\n")
     cards = [line[at : at + _CARD] for line in lines for at in range(0, len(line), _CARD)]
     if len(cards) > _MOST_CARDS:
         raise InputError(f"has over {_MOST_CARDS:,} cards")
-    try:
-        header = fits.Header.fromstring("".join(card.ljust(_CARD) for card in cards))
-        if not 0 < header["NAXIS"] < 100:
-            raise InputError("holds no image")
-        notes: list[str] = []
-        axes = find_axes(header, notes)
-        if axes.shape[1:] != store.shape[1:] or axes.longitude > axes.latitude:
-            raise InputError("describes other rows and columns than the codestream has")
-        table = None
-        if store.reader.beams is not None:
-            table = fits.open(io.BytesIO(store.reader.beams), lazy_load_hdus=False)[1]
-        axes_here = replace(
-            axes,
-            lengths=tuple(
-                store.shape[0] if axis == axes.spectral else length
-                for axis, length in enumerate(axes.lengths, 1)
-            ),
-        )
-        return describe_cube(store, header, axes_here, table, name, notes), axes.shape[0]
-    except InputError:
-        raise
-    except Exception as error:  # On a damaged header, astropy raises anything.
-        raise InputError(f"cannot be read ({error})") from None
+    header = fits.Header.fromstring("".join(card.ljust(_CARD) for card in cards))
+    if not 0 < header["NAXIS"] < 100:
+        raise InputError("holds no image")
+    notes: list[str] = []
+    axes = find_axes(header, notes)
+    if axes.shape[1:] != store.shape[1:] or axes.longitude > axes.latitude:
+        raise InputError("describes other rows and columns than the codestream has")
+    table = None
+    if store.reader.beams is not None:
+        table = fits.open(io.BytesIO(store.reader.beams), lazy_load_hdus=False)[1]
+    lengths = tuple(
+        store.shape[0] if axis == axes.spectral else length
+        for axis, length in enumerate(axes.lengths, 1)
+    )
+    cube = describe_cube(store, header, replace(axes, lengths=lengths), table, name, notes)
+    return cube, axes.shape[0]
 
 
 def _scale(reader: Reader, cube: Cube, as_stored: bool) -> tuple[float, float, Cube]:

@@ -42,8 +42,7 @@ def open_cube(
     rest_frequency : str or Quantity, optional
         Replaces the file's rest frequency: ``"1420.405752MHz"``.
     discard : int
-        Give this wavelet level as the cube, with its own shape and coordinates. `Cube.labels`
-        stay in full-resolution pixels.
+        Give this wavelet level as the cube, with its own shape, coordinates and labels.
     layers : int, optional
         Decode only the first quality layers of a JPEG2000 file.
     """

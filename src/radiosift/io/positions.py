@@ -8,7 +8,7 @@ from astropy.table import QTable
 
 from radiosift.cube import Cube
 from radiosift.errors import InputError
-from radiosift.io.tables import column, column_unit, find_column
+from radiosift.io.tables import column, column_unit, filled, find_column
 from radiosift.spectral import C_KMS, SpectralAxis
 
 KMS = u.km / u.s
@@ -26,6 +26,7 @@ def pixel_positions(table: QTable, cube: Cube, name: str) -> np.ndarray:
 
     World coordinates are preferred, since pixel ones may belong to another cube.
     """
+    # astropy.coordinates is slow to import, and most runs have no table.
     from radiosift.io.table_sky import sky_pixels
 
     try:
@@ -49,8 +50,6 @@ def line_widths_kms(table: QTable, cube: Cube, channels: np.ndarray) -> np.ndarr
 
 
 def _channel(table: QTable, cube: Cube) -> np.ndarray:
-    from radiosift.io.table_sky import filled
-
     if cube.shape[0] == 1:
         return np.zeros(len(table))
     unusable = None
@@ -70,8 +69,8 @@ def _channel(table: QTable, cube: Cube) -> np.ndarray:
     if name := find_column(table, "channel", "chan") or _channel_named_z(table):
         return filled(column(table, name, u.pix), name)
     if unusable:
-        cure = "Add --rest-frequency, or give" if cube.spectral.known else "Give"
-        raise ValueError(f"the cube's axis has no {unusable!r}. {cure} a column channel.")
+        hint = " `find` also takes --rest-frequency." * cube.spectral.known
+        raise ValueError(f"the cube's axis has no {unusable!r}. Give a column channel.{hint}")
     raise ValueError(
         "it has no spectral position. Add a column frequency (Hz), velocity (optical km/s), "
         "redshift or channel. A column z is taken for the channel only beside x and y."

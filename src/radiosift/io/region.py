@@ -1,6 +1,8 @@
 """The part of a cube that `--region` names."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +18,7 @@ _HELP = (
     "Write inclusive ranges such as x=0:499,y=100:,v=300:9000, with x, y or z (pixels), "
     "v (optical km/s), f (MHz), or ra and dec or l and b (degrees)."
 )
-_SKY_SAMPLES = 512
+_SKY_SAMPLES = 128
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def parse_region(text: str | None, cube: Cube) -> Region:
         key, low, high = found[1].lower(), float(found[2] or "-inf"), float(found[3] or "inf")
         if key in inside:
             inside[key] &= _between(np.arange(len(inside[key])), low, high)
-        elif key in "zvf":
+        elif key in ("z", "v", "f"):
             spectral.append(_between(_spectral_values(key, cube), low, high))
         else:
             sky[key] = low, high
@@ -75,29 +77,56 @@ def _spectral_values(key: str, cube: Cube) -> np.ndarray:
         "f": cube.spectral.frequency_at(channels) / 1e6,
     }[key]
     if np.isnan(values).any():
-        raise InputError(f"--region {key}= needs the rest frequency. Add --rest-frequency.")
+        lacking = "rest frequency" if cube.spectral.known else "spectral axis"
+        raise InputError(
+            f"--region {key}= cannot be placed, since {cube.name} gives no {lacking}. "
+            "Give channels, as z=." + " `find` also takes --rest-frequency." * cube.spectral.known
+        )
     return values
 
 
 def _sky_box(ranges: dict[str, tuple[float, float]], cube: Cube) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of the rectangle that encloses ranges of longitude and latitude."""
-    names = ("ra", "dec") if cube.sky.wcs.lngtyp == "RA" else ("l", "b")
+    names = {"RA": ("ra", "dec"), "GLON": ("l", "b")}.get(cube.sky.wcs.lngtyp, ("x", "y"))
     if not ranges.keys() <= set(names):
         raise InputError(f"{cube.name} has axes {' and '.join(names)}. Use those in --region.")
+    west, span = _arc(*ranges.get(names[0], (0, 360)))
+    south, north = sorted(np.clip(ranges.get(names[1], (-90, 90)), -90, 90))
+
+    def holds(x: np.ndarray | int, y: np.ndarray | int) -> np.ndarray:
+        lon, lat = cube.sky.wcs_pix2world(x, y, 0)
+        return ((lon - west) % 360 <= span) & (lat >= south) & (lat <= north)
+
+    # Some pixels of the region: those on a lattice, and for one that slips through, its middle.
+    rows, columns = (np.arange(length) for length in cube.shape[1:])
     step = -(-max(cube.shape[1:]) // _SKY_SAMPLES)
-    y, x = np.mgrid[: cube.shape[1] : step, : cube.shape[2] : step]
-    lon, lat = cube.sky.wcs_pix2world(x, y, 0)
-    west, east = (
-        np.clip(end, 0, 360) if np.isinf(end) else end for end in ranges.get(names[0], (0, 360))
+    lattice = np.reshape(np.meshgrid(columns[::step], rows[::step]), (2, -1))
+    lon, lat = cube.sky.wcs_pix2world(*lattice, 0)
+    middle = west + span / 2, (south + north) / 2
+    through = [
+        cube.sky.wcs_world2pix(*at, 0) for at in (middle, (middle[0], lat), (lon, middle[1]))
+    ]
+    seeds = np.rint(np.column_stack([lattice, *map(np.array, through)]))
+    x, y = seeds[:, np.all((seeds.T >= 0) & (cube.shape[:0:-1] > seeds.T), axis=1)].astype(int)
+    found = holds(x, y)
+    return (
+        _extended(y[found], rows, lambda row: holds(columns, row).any()),
+        _extended(x[found], columns, lambda column: holds(column, rows).any()),
     )
-    # Longitude runs upward from the first value, through zero if need be.
-    within = ((lon - west) % 360 <= ((east - west) % 360 or 360)) & _between(
-        lat, *ranges.get(names[1], (-90, 90))
-    )
-    if not within.any():
-        return np.zeros(cube.shape[1], bool), np.zeros(cube.shape[2], bool)
-    rows, columns = (
-        _between(np.arange(size), place[within].min() - step + 1, place[within].max() + step - 1)
-        for place, size in zip((y, x), cube.shape[1:], strict=True)
-    )
-    return rows, columns
+
+
+def _arc(first: float, second: float) -> tuple[float, float]:
+    """The start and length of a range of longitude: 350:10 crosses zero, and 20:10 is 10:20."""
+    first, second = (np.clip(end, 0, 360) if np.isinf(end) else end for end in (first, second))
+    if 0 <= first - second < 180:
+        return second, first - second
+    return first, (second - first) % 360 or 360
+
+
+def _extended(known: np.ndarray, lines: np.ndarray, meets: Callable[[int], object]) -> np.ndarray:
+    """Which rows or columns meet a region, given some that do."""
+    if not len(known):
+        return np.zeros(len(lines), bool)
+    first = bisect_left(lines, True, hi=known.min(), key=lambda line: bool(meets(line)))
+    stop = bisect_left(lines, True, lo=known.max(), key=lambda line: not meets(line))
+    return (lines >= first) & (lines < stop)

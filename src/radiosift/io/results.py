@@ -12,6 +12,8 @@ from radiosift.io.opening import open_cube
 
 RUN_FILE, CATALOGUE_FILE = "run.json", "catalogue.ecsv"
 
+_BEAM = re.compile(r"(\S+) x (\S+) arcsec at (\S+) deg")
+
 
 def is_results(path: Path) -> bool:
     return (path / RUN_FILE).is_file()
@@ -32,7 +34,7 @@ class Searched:
             record = json.loads((folder / RUN_FILE).read_bytes())
             written, settings = record["input"]["path"], record.get("settings", {})
             beam = record["input"].get("beam") or record.get("search", {}).get("beam")
-            ellipse = re.fullmatch(r"(\S+) x (\S+) arcsec at (\S+) deg", beam or "")
+            ellipse = _BEAM.fullmatch(beam or "")
             # A folder often moves together with its input.
             places = [written and Path(written)]
             places += [written and home / places[0].name for home in (folder, folder / "..")]
@@ -50,10 +52,13 @@ class Searched:
         return cls(
             path=found,
             is_continuum=record.get("mode") == "continuum",
-            beam=ellipse and "{}arcsec,{}arcsec,{}deg".format(*ellipse.groups()),
+            beam=ellipse and ellipse[0],
             rest_frequency=rest_frequency,
         )
 
     def open(self) -> Cube:
         cube = open_cube(self.path, rest_frequency=self.rest_frequency)
-        return open_cube(cube, beam=self.beam) if cube.has_sky else cube
+        # The record is rounded, and has none of the channels' own beams.
+        if not (self.beam and cube.has_sky) or self.beam == str(cube.beam):
+            return cube
+        return open_cube(cube, beam=_BEAM.sub(r"\1arcsec,\2arcsec,\3deg", self.beam))

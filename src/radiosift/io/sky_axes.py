@@ -8,6 +8,7 @@ from astropy.wcs import WCS
 
 from radiosift.errors import InputError
 from radiosift.io.axes import Axes, axis_type, axis_unit, number, quiet_wcs
+from radiosift.io.notes import Doubt
 
 # From a microarcsecond to a hemisphere.
 _PIXEL_RANGE_DEG = (1e-6 / 3600, 180)
@@ -29,10 +30,10 @@ def sky_wcs(header: fits.Header, axes: Axes, notes: list[str]) -> WCS:
             names |= {f"{key}{old}_{old2}": f"{key}{new}_{new2}" for key in ("PC", "CD")}
         for key in (f"CRVAL{old}", f"CRPIX{old}"):
             if key not in header:
-                notes.append(f"{key}: absent, so read as 0, which may conflict with the true sky")
+                notes.append(Doubt(f"{key}: absent, so read as 0; positions may be wrong"))
     cards |= {name: number(header, key, 0) for key, name in names.items() if key in header}
     if distortions := [key for key in ("A_ORDER", "CPDIS1", "CQDIS1") if key in header]:
-        notes.append(f"{distortions[0]}: ignored the distortion, so positions may conflict")
+        notes.append(Doubt(f"{distortions[0]}: ignored the distortion; positions may be wrong"))
     _choose_matrix(cards, notes)
     wcs = quiet_wcs(cards)
     sizes = np.linalg.svd(wcs.pixel_scale_matrix, compute_uv=False)

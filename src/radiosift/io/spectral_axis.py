@@ -5,7 +5,8 @@ from astropy.io import fits
 from astropy.wcs import WCS
 
 from radiosift.errors import InputError
-from radiosift.io.axes import axis_type, axis_unit, number, quiet_wcs
+from radiosift.io.axes import axis_type, axis_unit, number, number_or_nan, quiet_wcs
+from radiosift.io.notes import Doubt
 from radiosift.spectral import C_KMS, HI_HZ, SpectralAxis
 
 _AIPS_FRAMES = {"LSR": "LSRK", "HEL": "BARYCENT", "OBS": "TOPOCENT"}
@@ -46,10 +47,7 @@ def _read_axis(
     if f"CRVAL{axis}" not in header:
         raise InputError(f"does not say where its channels lie. Add CRVAL{axis} to its header.")
     value = number(header, f"CRVAL{axis}", 0)
-    unit = axis_unit(header, axis, notes)
-    if not unit:
-        unit, doubt = _missing_unit(kind, value, step, rest)
-        notes += [f"CUNIT{axis}: absent, so read as {unit}{doubt}"] if unit else []
+    unit = axis_unit(header, axis, notes) or _missing_unit(axis, kind, value, step, rest, notes)
     cards: dict[str, object] = {
         "CTYPE1": kind,
         "CUNIT1": unit,
@@ -64,30 +62,39 @@ def _read_axis(
     return _tabulate(quiet_wcs(cards), channels, rest, frame)
 
 
-def _missing_unit(kind: str, value: float, step: float, rest: float | None) -> tuple[str, str]:
-    """The standard's unit, unless the rest frequency shows another; and any doubt about it."""
-    doubt = ", in conflict with its small values; add the unit if that is wrong"
+def _missing_unit(
+    axis: int, kind: str, value: float, step: float, rest: float | None, notes: list[str]
+) -> str:
+    """The standard's unit, unless the rest frequency shows another."""
+    note = f"CUNIT{axis}: absent, so read as"
     if kind.startswith("FREQ"):
         for unit, hertz in (("kHz", 1e3), ("MHz", 1e6), ("GHz", 1e9)):
             if rest and 0.1 < value * hertz / rest < 1.1:
-                return unit, ", to match the rest frequency"
-        return "Hz", doubt * (value < _LOWEST_HZ)
-    return ("m/s", doubt * (abs(step) < _FINEST_USUAL_MS)) if kind.startswith("V") else ("", "")
+                notes.append(f"{note} {unit}, to match the rest frequency")
+                return unit
+        unit, small = "Hz", value < _LOWEST_HZ
+    elif kind.startswith("V"):
+        unit, small = "m/s", abs(step) < _FINEST_USUAL_MS
+    else:
+        return ""
+    doubt = Doubt(f"{note} {unit}, though its values are small; add the unit if that is wrong")
+    notes.append(doubt if small else f"{note} {unit}")
+    return unit
 
 
 def _image_frequency(header: fits.Header, rest: float | None, notes: list[str]) -> SpectralAxis:
     """Survey images such as LoTSS keep the observed frequency in the rest frequency's card."""
-    given = header.get("FREQ")
+    given = number_or_nan(header, "FREQ")
     key, hertz = ("FREQ", given) if _is_frequency(given) else ("the rest frequency", rest)
     if hertz is None:
         return SpectralAxis.unknown(1)
     notes.append(f"frequency: there is no spectral axis, so took {key}")
     wcs = quiet_wcs({"CTYPE1": "FREQ", "CUNIT1": "Hz", "CRVAL1": hertz, "CRPIX1": 1, "CDELT1": 1})
-    return SpectralAxis(np.array([float(hertz)]), None, None, "", wcs)
+    return SpectralAxis(np.array([hertz]), None, None, "", wcs)
 
 
-def _is_frequency(value: object) -> bool:
-    return isinstance(value, int | float) and _LOWEST_HZ <= value < _HIGHEST_HZ
+def _is_frequency(hertz: float) -> bool:
+    return _LOWEST_HZ <= hertz < _HIGHEST_HZ
 
 
 def with_rest_frequency(axis: SpectralAxis, hertz: float) -> SpectralAxis:
@@ -121,22 +128,20 @@ def _standard_type(header: fits.Header, axis: int, notes: list[str]) -> tuple[st
 
 
 def _rest_frequency(header: fits.Header, notes: list[str]) -> float | None:
-    given = {key: float(header[key]) for key in _REST_KEYS if _is_frequency(header.get(key))}
+    given = {key: hz for key in _REST_KEYS if _is_frequency(hz := number_or_nan(header, key))}
     for key in _REST_KEYS:
         if header.get(key) and key not in given:
             notes.append(f"{key}: ignored {header[key]!r}, which is no frequency in Hz")
     if not given:
         wavelength_m = number(header, "RESTWAV", 0)
-        hertz = C_KMS * 1e3 / wavelength_m if wavelength_m else None
+        hertz = C_KMS * 1e3 / wavelength_m if wavelength_m else 0.0
         return hertz if _is_frequency(hertz) else None
     key, rest = next(iter(given.items()))
     if key == "FREQ0":
         notes.append("rest frequency: taken from FREQ0")
     elif abs(given.get("RESTFREQ", rest) / rest - 1) > 1e-7:
-        notes.append(
-            f"RESTFRQ and RESTFREQ conflict: took RESTFRQ, {rest:.10g} Hz, not "
-            f"{given['RESTFREQ']:.10g} Hz; --rest-frequency chooses"
-        )
+        taken = f"took RESTFRQ, {rest:.10g} Hz, not {given['RESTFREQ']:.10g} Hz"
+        notes.append(Doubt(f"RESTFRQ and RESTFREQ conflict: {taken}; --rest-frequency chooses"))
     return rest
 
 

@@ -10,7 +10,7 @@ from astropy.wcs.utils import wcs_to_celestial_frame
 
 from radiosift.cube import Cube
 from radiosift.io.table_cells import degrees
-from radiosift.io.tables import column, column_unit, find_column, text_cells
+from radiosift.io.tables import column, column_unit, filled, find_column, text_cells
 
 _RA, _DEC = ("ra", "rightascension", "alpha"), ("dec", "de", "decl", "declination", "delta")
 
@@ -49,14 +49,6 @@ def sky_pixels(table: QTable, cube: Cube) -> np.ndarray:
             f"it needs columns {world_names}x and y, and has {', '.join(table.colnames[:12])}."
         )
     return pixels
-
-
-def filled(values: np.ndarray, name: str) -> np.ndarray:
-    """A row with no position must not pass for one that lies outside the cube."""
-    if not np.isfinite(values).all():
-        row = np.argmin(np.isfinite(values)) + 1
-        raise ValueError(f"column {name!r} has no value in row {row}. Fill it or drop the row.")
-    return values
 
 
 def _given_pixels(table: QTable) -> np.ndarray | None:

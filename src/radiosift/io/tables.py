@@ -1,8 +1,6 @@
-"""Tables that users bring: catalogues, truth and positions.
+"""Tables that users bring: catalogues, truth and positions."""
 
-The parsers are imported where they are used, since most runs read no table.
-"""
-
+import codecs
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,8 +8,13 @@ from pathlib import Path
 import numpy as np
 from astropy import units as u
 from astropy.table import QTable, Table
+from astropy.utils.data import get_readable_fileobj
 
 from radiosift.errors import InputError
+from radiosift.io.table_cells import BLANKS, is_number, plain
+from radiosift.io.table_headings import parse_unit, split_heading
+from radiosift.io.table_regions import is_regions, parse_regions
+from radiosift.io.table_text import parse_text
 
 # Text is parsed in memory, at some thirty times its size.
 LARGEST_TEXT_BYTES = 50_000_000
@@ -19,6 +22,7 @@ LARGEST_TEXT_BYTES = 50_000_000
 LARGEST_ECSV_BYTES = 500_000_000
 
 _OTHER_SUFFIXES = (".html", ".htm", ".tex", ".hdf5", ".h5", ".parquet")
+_UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _VO_FRAMES = {"eq_FK4": "FK4", "eq_FK5": "FK5", "FK4": "FK4", "FK5": "FK5", "ICRS": "ICRS"}
 
 
@@ -42,11 +46,6 @@ def read_table(path: Path, columns: Iterable[str] = ()) -> QTable:
 
 
 def _read(path: Path) -> QTable:
-    from astropy.utils.data import get_readable_fileobj
-
-    from radiosift.io.table_regions import is_regions, parse_regions
-    from radiosift.io.table_text import parse_text
-
     if path.suffix.lower() in _OTHER_SUFFIXES:
         return QTable.read(path)
     # An open file, so that no name is ever taken for an address.
@@ -57,16 +56,24 @@ def _read(path: Path) -> QTable:
             return QTable.read(file, format="fits", character_as_bytes=False)
         if b"<VOTABLE" in start:
             return _read_votable(file)
-        if b"\0" in start:
+        if b"\0" in start and not start.startswith(_UTF_16):
             raise ValueError("it is not UTF-8 text. Save it as CSV UTF-8, FITS or a VOTable.")
         limit = LARGEST_ECSV_BYTES if start.startswith(b"# %ECSV") else LARGEST_TEXT_BYTES
         content = file.read(limit + 1)
     if len(content) > limit:
         raise ValueError(f"text is limited to {limit / 1e6:g} MB. Save it as FITS.")
-    text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    text = _decoded(content).replace("\r\n", "\n").replace("\r", "\n")
     if text.lstrip().startswith("# %ECSV"):
         return QTable.read(text.strip().split("\n"), format="ascii.ecsv")
     return parse_regions(text) if is_regions(text) else parse_text(text)
+
+
+def _decoded(content: bytes) -> str:
+    """Unless told otherwise, spreadsheets on Windows save as Windows-1252 or UTF-16."""
+    try:
+        return content.decode("utf-16" if content.startswith(_UTF_16) else "utf-8-sig")
+    except UnicodeDecodeError:
+        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
 
 
 def _read_votable(file: object) -> QTable:
@@ -100,8 +107,6 @@ def find_column(table: QTable, *names: str) -> str | None:
 
     Case, punctuation and a unit in the heading make no difference.
     """
-    from radiosift.io.table_headings import split_heading
-
     for name in names:
         if name in table.colnames:
             return name
@@ -114,8 +119,6 @@ def find_column(table: QTable, *names: str) -> str | None:
 
 def column_unit(table: QTable, name: str) -> u.UnitBase | None:
     """The unit that a column has, or that its heading gives."""
-    from radiosift.io.table_headings import parse_unit, split_heading
-
     values = table[name]
     unit = getattr(values, "unit", None)
     if unit is None or unit == u.dimensionless_unscaled:
@@ -143,6 +146,14 @@ def column(table: QTable, name: str, unit: u.UnitBase | None = None) -> np.ndarr
     return own.to(unit, numbers)
 
 
+def filled(values: np.ndarray, name: str) -> np.ndarray:
+    """A row with no position must not pass for one that lies outside the cube."""
+    if not np.isfinite(values).all():
+        row = np.argmin(np.isfinite(values)) + 1
+        raise ValueError(f"column {name!r} has no value in row {row}. Fill it or drop the row.")
+    return values
+
+
 def text_cells(table: QTable, name: str) -> list[str]:
     """A column as text, empty where it is masked."""
     return [
@@ -152,8 +163,6 @@ def text_cells(table: QTable, name: str) -> list[str]:
 
 
 def _number(cell: str, name: str) -> float:
-    from radiosift.io.table_cells import BLANKS, is_number, plain
-
     try:
         return np.nan if plain(cell).lower() in BLANKS else float(plain(cell))
     except ValueError:

@@ -28,11 +28,11 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, cube: Cube, high_throughput: bool, tile_side: int) -> None:
+    def __init__(self, cube: Cube, high_throughput: bool) -> None:
         # Every layer costs each block a dozen bytes, which a tiny plane cannot spare.
         layers = 1 if high_throughput else 8 if cube.shape[1] * cube.shape[2] >= 96**2 else 3
         self._encoder = Encoder(high_throughput, layers, 1.0)
-        self._patches = _sample(cube, min(tile_side, _PATCH_SIDE))
+        self._patches = _sample(cube)
         self._done: dict[float, Trial] = {}
 
     def for_bits(self, bits: float) -> Trial:
@@ -84,10 +84,10 @@ def _measure(encoder: Encoder, patch: np.ndarray) -> np.ndarray:
     return np.array([8 * size, squares * block.present, block.present])
 
 
-def _sample(cube: Cube, side: int) -> list[np.ndarray]:
+def _sample(cube: Cube) -> list[np.ndarray]:
     """Patches that hold data, from channels all along the band."""
     channels, rows, columns = cube.shape
-    height, width = min(rows, side), min(columns, side)
+    height, width = min(rows, _PATCH_SIDE), min(columns, _PATCH_SIDE)
     wanted = min(min(_SAMPLE_VOXELS, channels * rows * columns) // (height * width), _MOST_PATCHES)
     rng, patches = np.random.default_rng(0), []
     for attempt in range(16 * wanted):

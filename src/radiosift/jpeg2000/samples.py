@@ -26,7 +26,6 @@ class Block:
     samples: np.ndarray
     zero: float
     scale: float
-    noise: float
     present: int
     extras: bytes
 
@@ -82,7 +81,7 @@ def to_samples(plane: np.ndarray, sigma_per_sample: float) -> Block:
             excess.astype("<f4"),
         )
         extras = zlib.compress(b"".join(part.tobytes() for part in parts))
-    return Block(samples.astype(np.int16), zero, scale, noise, present, extras)
+    return Block(samples.astype(np.int16), zero, scale, present, extras)
 
 
 def _zero_padding(plane: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ class Metadata:
         return len(self.header) + len(self.beams) + len(self.labels)
 
 
-def plan_size(shape: tuple[int, int, int], tile_side: int = TILE_SIDE) -> Size:
+def plan_size(shape: tuple[int, int, int], tile_side: int) -> Size:
     """The image is widened where its last tiles would be too narrow for the wavelet."""
     if shape[0] > markers.MOST_COMPONENTS:
         raise InputError(

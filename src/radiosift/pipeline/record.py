@@ -11,6 +11,7 @@ import numpy as np
 from radiosift.beam import Beam
 from radiosift.cube import Cube
 from radiosift.grid import Grid
+from radiosift.io.notes import Doubt
 from radiosift.models.runtime import Model
 from radiosift.pipeline.request import Request
 from radiosift.pipeline.workers import Workers
@@ -57,7 +58,7 @@ def run_record(
             "rest_frequency_hz": cube.spectral.rest_frequency_hz,
         },
         "repairs": list(cube.repairs),
-        "notes": [repair for repair in cube.repairs if "conflict" in repair] + notes,
+        "notes": [str(each) for each in cube.repairs if isinstance(each, Doubt)] + notes,
         "search": search,
         "sources": len(probability),
         "expected_false": round(float(np.nansum(1 - probability)), 2),
