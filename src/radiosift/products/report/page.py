@@ -97,8 +97,8 @@ def _columns(catalogue: QTable, rows: np.ndarray) -> list[dict[str, Any]]:
     return [
         {
             "name": name,
-            "unit": spelled(column.info.unit),
-            "about": column.info.description or "",
+            "unit": spelled(catalogue[name].info.unit),
+            "about": catalogue[name].info.description or "",
             "values": listed(plain_values(column)[rows], 9),
         }
         for name, column in catalogue.columns.items()
