@@ -161,6 +161,10 @@ class Cube:
         i * 2**level. Channels are never reduced. `layers` limits the quality layers, where the
         store has them.
         """
+        if len(window) != 3 or not all(
+            isinstance(part, slice) and part.step in (None, 1) for part in window
+        ):
+            raise InputError("A window is three slices with no step: (channels, rows, columns).")
         shape = self.level_shape(level)
         z, y, x = (slice(*part.indices(n)[:2]) for part, n in zip(window, shape, strict=True))
         if self.wavelets and level <= self.levels:
@@ -177,7 +181,7 @@ class Cube:
         finer[missing] = 0
         coarse = low_pass_97(low_pass_97(finer, 1), 2)
         coarse[missing[:, 4:-4:2, 4:-4:2]] = np.nan
-        return coarse
+        return np.ascontiguousarray(coarse)
 
     def check_reduction(self, discard: int | None, layers: int | None) -> None:
         most = max(self.levels, (max(self.shape[1:]) - 1).bit_length())

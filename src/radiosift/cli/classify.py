@@ -4,6 +4,7 @@ from pathlib import Path
 
 from radiosift.cli.display import progress_bars, say
 from radiosift.cli.find import Output
+from radiosift.cli.startup import starting_up
 from radiosift.errors import InputError
 
 _OF_RESULTS = ("catalogue.ecsv", "components.ecsv", "verdicts.ecsv", "report.html")
@@ -38,10 +39,11 @@ def classify(
     overwrite
         Replace earlier classes.
     """
-    from radiosift.io.destination import check_free
-    from radiosift.io.results import is_results
-    from radiosift.morphology.pictures import Doubt
-    from radiosift.pipeline import classifying
+    with starting_up():
+        from radiosift.io.destination import check_free
+        from radiosift.io.results import is_results
+        from radiosift.morphology.pictures import Doubt
+        from radiosift.pipeline import classifying
 
     folder = inputs[0] if len(inputs) == 1 and not output and is_results(inputs[0]) else None
     out = output or (folder or Path()) / classifying.TABLE_FILE

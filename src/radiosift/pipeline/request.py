@@ -20,12 +20,12 @@ from radiosift.pipeline.packing import digest
 from radiosift.pipeline.saved import fingerprint
 from radiosift.pipeline.workers import Workers
 from radiosift.products.findings import CONTINUUM, LINE
+from radiosift.spectral import WIDEST_LINE_CHANNEL_KMS
 
 TableLike: TypeAlias = str | os.PathLike[str] | Table
 
 NETWORK, THRESHOLD = "network", "threshold"
 
-_WIDEST_LINE_CHANNEL_KMS = 200
 _MODES = {FINDER: LINE, GFINDER: LINE, IMAGE_FINDER: CONTINUUM}
 _FILES = ("noise", "primary_beam", "at")
 
@@ -108,5 +108,5 @@ class Request:
 
 
 def usual_mode(cube: Cube) -> str:
-    wide = cube.shape[0] == 1 or np.median(cube.spectral.width_kms) > _WIDEST_LINE_CHANNEL_KMS
+    wide = cube.shape[0] == 1 or np.median(cube.spectral.width_kms) > WIDEST_LINE_CHANNEL_KMS
     return CONTINUUM if wide else LINE
