@@ -223,6 +223,13 @@ def test_a_cube_has_each_channel_at_its_frequency(write, step, tmp_path):
         assert_source(tmp_path / "out.fits", done, flux=sky.spectrum[place % 3], plane=plane)
 
 
+def test_a_cube_does_not_depend_on_the_threads(tmp_path):
+    given = write_uvfits(Sky(step_hz=1e5, noise=3), tmp_path / "in")
+    for threads in (1, 3):
+        image(given, tmp_path / f"{threads}.fits", size=32, threads=threads)
+    assert (tmp_path / "1.fits").read_bytes() == (tmp_path / "3.fits").read_bytes()
+
+
 def test_chunks_add_up_to_the_whole(tmp_path, monkeypatch):
     for write, module in ((write_uvfits, "fits_file"), (write_ms, "measurement_set")):
         given = write(Sky(noise=3, spoil=True), tmp_path / module)

@@ -43,7 +43,8 @@ class Coverage:
     def measure(cls, selection: Selection) -> Self:
         count, weight, moments, largest_w = 0, 0.0, np.zeros((2, 2)), 0.0
         for chunk, _, per_m in selection.chunks(range(selection.count)):
-            count, weight = count + np.count_nonzero(chunk.weights), weight + chunk.weights.sum()
+            count += int(np.count_nonzero(chunk.weights))
+            weight += chunk.weights.sum()
             north_east = chunk.uvw_m[:, 1::-1]
             moments += north_east.T * (chunk.weights @ per_m**2) @ north_east
             highest = np.where(chunk.weights > 0, per_m, 0).max(axis=1)
@@ -56,7 +57,7 @@ class Coverage:
         if not np.linalg.det(moments) > 1e-8 * np.trace(moments) ** 2:
             raise InputError("its baselines lie along one line, which gives no image.")
         core = np.linalg.inv(moments / weight) * 2 * np.log(2) / np.pi**2
-        return cls(int(count), core, largest_w)
+        return cls(count, core, largest_w)
 
     @property
     def finest_rad(self) -> float:

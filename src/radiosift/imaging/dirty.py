@@ -3,8 +3,10 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +19,7 @@ from radiosift.imaging.coverage import BEAM_SIZE, LARGEST_SIZE, SMALLEST_SIZE, C
 from radiosift.imaging.fits_file import open_fits_file
 from radiosift.imaging.gridding import SkyGrid
 from radiosift.imaging.measurement_set import open_measurement_set
-from radiosift.imaging.selection import Selection
+from radiosift.imaging.selection import Samples, Selection
 from radiosift.imaging.visibilities import Observation
 from radiosift.imaging.writing import dirty_header, write_planes
 from radiosift.io.describing import import_extra
@@ -168,14 +170,25 @@ def _planes(
 ) -> Iterator[tuple[np.ndarray, Beam | None]]:
     """Each plane in Jy/beam, with its beam. One that has no beam is blank."""
     step = min(max(_SLAB_PIXELS // grid.size**2, 1), _SLAB_PLANES)
+    # A plane to each thread beats sharing out each small transform.
+    together = min(threads, step, selection.count)
+
+    def transformed(item: tuple[int, Samples]) -> tuple[int, np.ndarray, np.ndarray, float]:
+        (plane, samples), share = item, threads // together
+        total, beam = grid.weighted_sum(samples, share), coverage.weighted_beam(samples, share)
+        return plane, total, beam, samples.weights.sum()
+
     for first in range(0, selection.count, step):
         slab = range(first, min(first + step, selection.count))
         sums = np.zeros((len(slab), grid.size, grid.size))
         beams, weights = np.zeros((len(slab), BEAM_SIZE, BEAM_SIZE)), np.zeros(len(slab))
-        for plane, samples in selection.samples(slab):
-            sums[plane - first] += grid.weighted_sum(samples, threads)
-            beams[plane - first] += coverage.weighted_beam(samples, threads)
-            weights[plane - first] += samples.weights.sum()
+        waiting = selection.samples(slab)
+        with ThreadPoolExecutor(together) as pool:
+            while batch := list(islice(waiting, together)):
+                for plane, total, dirty_beam, weight in pool.map(transformed, batch):
+                    sums[plane - first] += total
+                    beams[plane - first] += dirty_beam
+                    weights[plane - first] += weight
         for total, dirty_beam, weight in zip(sums, beams, weights, strict=True):
             beam = coverage.fit_beam(dirty_beam)
             total[grid.beyond_horizon] = np.nan
