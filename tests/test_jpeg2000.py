@@ -209,6 +209,14 @@ def test_the_default_size(suffix, beam_pix, ratio, tmp_path):
     assert ratio <= 4 * 24 * 128**2 / path.stat().st_size < 1.1 * ratio
 
 
+@pytest.mark.parametrize(("shape", "error"), [((3, 32, 32), 0.1), ((24, 128, 128), 0.5)])
+def test_the_default_size_gives_way_before_the_pixels_do(shape, error, tmp_path):
+    hdu = noise_hdu(shape)
+    hdu.data[:, 64:] += np.random.default_rng(0).normal(0, 30 * SIGMA, hdu.data[:, 64:].shape)
+    assert compress(hdu, tmp_path / "a.jph").error == pytest.approx(error, rel=0.05)
+    assert (open_cube(tmp_path / "a.jph").read() - hdu.data).std() < 1.3 * error * SIGMA
+
+
 def test_the_default_size_holds_when_the_sample_misleads(tmp_path, monkeypatch):
     hdu = preset("ska", (24, 128, 128), galaxies=0).hdu()
     hdu.data[0] = ndimage.gaussian_filter(hdu.data[0], 0.4)

@@ -18,6 +18,7 @@ from radiosift import InputError, open_cube
 from radiosift.io.fits_rice import RiceRows
 from radiosift.io.notes import Doubt
 from radiosift.io.region import parse_region
+from radiosift.io.results import Searched
 from radiosift.spectral import C_KMS, HI_HZ
 
 MOCK = sky(galaxy(22, 20, 26, 400, beams=3), galaxy(48, 40, 52, 11), shape=(72, 56, 64))
@@ -354,6 +355,7 @@ def test_what_wcslib_would_guess_is_refused(dropped, cards, cause):
         (["CRPIX1"], {}),
         ([], {"A_ORDER": 2}),
         ([], {"CASAMBM": True}),
+        ([], {"BMAJ": 30.0, "BMIN": 30.0}),
         (["CUNIT3"], {"CTYPE3": "VRAD", "CRVAL3": 900.0, "CDELT3": 5.0}),
     ],
 )
@@ -431,7 +433,7 @@ def test_beam_keywords_come_before_the_last_history_entry():
     history = "AIPS   CLEAN BMAJ=  2.0000E-03 BMIN=  1.0000E-03 BPA=-140.24"
     assert opened(HISTORY=history).beam.major_deg == ORIGINAL.header["BMAJ"]
     assert str(opened(BMAJ=-1, HISTORY=history).beam) == "7.2 x 3.6 arcsec at 40 deg"
-    assert opened(BMAJ=-1).beam is None
+    assert opened(BMAJ=-1).beam is opened(BMAJ=30.0, BMIN=30.0).beam is None
 
 
 def test_each_channel_has_its_own_beam_and_bad_rows_are_blank():
@@ -444,6 +446,16 @@ def test_each_channel_has_its_own_beam_and_bad_rows_are_blank():
     cube = opened(shape=(2, 4, 8, 8), table=table, **cards)
     np.testing.assert_allclose(cube.pixels_per_beam[[0, 2]], [113.309, 453.236], rtol=1e-5)
     np.testing.assert_array_equal(cube.read()[:, 3, 3], [1, np.nan, 1, np.nan])
+
+
+def test_a_searched_cube_keeps_its_own_beams_unless_another_was_given(tmp_path):
+    path = spelled(beams_table, tmp_path / "cube.fits")
+    own, given = (
+        Searched(path=path, is_continuum=False, beam=beam, rest_frequency=None).open()
+        for beam in (str(open_cube(path).beam), "40 x 30 arcsec at 10 deg")
+    )
+    np.testing.assert_array_equal(own.pixels_per_beam, open_cube(path).pixels_per_beam)
+    assert str(given.beam) == "40 x 30 arcsec at 10 deg"
 
 
 def test_without_a_beam_fluxes_are_masked():

@@ -33,6 +33,8 @@ _DEFAULT_RATIO, _DEFAULT_RATIO_NARROW_BEAM, _NARROW_BEAM_PIX = 16, 12, 3.0
 _MARGIN, _LAST_MARGIN = 0.996, 0.985
 # This adds 0.5% to the noise. Less would change nothing that is measured, and decode more slowly.
 _LEAST_DEFAULT_ERROR = 0.1
+# This adds 12%. A cube that is nearly all signal would need more to reach the default size.
+_MOST_DEFAULT_ERROR = 0.5
 # The boxes and markers of an empty file.
 _FIXED_BYTES = 600
 
@@ -89,7 +91,8 @@ def compress(
         ``.jpx`` or ``.jp2`` for quality layers; ``.jph`` for HTJ2K, which is far faster.
     bits, error : float, optional
         At most one: bits for each voxel that holds data, or the rms error in units of the noise.
-        By default the file is at least 16 times smaller than float32; 12 for beams under 3 pixels.
+        By default the file is at least 16 times smaller than float32, or 12 for beams under
+        3 pixels, unless that needs an error of over 0.5 or the header takes a quarter of it.
     labels : path or Table, optional
         Positions to embed, in pixel or world coordinates.
     threads : int, optional
@@ -130,14 +133,18 @@ def compress(
             write(trial := trials.for_error(error))
         elif bits is not None:
             write(trial := for_bits(bits))
+        elif (most := _default_bits(cube)) <= 4 * overhead:
+            # The header spoils the size, so coarser pixels would gain little.
+            write(trial := trials.for_error(_LEAST_DEFAULT_ERROR))
         else:
-            most = _default_bits(cube)
-            if (trial := for_bits(_MARGIN * most)).error < _LEAST_DEFAULT_ERROR:
-                trial = trials.for_error(_LEAST_DEFAULT_ERROR)
+            trial = for_bits(_MARGIN * most)
+            error = float(np.clip(trial.error, _LEAST_DEFAULT_ERROR, _MOST_DEFAULT_ERROR))
+            trial = trial if error == trial.error else trials.for_error(error)
             # The default size is a promise, so a sample that misled costs a second pass.
-            if (reached := write(trial)) > most > 4 * overhead:
+            if (reached := write(trial)) > most:
                 share = (_LAST_MARGIN * most - overhead) / (reached - overhead)
-                write(trial := trials.for_bits(share * trial.bits))
+                if (smaller := trials.for_bits(share * trial.bits)).error <= _MOST_DEFAULT_ERROR:
+                    write(trial := smaller)
     written = out.stat().st_size
     notes = tuple(planes_left_out(cube))
     return Compressed(written, 8 * written / voxels, trial.error, len(xyz), outside, notes)

@@ -15,6 +15,7 @@ import numpy as np
 from radiosift.beam import Beam
 from radiosift.cube import Cube
 from radiosift.errors import InputError
+from radiosift.io.describing import WIDEST_BEAM_PIX
 from radiosift.io.opening import open_cube
 from radiosift.spectral import WIDEST_LINE_CHANNEL_KMS
 
@@ -201,7 +202,7 @@ def _read_plain_fits(path: Path) -> Cutout:
         return Cutout(pixels=pixels)
     if matrix is None:
         raise ValueError
-    return Cutout(pixels=pixels, pixel_matrix=matrix, beam=_beam(values))
+    return Cutout(pixels=pixels, pixel_matrix=matrix, beam=_beam(values, np.abs(matrix).max()))
 
 
 def _pixel_matrix(values: dict[str, float]) -> np.ndarray | None:
@@ -223,10 +224,10 @@ def _pixel_matrix(values: dict[str, float]) -> np.ndarray | None:
     return matrix[::-1]
 
 
-def _beam(values: dict[str, float]) -> Beam | None:
+def _beam(values: dict[str, float], pixel_deg: float) -> Beam | None:
     if "BMAJ" not in values:
         return None
     widths = values["BMAJ"], values.get("BMIN", values["BMAJ"])
-    if not 1e-10 < min(widths) <= max(widths) < 180:
+    if not 1e-10 < min(widths) <= max(widths) < min(180, WIDEST_BEAM_PIX * pixel_deg):
         raise ValueError
     return Beam(*widths, values.get("BPA", 0) % 180)

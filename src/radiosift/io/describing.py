@@ -22,6 +22,8 @@ from radiosift.io.stores import Fetch, FlaggedStore, Samples, SectionStore
 from radiosift.spectral import SpectralAxis
 
 VISIBILITIES = "holds visibilities, not an image. Make one with `radiosift image`."
+WIDEST_BEAM_PIX = 1000
+"""A wider one was written in arcseconds, and read in degrees."""
 
 # Larger pixels are damage, or another program's mark of a blank, and their squares overflow.
 _LARGEST_BRIGHTNESS, _LARGEST_VALUE = 1e12, 1e30
@@ -100,13 +102,19 @@ def describe_cube(
         notes.append("sky: the axes have no types, so coordinates are unknown")
     spectral = read_spectral_axis(header, axes.spectral, channels, notes)
     _check_cell_scaling(header, axes, spectral, notes)
+    sky = sky_wcs(header, axes, notes) if axes.on_sky else pixel_wcs()
+    if not axes.on_sky:
+        beam = areas = None
+    elif beam and beam.minor_deg > WIDEST_BEAM_PIX * np.abs(sky.pixel_scale_matrix).max():
+        notes.append(Doubt(f"beam: ignored {beam}, which is absurdly wide; give --beam"))
+        beam = areas = None
     return Cube(
         store=store,
-        sky=sky_wcs(header, axes, notes) if axes.on_sky else pixel_wcs(),
+        sky=sky,
         spectral=spectral,
         unit=read_unit(header, notes),
-        beam=beam if axes.on_sky else None,
-        channel_beam_area_deg2=areas if axes.on_sky else None,
+        beam=beam,
+        channel_beam_area_deg2=areas,
         name=name,
         repairs=tuple(notes),
         header=header,
