@@ -13,9 +13,9 @@ from continuum_peers import AEGEAN, BDSF
 from mocks import data_folder
 
 import radiosift
-from radiosift.cli.score import show_challenge_score
 from radiosift.evaluate import sdc1
-from radiosift.evaluate.sdc1_format import read_challenge_table, to_challenge
+from radiosift.evaluate.scoring import challenge_table
+from radiosift.evaluate.sdc1_format import to_challenge
 from radiosift.io.overlay import Overlay
 from radiosift.windows import whole
 
@@ -83,7 +83,7 @@ def main():
     options = parser.parse_args()
     folder = data_folder() / "continuum"
     image, primary_beam = folder / "sdc1_left.fits", folder / "sdc1_primary_beam.fits"
-    truth = read_challenge_table(folder / "sdc1_left_truth.csv")
+    truth = challenge_table(folder / "sdc1_left_truth.csv", "sdc1")
     entries = dict(peer_entries(image, primary_beam, truth, options.work))
     if not options.only_peers:
         entries["radiosift"] = radiosift.find(image, primary_beam=primary_beam).catalogue
@@ -94,7 +94,7 @@ def main():
         print(
             f"\n{name}" + (f"\nOfficial score: {verdicts[number]['value']:.2f}" if verdicts else "")
         )
-        show_challenge_score(sdc1.score(entry, truth))
+        print(sdc1.score(entry, truth))
 
 
 if __name__ == "__main__":

@@ -14,9 +14,10 @@ import mocks
 import numpy as np
 
 import radiosift
-from radiosift.evaluate.labels import validate
+from radiosift.evaluate.labels import Labelled
+from radiosift.evaluate.matching import places
+from radiosift.evaluate.validation import compare
 from radiosift.simulate import preset
-from radiosift.training.recipe import Recipe, train_finder
 
 
 def baseline(work: Path, discard: int, threads: int | None) -> Path:
@@ -38,13 +39,8 @@ def baseline(work: Path, discard: int, threads: int | None) -> Path:
                 np.convolve(cube.read(window).sum(axis=(1, 2)), [1] * 5, "same")
             )
         labels.write(work / "askap_labels.ecsv", overwrite=True)
-        recipe = Recipe(
-            inputs=(case.path,),
-            labels=(work / "askap_labels.ecsv",),
-            architecture="gfinder",
-            discard=discard,
-        )
-        train_finder(folder, recipe, threads)
+        options = {"labels": work / "askap_labels.ecsv", "discard": discard, "threads": threads}
+        radiosift.train_finder(folder, case.path, architecture="gfinder", **options)
     return folder
 
 
@@ -67,9 +63,7 @@ def main() -> None:
         for name, model in models.items():
             result = radiosift.find(case.path, model=model, threads=options.threads)
             print(
-                name,
-                validate(result, np.column_stack([case.truth[axis] for axis in "xyz"])),
-                flush=True,
+                name, repr(compare(result, Labelled(result.cube, places(case.truth)))), flush=True
             )
         return
     path = jpeg2000.large_file(

@@ -25,7 +25,7 @@ from astropy.table import QTable
 from PIL import Image
 
 import radiosift
-from radiosift.evaluate.scoring import read_truth, score
+from radiosift.evaluate.scoring import score
 from radiosift.grid import Grid
 from radiosift.io.compressing import compress
 from radiosift.io.tables import column
@@ -61,7 +61,7 @@ def quality(options: argparse.Namespace) -> None:
             mock = preset(kind, (side, side, side), seed=1)
             mock.write(path)
             mock.truth.write(path.with_suffix(".ecsv"), overwrite=True)
-        truth, original = read_truth(path.with_suffix(".ecsv")), {}
+        truth, original = QTable.read(path.with_suffix(".ecsv")), {}
         for suffix in (".fits", *options.formats.split(",")):
             ratio, error, copy = 1.0, 0.0, path.with_suffix(suffix)
             if copy != path:

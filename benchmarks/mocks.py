@@ -42,7 +42,7 @@ def stored(mock: Mock, kind: str, path: Path) -> Case:
     truth = path.with_suffix(".ecsv")
     if not truth.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        mock.write(path)
+        mock.write(path, overwrite=True)
         mock.truth.write(truth)
     return Case(kind, path, QTable.read(truth))
 

@@ -32,7 +32,7 @@ def shipped(out, threads):
         steps=1500,
         credit=CREDIT,
     )
-    print(train_classifier(out, recipe, threads).training)
+    print(train_classifier(out, threads=threads, **vars(recipe)).training)
     simulated.unlink()
 
 
@@ -48,7 +48,7 @@ def mirabest(out, threads):
             steps=450,
             seed=seed,
         )
-        train_classifier(out / f"seed{seed}", recipe, threads)
+        train_classifier(out / f"seed{seed}", threads=threads, **vars(recipe))
         model, test = Classifier(out / f"seed{seed}"), ("split=test", *data.CONFIDENT)
         accuracies.append(validate_classifier(model, open_sample(images), test, threads).accuracy)
         print(f"Seed {seed}: {accuracies[-1]:.2%}", flush=True)

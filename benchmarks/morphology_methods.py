@@ -19,8 +19,9 @@ from radiosift.models.card import GRAPH
 from radiosift.models.networks.trunks import TRUNKS
 from radiosift.morphology.classifier import FEATURE_MODELS, Classifier
 from radiosift.training.class_network import NetworkTraining
-from radiosift.training.class_recipe import USUAL_AUGMENTATION, ClassRecipe
+from radiosift.training.class_recipe import ClassRecipe
 from radiosift.training.classifier import train_classifier
+from radiosift.training.options import USUAL_AUGMENTATION
 
 FLUX, FIRST, NVSS = (
     Path(name)
@@ -51,7 +52,7 @@ class Table:
     def stored(self, name, recipe):
         """A model to start from."""
         if not (self.out / name / "card.json").exists():
-            train_classifier(self.out / name, self._budgeted(recipe), 1)
+            train_classifier(self.out / name, threads=1, **vars(self._budgeted(recipe)))
         return str(self.out / name)
 
     def _budgeted(self, recipe):
@@ -76,7 +77,7 @@ class Table:
     def _features(self, key, recipe, sources, _):
         (sample, rows, pictures), started = sources, time.process_time()
         folder = self.out / "".join(filter(str.isalnum, key))
-        train_classifier(folder, recipe, 1)
+        train_classifier(folder, threads=1, **vars(recipe))
         seconds, model = time.process_time() - started, Classifier(folder)
         given = model(pictures, model.numbers(sample)[rows]).argmax(axis=1)
         each = (time.process_time() - started - seconds) / len(rows)

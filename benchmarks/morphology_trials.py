@@ -15,8 +15,9 @@ from radiosift.morphology.sample import open_sample
 from radiosift.morphology.selecting import labelled_rows, meets
 from radiosift.training.class_examples import read_examples
 from radiosift.training.class_network import NetworkTraining
-from radiosift.training.class_recipe import AUTOENCODER, FIXMATCH, SCRATCH, SUPERVISED, ClassRecipe
+from radiosift.training.class_recipe import AUTOENCODER, FIXMATCH, SUPERVISED, ClassRecipe
 from radiosift.training.loop import fit
+from radiosift.training.options import SCRATCH
 
 
 def examples_of(recipe):

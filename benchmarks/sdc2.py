@@ -18,7 +18,6 @@ from mocks import Case, data_folder, stored
 from scipy import ndimage
 
 import radiosift
-from radiosift.cli.score import show_challenge_score
 from radiosift.evaluate import sdc2
 from radiosift.evaluate.sdc2_format import to_challenge
 from radiosift.io.tables import column
@@ -223,7 +222,7 @@ def main() -> None:
     for number, (name, entry) in enumerate(entries.items()):
         print(f"\n{name}")
         result = sdc2.score(entry, case.truth)
-        show_challenge_score(result)
+        print(result)
         show_offsets(result)
         values.append(verdicts[number]["value"] if verdicts else result.value)
         if verdicts:

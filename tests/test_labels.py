@@ -9,8 +9,9 @@ from skies import positions
 
 import radiosift
 from radiosift.cli import main
-from radiosift.evaluate.labels import open_labelled, validate
+from radiosift.evaluate.labels import Labelled, open_labelled
 from radiosift.evaluate.scoring import score
+from radiosift.evaluate.validation import compare
 from radiosift.simulate import preset
 
 
@@ -25,7 +26,8 @@ def test_positions_stay_in_full_resolution_pixels(small_file, small_result, disc
 
 def test_validation_counts(small_result):
     rows = positions(small_result.catalogue)
-    counts = validate(small_result, np.concatenate([rows[2:], [[2.0, 2.0, 2.0]]]))
+    labels = np.concatenate([rows[2:], [[2.0, 2.0, 2.0]]])
+    counts = compare(small_result, Labelled(small_result.cube, labels))
     assert (counts.true_rows, counts.rows, counts.labels) == (
         len(rows) - 2,
         len(rows),
@@ -40,7 +42,7 @@ def test_labelled_galaxies_are_found_in_gfinder_files(data, name):
     labelled = open_labelled(data / "jpeg2000" / f"{name}.jpx")
     result = radiosift.find(labelled.cube)
     # Several of the sixteen are lost in the noise.
-    assert validate(result, labelled.xyz).true_rows >= 9
+    assert compare(result, labelled).true_rows >= 9
     assert result.catalogue["flux"].mask.all()
     assert np.all(result.catalogue["sum"] > 0)
     assert (name == "tiled") == np.ma.is_masked(result.catalogue["ra"].value)
@@ -59,6 +61,22 @@ def test_study(small_file, small_mock, tmp_path):
     assert found[0] >= 8
     assert found[3] < found[0]
     assert (tmp_path / "study" / "study.png").stat().st_size > 10_000
+
+
+def test_a_reviewed_image_can_be_studied_and_validated(tmp_path):
+    radiosift.mock("continuum", size=256, seed=3).write(tmp_path / "image.fits")
+    result = radiosift.find(tmp_path / "image.fits")
+    result.write(tmp_path / "found", products="catalogue")
+    result.catalogue["x", "y"][:10].write(tmp_path / "labels.csv")
+    counts = radiosift.validate("default", tmp_path / "found", labels=tmp_path / "labels.csv")
+    assert (counts.true_rows, counts.rows) == (10, len(result.catalogue))
+    assert "100.0%  (10 of 10 labels found)" in str(counts)
+    study = radiosift.study(tmp_path / "found", labels=tmp_path / "labels.csv", threads=1)
+    assert (study.table.meta["model"], study.table["true"][0]) == ("continuum-1", 10)
+    assert list(study.table["discard"]) == [0, 1]
+    study.write(tmp_path)
+    with pytest.raises(radiosift.InputError, match="--overwrite"):
+        study.write(tmp_path)
 
 
 def test_cube_without_labels_is_refused(small_file, capsys):

@@ -12,8 +12,9 @@ from radiosift.cli import main
 from radiosift.evaluate.classes import ClassScores
 from radiosift.models.card import ModelCard
 from radiosift.training.class_examples import read_examples
-from radiosift.training.class_recipe import USUAL_AUGMENTATION, ClassRecipe
+from radiosift.training.class_recipe import ClassRecipe
 from radiosift.training.classifier import train_classifier
+from radiosift.training.options import USUAL_AUGMENTATION
 
 torch = pytest.importorskip("torch")
 from radiosift.models.networks.dihedral import dihedral, symmetry  # noqa: E402
@@ -150,7 +151,7 @@ def test_train_validate_and_classify(stack, tmp_path, capsys):
 def test_feature_models_are_stored_without_pickles(stack, tmp_path, network):
     pytest.importorskip("mahotas")
     pytest.importorskip("skl2onnx")
-    train_classifier(tmp_path, ClassRecipe(inputs=(stack,), network=network), 1)
+    train_classifier(tmp_path, stack, network=network, threads=1)
     assert {each.suffix for each in tmp_path.iterdir()} == {".json", ".onnx"}
     assert ModelCard.read(tmp_path).details["classes"] == list(KINDS)
     table = radiosift.classify(stack, model=tmp_path).table
@@ -169,7 +170,7 @@ def test_feature_models_are_stored_without_pickles(stack, tmp_path, network):
 )
 def test_a_bad_recipe_leaves_nothing_behind(stack, tmp_path, options, words):
     with pytest.raises(InputError, match=words):
-        train_classifier(tmp_path / "model", ClassRecipe(inputs=(stack,), **options), 1)
+        train_classifier(tmp_path / "model", stack, threads=1, **options)
     assert not any(tmp_path.iterdir())
 
 

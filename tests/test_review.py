@@ -23,6 +23,7 @@ import radiosift
 from radiosift import InputError
 from radiosift.cli import main
 from radiosift.evaluate.labels import open_labelled
+from radiosift.evaluate.validation import compare
 from radiosift.io.verdict_places import match_verdicts, place_verdict
 from radiosift.io.verdicts import FILE_NAME, HEADER, Verdict, read_verdicts
 from radiosift.morphology.ranking.collection import Collection
@@ -243,5 +244,5 @@ def test_unjudged_rows_do_not_count_against_a_model(small_result, tmp_path):
         for row, word in enumerate(said)
     ]
     (tmp_path / FILE_NAME).write_text(HEADER + "".join(lines))
-    counts = open_labelled(small_result.cube, tmp_path).validate(small_result)
+    counts = compare(small_result, open_labelled(small_result.cube, tmp_path))
     assert (counts.labels, counts.rows, counts.true_rows) == (2, 3, 2)

@@ -13,7 +13,8 @@ import radiosift
 from radiosift.cli import main
 from radiosift.evaluate import sdc1
 from radiosift.evaluate.image_scoring import score_image
-from radiosift.evaluate.sdc1_format import read_challenge_table, to_challenge
+from radiosift.evaluate.scoring import challenge_table
+from radiosift.evaluate.sdc1_format import to_challenge
 from radiosift.simulate.continuum import Group, image_preset
 
 TRUTH = image_preset("continuum", (1024, 1024), seed=5).truth
@@ -148,7 +149,7 @@ def test_simulate_and_score_an_image_from_the_command_line(tmp_path, monkeypatch
     entered = "score deep_truth.ecsv deep_truth.ecsv --challenge sdc1 --submission entry.txt"
     assert main(entered.split()) == 0
     assert f"Challenge 1 score: {len(truth)}.00" in capsys.readouterr().out
-    assert len(read_challenge_table(Path("entry.txt"))) == len(truth)
+    assert len(challenge_table("entry.txt", "sdc1")) == len(truth)
     for options, cure in {
         "simulate deep.fits --kind deep": "--overwrite",
         "simulate a.fits --kind deep --galaxies 3": "for cubes",
@@ -175,6 +176,10 @@ def test_completeness_of_an_image_predicts_what_find_finds(tmp_path):
     assert np.nanmedian(rows["measured_flux"] / rows["flux"]).value == pytest.approx(1, abs=0.1)
     point, large = selection.predict(0.8 * u.mJy, [0, 30] * u.arcsec)
     assert point > large + 0.5
+    limits = selection.flux_at(0.9, major=[0, 30] * u.arcsec)
+    assert selection.predict(limits, [0, 30] * u.arcsec) == pytest.approx(0.9)
+    assert f"90% at {limits[0].value:.3g} Jy" in str(selection)
+    assert np.isnan(selection.flux_at(0.9, 10 * u.deg))
     selection.write(tmp_path)
     assert QTable.read(tmp_path / "completeness.ecsv")["injected"].sum() == len(rows)
 

@@ -1,4 +1,5 @@
 import importlib
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ from astropy.utils.masked import Masked
 
 from radiosift.cli import main
 from radiosift.evaluate import sdc2
-from radiosift.evaluate.sdc2_format import read_challenge_table, to_challenge
+from radiosift.evaluate.scoring import challenge_table
+from radiosift.evaluate.sdc2_format import to_challenge
 from radiosift.simulate import preset
 
 HEADER = "id ra dec hi_size line_flux_integral central_freq pa i w20"
@@ -175,14 +177,28 @@ def test_unknown_angles_keep_a_row_and_other_blanks_drop_it(catalogue):
         rows[name] = Masked(rows[name] / 2, mask=np.arange(3) == blank)
     converted = to_challenge(rows)
     assert converted["id", "pa", "i"].as_array().tolist() == [(0, 0, 60), (2, 177.5, 30)]
-    assert converted.meta["incomplete_rows"] == 1
+    assert converted.meta["notes"] == ["The table: rows left out for their blanks: 1."]
 
 
 def test_text_may_have_tabs_runs_of_spaces_and_blanks(tmp_path):
     path = tmp_path / "rows.dat"
     lines = [HEADER.replace(" ", "\t"), GALAXY.replace(" ", "  "), GALAXY.replace("50.0", "nan")]
     path.write_text("\n".join(lines))
-    assert read_challenge_table(path).as_array().tolist() == [tuple(map(float, GALAXY.split()))]
+    assert challenge_table(path, "sdc2").as_array().tolist() == [tuple(map(float, GALAXY.split()))]
+
+
+def test_a_crowded_field_is_scored_in_little_memory():
+    """At this distance, every galaxy is within every row's extent in space."""
+    truth = preset("ska", (16, 32, 32), galaxies=1).truth[np.zeros(2000, int)]
+    truth["id"] = np.arange(len(truth))
+    truth["ra"] += truth["id"] % 50 * u.arcmin / 2
+    truth["dec"] += truth["id"] // 50 * u.arcmin / 2
+    tracemalloc.start()
+    value = sdc2.score(truth, truth).value
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert value == pytest.approx(len(truth))
+    assert peak < 50e6
 
 
 def test_a_mock_outside_the_band_is_scored_and_says_so(tmp_path, capsys):
@@ -231,7 +247,7 @@ def test_bad_tables_are_explained(text, message, truth_file, tmp_path, capsys):
         ("--challenge sdc2", "Give a truth table"),
         ("--submission new.txt", "Add --challenge sdc1 or sdc2"),
         ("--challenge sdc2 --submission old.txt", "Add --overwrite"),
-        ("--challenge sdc2 --submission truth.txt --overwrite", "is an input"),
+        ("--challenge sdc2 --submission truth.txt --overwrite", "replace the input"),
     ],
 )
 def test_bad_options_are_explained(options, message, truth_file, monkeypatch, capsys):

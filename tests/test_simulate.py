@@ -80,6 +80,44 @@ def test_second_row_on_a_galaxy_is_false():
     assert match(rows, truth).tolist() == [1, -1, -1, -1, 0]
 
 
+def test_a_row_with_no_position_is_false():
+    truth = sky(galaxy(20, 20, 30, 9), galaxy(60, 60, 90, 9)).truth
+    rows = truth["x", "y", "z"]
+    rows["x"][0] = np.nan
+    assert radiosift.score(rows, truth).matched.tolist() == [-1, 1]
+    assert "0 of 0 rows are true" in str(radiosift.score(rows[:0], truth))
+    assert radiosift.score(rows, truth[:0]).reliability == 0
+    truth.meta["format_version"] = 2
+    with pytest.raises(radiosift.InputError, match="newer radiosift"):
+        radiosift.score(rows, truth)
+
+
+@pytest.mark.parametrize("kind", ["ska", "deep"])
+def test_a_mock_replaces_no_file_unasked(kind, tmp_path):
+    mock, path = radiosift.mock(kind, size=16, channels=8), tmp_path / "mock.fits"
+    path.write_text("mine")
+    with pytest.raises(radiosift.InputError, match="already exists"):
+        mock.write(str(path))
+    assert path.read_text() == "mine"
+    with pytest.raises(radiosift.InputError, match=r"\.fits"):
+        mock.write(tmp_path / "mock.jpx")
+    mock.write(path, overwrite=True)
+    assert radiosift.open_cube(path).shape == (8, 16, 16)
+
+
+def test_a_mock_that_cannot_be_what_was_asked_is_refused(tmp_path):
+    for options, index, cure in [
+        ({"kind": "vla"}, "", "askap"),
+        ({"size": 100_000}, "", "Ask for less"),
+        ({"templates": tmp_path}, "", "wsrt or survey"),
+        ({"kind": "wsrt", "templates": tmp_path}, "", "no FITS file"),
+        ({"kind": "wsrt", "templates": tmp_path}, "G01 60", "column 5"),
+    ]:
+        (tmp_path / "metadata.txt").write_text(index)
+        with pytest.raises(radiosift.InputError, match=cure):
+            radiosift.mock(**options)
+
+
 def test_depth_is_the_longest_pure_part():
     assert depth(np.array([False] + [True] * 19 + [False, True])) == 19
     assert depth(np.array([False, True])) == 0
@@ -93,3 +131,20 @@ def test_completeness_does_not_depend_on_the_direction_of_the_spectral_axis():
     falling = radiosift.completeness(hdu, galaxies=50, region="z=20:89").injections
     assert list(falling["found"]) == list(rising["found"])
     np.testing.assert_allclose(falling["z"], 89 - rising["z"])
+
+
+@pytest.mark.parametrize(("kind", "galaxies"), [("ska", 120), ("continuum", 200)])
+def test_completeness_is_of_the_whole_field_and_of_true_fluxes(kind, galaxies, tmp_path):
+    """The primary beam is three times lower in the right half, so less is found there."""
+    shape = {"size": 160, "channels": 96, "galaxies": 3} if kind == "ska" else {"size": 512}
+    hdu = radiosift.mock(kind, **shape).hdu()
+    half, gain = shape["size"] // 2, np.ones_like(hdu.data[:1])
+    gain[..., half:] = 1 / 3
+    fits.writeto(tmp_path / "beam.fits", gain, hdu.header)
+    result = radiosift.completeness(hdu, galaxies=galaxies, primary_beam=tmp_path / "beam.fits")
+    rows = result.injections
+    left, right = rows[rows["x"] < half], rows[rows["x"] > half]
+    assert abs(np.log(left["flux"].value).mean() - np.log(right["flux"].value).mean()) < 0.5
+    assert left["found"].mean() > right["found"].mean() + 0.2
+    if kind == "continuum":
+        assert np.nanmedian(right["measured_flux"] / right["flux"]).value == pytest.approx(1, 0.15)

@@ -15,7 +15,7 @@ from skies import positions, sky
 import radiosift
 from radiosift import InputError
 from radiosift.cli import main
-from radiosift.evaluate.labels import Labelled, validate
+from radiosift.evaluate.labels import Labelled
 from radiosift.io.cutout_files import Cutout
 from radiosift.models import views
 from radiosift.models.card import DEFAULT_FINDER, WEIGHTS, ModelCard
@@ -132,7 +132,7 @@ def test_no_galaxy_is_on_both_sides_of_the_split(seed):
 
 
 def test_fine_tuned_model_loads_and_still_finds(labelled, tmp_path, capsys):
-    cube, table, xyz = labelled
+    cube, table, _ = labelled
     command = ["train", "finder", str(tmp_path / "mine"), str(cube), "--labels", str(table)]
     assert main([*command, "--cubes", "2", "--steps", "6"]) == 0
     card = ModelCard.read(tmp_path / "mine")
@@ -146,7 +146,8 @@ def test_fine_tuned_model_loads_and_still_finds(labelled, tmp_path, capsys):
         each.read_bytes() for each in (tmp_path / "mine").iterdir()
     )
     assert (tmp_path / "mine" / "loss.png").exists()
-    counts = validate(radiosift.find(cube, model=tmp_path / "mine"), xyz)
+    counts = radiosift.validate(tmp_path / "mine", cube, labels=table)
+    assert counts.seen == ("cube.fits",)
     assert min(counts.completeness, counts.reliability, counts.accuracy) > 0.85
     assert main(command) == 1
     assert "already holds a model" in capsys.readouterr().err

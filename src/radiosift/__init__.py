@@ -9,6 +9,9 @@ from radiosift.version import __version__
 if TYPE_CHECKING:
     from radiosift.cube import Cube
     from radiosift.evaluate.completeness import completeness
+    from radiosift.evaluate.scoring import score
+    from radiosift.evaluate.study import study
+    from radiosift.evaluate.validation import validate
     from radiosift.imaging import image
     from radiosift.io import open_cube
     from radiosift.io.compressing import compress
@@ -16,7 +19,10 @@ if TYPE_CHECKING:
     from radiosift.morphology.ranking import Ranking, rank
     from radiosift.pipeline import Result, find
     from radiosift.pipeline.classifying import classify
+    from radiosift.simulate.named import mock
     from radiosift.source import Quality
+    from radiosift.training.classifier import train_classifier
+    from radiosift.training.recipe import train_finder
 
 __all__ = [
     "Cube",
@@ -31,8 +37,14 @@ __all__ = [
     "extract",
     "find",
     "image",
+    "mock",
     "open_cube",
     "rank",
+    "score",
+    "study",
+    "train_classifier",
+    "train_finder",
+    "validate",
 ]
 
 # astropy takes half a second to import, which `radiosift --help` should not pay.
@@ -49,6 +61,12 @@ _HOMES = {
     "image": "imaging",
     "find": "pipeline",
     "open_cube": "io",
+    "mock": "simulate.named",
+    "score": "evaluate.scoring",
+    "study": "evaluate.study",
+    "validate": "evaluate.validation",
+    "train_finder": "training.recipe",
+    "train_classifier": "training.classifier",
 }
 
 

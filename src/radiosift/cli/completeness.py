@@ -1,13 +1,10 @@
 """`radiosift completeness`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from radiosift.cli.display import progress_bars, say
 from radiosift.cli.find import Output, default_folder
-
-if TYPE_CHECKING:
-    from radiosift.evaluate.selection import Completeness
 
 
 def completeness(
@@ -17,6 +14,9 @@ def completeness(
     output: Output = None,
     galaxies: int = 2000,
     beam: str | None = None,
+    rest_frequency: str | None = None,
+    noise: str | None = None,
+    primary_beam: Path | None = None,
     region: str | None = None,
     reliability: float = 0.95,
     model: Path | None = None,
@@ -38,6 +38,12 @@ def completeness(
         How many to inject. A small input is searched many times, with a few in it each time.
     beam
         As for `find`.
+    rest_frequency
+        As for `find`.
+    noise
+        As for `find`.
+    primary_beam
+        As for `find`. Fluxes are then those before the primary beam.
     region
         As for `find`.
     reliability
@@ -60,12 +66,15 @@ def completeness(
     from radiosift.io.destination import check_free
 
     folder = output or default_folder(input)
-    check_free([folder / name for name in FILES], overwrite)
+    check_free([folder / name for name in FILES], overwrite, input)
     with progress_bars() as progress:
         result = measure(
             input,
             galaxies=galaxies,
             beam=beam,
+            rest_frequency=rest_frequency,
+            noise=noise,
+            primary_beam=primary_beam,
             region=region,
             reliability=reliability,
             model=model,
@@ -76,24 +85,6 @@ def completeness(
             progress=progress,
         )
     result.write(folder, overwrite=overwrite)
-    _show_limits(result)
+    for line in result.lines():
+        say(line)
     say(f"Results are in {folder}")
-
-
-def _show_limits(result: "Completeness") -> None:
-    import numpy as np
-    from astropy import units as u
-
-    rows = result.injections
-    fluxes: u.Quantity = np.geomspace(rows["flux"].min() / 3, rows["flux"].max() * 3, 400)
-    cases: dict[str, tuple[u.Quantity, ...]]
-    if "w20" in rows.colnames:
-        noun, unit = "galaxies. If unresolved", "Jy km/s"
-        cases = {f"W20 {w:>3} km/s": (w * u.km / u.s, 0 * u.arcsec) for w in (50, 150, 400)}
-    else:
-        noun, unit, beam = "sources", "Jy", result.table.meta["beam_arcsec"] * u.arcsec
-        cases = {"Points": (0 * beam,), "1 beam across": (beam,), "4 beams across": (4 * beam,)}
-    say(f"Found {rows['found'].sum()} of {len(rows)} mock {noun}:")
-    for label, shape in cases.items():
-        half, most = np.interp([0.5, 0.9], result.predict(fluxes, *shape), fluxes.value)
-        say(f"  {label}: 50% complete at {half:.3g} {unit}, 90% at {most:.3g}")

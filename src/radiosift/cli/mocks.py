@@ -1,17 +1,11 @@
 """`radiosift simulate` and `radiosift demo`."""
 
 import time
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from radiosift.cli.display import progress_bars, say
 from radiosift.cli.find import Output, summarise
-from radiosift.cli.score import show_score
-from radiosift.errors import InputError
-
-if TYPE_CHECKING:
-    from radiosift.simulate import Mock
 
 
 def simulate(
@@ -55,48 +49,25 @@ def simulate(
     overwrite
         Replace existing files.
     """
-    from radiosift.io.destination import check_free
-    from radiosift.simulate import continuum
+    from radiosift.io.destination import check_free, staged
+    from radiosift.io.table_writing import write_ecsv
+    from radiosift.simulate.named import mock
 
     truth = out.with_name(f"{out.stem}_truth.ecsv")
     check_free([out, truth], overwrite)
-    mock: Mock | continuum.MockImage
-    if kind not in continuum.IMAGE_PRESETS:
-        depth, side = (256 if each is None else each for each in (channels, size))
-        mock = _mock_cube(kind, (depth, side, side), galaxies, seed, templates, population)
-    elif galaxies is not None or population is not None:
-        raise InputError(f"--galaxies and --population are for cubes. Leave them out for `{kind}`.")
-    else:
-        mock = continuum.image_preset(
-            kind,
-            None if size is None else (size, size),
-            seed=seed,
-            channels=1 if channels is None else channels,
-            templates=continuum.read_radio_galaxies(templates) if templates else (),
-        )
-    mock.write(out)
-    mock.truth.write(truth, overwrite=True)
-    noun = "sources" if kind in continuum.IMAGE_PRESETS else "galaxies"
-    say(f"Wrote {out} with {len(mock.truth)} {noun}, and {truth}")
-
-
-def _mock_cube(
-    kind: str,
-    shape: tuple[int, int, int],
-    galaxies: int | None,
-    seed: int,
-    templates: Path | None,
-    population: Path | None,
-) -> "Mock":
-    from radiosift.simulate import preset
-    from radiosift.simulate.galaxies import read_templates
-    from radiosift.simulate.population import read_catalogue
-
-    real = read_templates(templates) if templates else ()
-    mock = preset(kind, shape, seed=seed, galaxies=galaxies, templates=real)
-    if not population:
-        return mock
-    return replace(mock, population=replace(mock.population, catalogue=read_catalogue(population)))
+    made = mock(
+        kind,
+        size=size,
+        channels=channels,
+        galaxies=galaxies,
+        seed=seed,
+        templates=templates,
+        population=population,
+    )
+    made.write(out, overwrite=overwrite)
+    with staged(truth, None, overwrite) as partial:
+        write_ecsv(made.truth, partial)
+    say(f"Wrote {out} with {len(made.truth)} sources, and {truth}")
 
 
 def demo(*, output: Output = None, overwrite: bool = False) -> None:
@@ -109,7 +80,7 @@ def demo(*, output: Output = None, overwrite: bool = False) -> None:
     overwrite
         Replace an earlier demo in the folder.
     """
-    from radiosift.evaluate.scoring import read_truth, score
+    from radiosift.evaluate.scoring import score
     from radiosift.pipeline import find
     from radiosift.products.folder import check_folder
 
@@ -122,4 +93,5 @@ def demo(*, output: Output = None, overwrite: bool = False) -> None:
     result.write(folder, overwrite=overwrite)
     summarise(result, folder, time.perf_counter() - started)
     say("")
-    show_score(score(result.catalogue, read_truth(folder / "cube_truth.ecsv")), errors=False)
+    for line in score(result, folder / "cube_truth.ecsv").headline():
+        say(line)

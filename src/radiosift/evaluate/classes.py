@@ -1,5 +1,6 @@
 """Test a classifier on labelled sources."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,10 +10,11 @@ from typing import Self
 import numpy as np
 
 from radiosift.errors import InputError
+from radiosift.evaluate.summary import Summary
 from radiosift.morphology.classifier import Classifier
 from radiosift.morphology.pictures import Doubt
-from radiosift.morphology.sample import Sample
-from radiosift.morphology.selecting import labelled_rows, meets
+from radiosift.morphology.sample import Sample, open_sample
+from radiosift.morphology.selecting import conditions, labelled_rows, meets
 from radiosift.pipeline.classifying import predict
 from radiosift.pipeline.workers import Progress
 
@@ -20,7 +22,7 @@ _BINS = 10
 
 
 @dataclass(frozen=True)
-class ClassScores:
+class ClassScores(Summary):
     """`confusion` has a row for each true class and a column for each given one.
 
     The calibration error is the mean gap between the top probability and the share that is right,
@@ -31,6 +33,7 @@ class ClassScores:
     confusion: np.ndarray
     calibration_error: float
     empty: int = 0
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def measure(cls, classes: list[str], truth: np.ndarray, chances: np.ndarray) -> Self:
@@ -57,6 +60,7 @@ class ClassScores:
             *([name, *row] for name, row in zip(self.classes, self.confusion, strict=True)),
         ]
         return [
+            *self.notes,
             f"Accuracy           {self.accuracy:6.1%}  ({self.confusion.trace()} of {total})",
             f"Balanced accuracy  {self.balanced_accuracy:6.1%}",
             f"Calibration error  {self.calibration_error:6.1%}",
@@ -66,6 +70,29 @@ class ClassScores:
                 for name, *cells in rows
             ),
         ]
+
+
+def validate_on_files(
+    model: str | os.PathLike[str] | None,
+    inputs: Sequence[Path],
+    labels: Sequence[Path],
+    where: Sequence[str],
+    bands: Sequence[Path],
+    threads: int | None,
+    progress: Progress | None,
+) -> ClassScores:
+    """`validate`, for a classifier."""
+    if len(labels) > 1:
+        raise InputError("A classifier takes one table of --labels. Join them.")
+    classifier = Classifier(model)
+    sample = open_sample(inputs, labels[0] if labels else None, bands)
+    where, notes = conditions(sample, where, testing=True), []
+    scores = validate_classifier(classifier, sample, where, threads, progress)
+    if seen := _seen_in_training(classifier, inputs, sample, where):
+        notes += [f"Note: the model was trained on sources of {seen}, so these figures flatter it."]
+    if where:
+        notes += [f"Sources with {' and '.join(where)}:"]
+    return replace(scores, notes=tuple(notes))
 
 
 def validate_classifier(
@@ -91,7 +118,7 @@ def validate_classifier(
     return replace(scores, empty=int(np.sum(~seen)))
 
 
-def seen_in_training(
+def _seen_in_training(
     classifier: Classifier, inputs: Sequence[Path], sample: Sample, where: Sequence[str]
 ) -> Path | None:
     """An input with the name of one that trained the model, unless other rows are chosen now."""

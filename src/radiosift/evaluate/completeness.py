@@ -10,19 +10,17 @@ from astropy.table import vstack
 from radiosift.beam import Beam
 from radiosift.detect.reliability import check_reliability
 from radiosift.errors import InputError
-from radiosift.evaluate.image_injections import inject_image
-from radiosift.evaluate.line_injections import inject_lines
-from radiosift.evaluate.selection import (
-    FORMAT_VERSION,
-    IMAGE_MODEL,
-    LINE_MODEL,
-    Completeness,
-    fit_selection,
-)
+from radiosift.evaluate.image_injections import ImageTrials
+from radiosift.evaluate.line_injections import LineTrials
+from radiosift.evaluate.selection import FORMAT_VERSION, Completeness, fit_selection
 from radiosift.io.opening import CubeLike, open_cube
+from radiosift.noise.given import Noise
 from radiosift.pipeline.request import NETWORK, Request
-from radiosift.pipeline.workers import Progress
+from radiosift.pipeline.workers import Progress, start_workers
 from radiosift.products.findings import LINE
+
+_FEWEST_ASKED, _FEWEST_INJECTED = 50, 20
+_MOST_SEARCHES = 400
 
 
 def completeness(
@@ -30,6 +28,9 @@ def completeness(
     *,
     galaxies: int = 2000,
     beam: str | u.Quantity | Beam | None = None,
+    rest_frequency: str | u.Quantity | None = None,
+    noise: Noise | None = None,
+    primary_beam: str | os.PathLike[str] | None = None,
     region: str | None = None,
     reliability: float = 0.95,
     model: str | os.PathLike[str] | None = None,
@@ -41,22 +42,48 @@ def completeness(
 ) -> Completeness:
     """Inject about `galaxies` sources, a few at a time, and see which `find` would list.
 
-    They are rotating discs in a cube, and points and Gaussians in an image. Other options are as
-    for `find`.
+    They are rotating discs in a cube, and points and Gaussians in an image.
+
+    Parameters
+    ----------
+    source : path, HDU or Cube
+        It is only read.
+    galaxies : int
+        How many to inject. A small input is searched many times, with a few in it each time.
+    beam, rest_frequency, noise, primary_beam, region, reliability, model, method, mode : optional
+        Give what you gave to `find`.
+    seed : int
+        The same seed injects the same sources.
+    threads, progress : optional
+        As for `find`.
     """
     check_reliability(reliability)
-    if galaxies < 50 or seed < 0:
-        raise InputError("--galaxies must be at least 50, and --seed not negative.")
-    cube = open_cube(source, beam=beam)
+    if galaxies < _FEWEST_ASKED or seed < 0:
+        raise InputError(f"--galaxies must be at least {_FEWEST_ASKED}, and --seed not negative.")
+    cube = open_cube(source, beam=beam, rest_frequency=rest_frequency)
     if cube.beam is None or np.isnan(cube.jy_per_pixel).all():
         raise InputError(f"{cube.name} has no beam or no flux unit. Add --beam, or set BUNIT.")
     request = Request(
-        source=cube, region=region, reliability=reliability, model=model, method=method, mode=mode
+        source=cube,
+        noise=noise,
+        primary_beam=primary_beam,
+        region=region,
+        reliability=reliability,
+        model=model,
+        method=method,
+        mode=mode,
     )
-    is_line = request.mode_for(cube) == LINE
-    inject, selection = (inject_lines, LINE_MODEL) if is_line else (inject_image, IMAGE_MODEL)
-    tables = list(inject(cube, request, galaxies, np.random.default_rng(seed), threads, progress))
-    if sum(map(len, tables)) < 20:
+    kind = LineTrials if request.mode_for(cube) == LINE else ImageTrials
+    rng, tables = np.random.default_rng(seed), []
+    with start_workers(threads, None) as workers:
+        trials = kind(cube, request, workers, rng)
+        searches = math.ceil(galaxies / max(trials.room, 1))
+        each, searches = math.ceil(galaxies / searches), min(searches, _MOST_SEARCHES)
+        for done in range(searches if trials.room else 0):
+            if progress:
+                progress("inject", done, searches)
+            tables.append(trials.run(each))
+    if sum(map(len, tables)) < _FEWEST_INJECTED:
         raise InputError(f"{cube.name} has too little free space for mock sources. Use more of it.")
     injections = vstack(tables, metadata_conflicts="silent")
     injections.meta = {
@@ -65,4 +92,4 @@ def completeness(
         "reliability": reliability,
     }
     beam_arcsec = 3600 * math.sqrt(cube.beam.major_deg * cube.beam.minor_deg)
-    return fit_selection(injections, selection, beam_arcsec)
+    return fit_selection(injections, kind.FORM, beam_arcsec)

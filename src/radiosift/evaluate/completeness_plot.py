@@ -1,19 +1,15 @@
 """A picture of a selection function."""
 
 import numpy as np
-from astropy import units as u
 from astropy.table import QTable
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_SPELLINGS = {u.km / u.s: "km/s", u.Jy * u.km / u.s: "Jy km/s"}
 
-
-def plot_completeness(injections: QTable, table: QTable, titles: dict[str, str]) -> Figure:
+def plot_completeness(
+    injections: QTable, table: QTable, titles: dict[str, str], units: dict[str, str]
+) -> Figure:
     """Completeness against flux for each range of the other columns, and every mock source."""
-    units = {
-        name: _SPELLINGS.get(injections[name].unit, str(injections[name].unit)) for name in titles
-    }
     others = list(titles)[1:]
     figure = Figure(figsize=(4.2 * len(titles), 4), layout="constrained")
     *panels, sources = figure.subplots(1, len(titles), sharex=True)

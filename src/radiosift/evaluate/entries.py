@@ -8,10 +8,12 @@ import numpy as np
 from astropy.table import Table
 
 from radiosift.errors import InputError
+from radiosift.evaluate.summary import Summary
+from radiosift.io.destination import staged
 
 
 @dataclass(frozen=True)
-class ChallengeScore:
+class ChallengeScore(Summary):
     """A matched row earns up to one point, in equal parts. Every other row costs a point.
 
     Attributes
@@ -24,8 +26,8 @@ class ChallengeScore:
         For each parameter, the share of its part that each match earns.
     weight : ndarray
         For each match, one over the number of rows that share its source's point.
-    note : str
-        Any choice of rules that the tables led to.
+    notes : list of str
+        Any choice of rules that the tables led to, and any rows that were left out.
     """
 
     challenge: int
@@ -34,7 +36,7 @@ class ChallengeScore:
     partners: Table
     accuracy: dict[str, np.ndarray]
     weight: np.ndarray
-    note: str
+    notes: list[str]
 
     @property
     def matches(self) -> int:
@@ -54,6 +56,22 @@ class ChallengeScore:
     def value(self) -> float:
         return float(self.weight.sum()) - sum(self.points_lost.values()) - self.false_rows
 
+    def lines(self) -> list[str]:
+        parts = [
+            f"  {'':<14}{'accuracy':>9}{'points lost':>13}",
+            *(
+                f"  {name:<14}{self.accuracy[name].mean():>9.1%}{lost:>13.2f}"
+                for name, lost in self.points_lost.items()
+                if self.matches
+            ),
+        ]
+        return [
+            f"SKA Science Data Challenge {self.challenge} score: {self.value:.2f}",
+            f"{self.matches} of {self.rows} rows match a galaxy; {self.false_rows} are false.",
+            *self.notes,
+            *parts * bool(self.matches),
+        ]
+
 
 def complete_rows(
     values: dict[str, np.ndarray],
@@ -61,7 +79,7 @@ def complete_rows(
     integers: Iterable[str] = ("id",),
     headings: dict[str, str] | None = None,
 ) -> Table:
-    """The rows with no blanks; `meta["incomplete_rows"]` counts the others.
+    """The rows with no blanks; `meta["notes"]` tells of any others.
 
     `name` and `headings` are the user's words for the table and its columns.
     """
@@ -72,7 +90,8 @@ def complete_rows(
         if np.isinf(numbers).any() or (key.startswith("dec") and (np.abs(numbers) > 90).any()):
             raise InputError(f"{name} has an impossible {heading!r}. Correct or drop the row.")
     complete = ~np.isnan(list(values.values())).any(axis=0)
-    table = Table(values, meta={"incomplete_rows": int(np.count_nonzero(~complete))})[complete]
+    notes = [f"{name}: rows left out for their blanks: {np.sum(~complete)}."]
+    table = Table(values, meta={"notes": [] if complete.all() else notes})[complete]
     for key in integers:
         table[key] = table[key].astype(int)
     return table
@@ -80,6 +99,5 @@ def complete_rows(
 
 def write_submission(rows: Table, path: Path, *, overwrite: bool = False) -> None:
     """Write rows in a challenge's format as the text that the official scorer reads."""
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} already exists. Add --overwrite, or choose another name.")
-    rows.write(path, format="ascii.basic", overwrite=True)
+    with staged(path, None, overwrite) as partial:
+        rows.write(partial, format="ascii.basic")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from astropy import units as u
 from astropy.table import QTable
-from scipy.spatial import KDTree
 
-from radiosift.evaluate.matching import depth
-from radiosift.evaluate.scoring import ERROR_COLUMNS, error_rows
+from radiosift.evaluate.matching import depth, match_sources, places
+from radiosift.evaluate.misses import error_lines, error_table, within
+from radiosift.evaluate.summary import Summary
 from radiosift.io.tables import column
 
 PURITY = 0.98
@@ -17,11 +17,16 @@ LOBED = ("double", "triple", "real")
 FAINT = "5 to 8"
 
 _POINT_RANGES = {"under 5": (0, 5), FAINT: (5, 8), "above 8": (8, np.inf), "all": (0, np.inf)}
+_FIGURE_LINES = {
+    "lobed_whole": "Doubles and triples as one row with the whole flux: {:.0%}",
+    "pairs_apart": "Close pairs with a row for each member: {:.0%}",
+    "faint_flux": "Median flux error of points at 5 to 8 sigma: {:+.1%}",
+}
 
 
 @dataclass(frozen=True)
-class ImageScore:
-    """Every figure but `matched` is of the longest leading part of the list that is pure enough.
+class ImageScore(Summary):
+    """Every figure but `matched` is of the longest leading part of the list that is `purity` true.
 
     Attributes
     ----------
@@ -32,9 +37,10 @@ class ImageScore:
     sources : QTable
         The truth, with `found`, `flux_ratio`, and `whole`: one row, with the flux within 25%.
     errors : QTable
-        Of points, by true peak signal-to-noise; see `scoring.Score`.
+        Of points, by true peak signal-to-noise; as in `LineScore`.
     """
 
+    purity: float
     matched: np.ndarray
     kept: int
     fragments: int
@@ -62,8 +68,7 @@ class ImageScore:
         """
         pairs, diffuse = self.of("pair")["found"], self.of("diffuse")
         points = self.of("point")
-        low, high = _POINT_RANGES[FAINT]
-        faint = points[(points["peak_snr"] >= low) & (points["peak_snr"] < high)]
+        faint = points[within(column(points, "peak_snr"), _POINT_RANGES)[FAINT]]
         covered = {(row["parameter"], row["snr"]): float(row["covered"]) for row in self.errors}
         return {
             "reliability": _mean(self.matched >= 0),
@@ -76,6 +81,26 @@ class ImageScore:
             "flux_covered": covered.get(("flux", "all"), np.nan),
         }
 
+    def lines(self) -> list[str]:
+        rows, figures = len(self.matched), self.figures
+        purity = f" (reliability {figures['reliability']:.1%})" if rows else ""
+        title = "Errors of points, by peak signal-to-noise (medians; fractions of flux, or pixels):"
+        return [
+            f"{(self.matched >= 0).sum()} of {rows} rows are true{purity}.",
+            f"The first {self.kept} rows are at least {self.purity:.0%} true. Among them:",
+            f"  {'':<10}{'sources':>8}{'found':>7}{'whole':>7}  median flux / truth",
+            *(
+                f"  {kind:<10}{sources:>8}{found:>7}{whole:>7}" + f"{ratio:>8.3f}" * bool(found)
+                for kind, sources, found, whole, ratio in self.kinds.iterrows()
+            ),
+            *(
+                line.format(figures[name])
+                for name, line in _FIGURE_LINES.items()
+                if not np.isnan(figures[name])
+            ),
+            *error_lines(self.errors, title),
+        ]
+
 
 def _mean(values: np.ndarray) -> float:
     return float(np.mean(values)) if len(values) else np.nan
@@ -84,39 +109,6 @@ def _mean(values: np.ndarray) -> float:
 def _median(values: np.ndarray) -> float:
     known = np.asarray(values)[np.isfinite(values)]
     return float(np.median(known)) if len(known) else np.nan
-
-
-def match_sources(
-    xy: np.ndarray, flux_jy: np.ndarray, truth: QTable
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, best first: its source, and the extended source of which it is a fragment.
-
-    Either is -1 if there is none. A row may match within hypot(1 beam, 0.6 of the source's
-    extent) of its core, and takes the free source that is likest in place and flux.
-    """
-    matched, parents = np.full((2, len(xy)), -1)
-    placed = np.flatnonzero(np.isfinite(xy).all(axis=1))
-    if not len(truth) or not len(placed):
-        return matched, parents
-    beam = truth.meta["beam_pix"]
-    extent = column(truth, "extent", u.arcsec) / truth.meta["pixel_arcsec"]
-    reach = np.hypot(beam, 0.6 * extent)
-    cores = np.column_stack([column(truth, "x_core"), column(truth, "y_core")])
-    near = KDTree(xy[placed]).query_ball_point(cores, reach)
-    source = np.repeat(np.arange(len(truth)), [len(each) for each in near])
-    row = placed[np.concatenate(near).astype(int)]
-    offset = np.hypot(*(xy[row, n] - column(truth, axis)[source] for n, axis in enumerate("xy")))
-    ratio = flux_jy[row] / column(truth, "flux", u.Jy)[source]
-    mismatch = np.hypot(offset / reach[source], np.log(np.where(ratio > 0, ratio, 1)) / 3)
-    taken, order = np.zeros(len(truth), bool), np.lexsort((mismatch, row))
-    for one, other in zip(row[order].tolist(), source[order].tolist(), strict=True):
-        if matched[one] >= 0:
-            continue
-        if not taken[other]:
-            matched[one], parents[one], taken[other] = other, -1, True
-        elif parents[one] < 0 and extent[other] > beam:
-            parents[one] = other
-    return matched, parents
 
 
 def score_image(
@@ -128,8 +120,7 @@ def score_image(
     the source is extended, which is fair to finders that list components.
     """
     flux = column(catalogue, "flux", u.Jy)
-    xy = np.column_stack([column(catalogue, axis) for axis in "xy"])
-    matched, parents = match_sources(xy, flux, truth)
+    matched, parents = match_sources(places(catalogue, "xy"), flux, truth)
     counted = np.flatnonzero((parents < 0) | (not forgive_fragments))
     true_rows = np.flatnonzero(matched >= 0)[: depth(matched[counted] >= 0, purity)]
     kept = int(true_rows.max(initial=-1)) + 1
@@ -141,11 +132,8 @@ def score_image(
     sources["whole"] = (np.abs(ratio - 1) <= FLUX_TOLERANCE) & ~np.isin(numbers, parents[:kept])
 
     points = true_rows[truth["kind"][matched[true_rows]] == "point"]
-    snr, errors = truth["peak_snr"][matched[points]], []
-    for label, (low, high) in _POINT_RANGES.items():
-        rows = points[(snr >= low) & (snr < high)]
-        errors += error_rows(catalogue[rows], truth[matched[rows]], label, ("flux", "x", "y"))
+    partners = truth[matched[points]]
+    ranges = within(column(partners, "peak_snr"), _POINT_RANGES)
+    errors = error_table(catalogue[points], partners, ranges, ("flux", "x", "y"))
     fragments = int(np.count_nonzero(parents[:kept] >= 0))
-    return ImageScore(
-        matched, kept, fragments, sources, QTable(rows=errors or None, names=ERROR_COLUMNS)
-    )
+    return ImageScore(purity, matched, kept, fragments, sources, errors)

@@ -1,88 +1,98 @@
 """Mock galaxies injected into a cube, and which of them `find` would list."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from astropy.table import QTable
 
 from radiosift.cube import Cube
-from radiosift.evaluate.matching import match
+from radiosift.evaluate.matching import match, places
+from radiosift.evaluate.selection import LINE_FORM
 from radiosift.io.region import parse_region
 from radiosift.measure.apertures import window_around
-from radiosift.models.runtime import Model
+from radiosift.models.card import DEFAULT_FINDER
+from radiosift.noise.given import Given
 from radiosift.pipeline.mirror import Mirror
 from radiosift.pipeline.request import Request
-from radiosift.pipeline.search import Search
+from radiosift.pipeline.search import Search, standard_grid
 from radiosift.pipeline.survey import Survey
-from radiosift.pipeline.workers import Progress, start_workers
-from radiosift.simulate.injection import inject
+from radiosift.pipeline.workers import Workers
+from radiosift.simulate.injection import draw_galaxies, with_stamps
 
 # Sparse enough that the galaxies neither touch nor raise the measured noise.
 _GRID_VOXELS_PER_GALAXY = 25_000
-_MOST_ROUNDS = 400
 _HANNING_CORRELATION = 1.8
+_SAMPLED_PLACES = 200
+_TRIES_PER_PLACE = 20
 
 
-def inject_lines(
-    cube: Cube,
-    request: Request,
-    galaxies: int,
-    rng: np.random.Generator,
-    threads: int | None,
-    progress: Progress | None,
-) -> Iterator[QTable]:
-    """A table of galaxies, with `found`, for each search.
+class LineTrials:
+    """Searches of one cube, each with other galaxies in it.
 
     The cut is that of the cube as it is. Injected galaxies would otherwise make the sky seem
     richer, and so lower the score that a row needs.
+
+    Attributes
+    ----------
+    room : float
+        How many galaxies fit into one search.
     """
-    mirror, region = Mirror(cube), parse_region(request.region, cube)
-    cube = mirror.searched()
-    search = replace(Search.of(cube, Model(request.model)), region=mirror.region(region))
-    voxels = (
-        math.prod(part.stop - part.start for part in search.region.window)
-        / search.grid.voxel.prod()
-    )
-    rounds = min(math.ceil(galaxies / max(voxels / _GRID_VOXELS_PER_GALAXY, 1)), _MOST_ROUNDS)
-    each = min(math.ceil(galaxies / rounds), math.ceil(voxels / _GRID_VOXELS_PER_GALAXY))
-    with start_workers(threads, None) as workers:
-        plain = Survey.run(search, workers)
-        passing = plain.passing_score(request.reliability)
-        for done in range(rounds):
-            if progress:
-                progress("inject", done, rounds)
-            places, rms = _places(each, search, plain, rng)
-            hanning = bool(plain.noise.maps) and plain.noise.correlation(0) > _HANNING_CORRELATION
-            injected, truth = inject(cube, places, rms, hanning, rng)
-            survey = Survey.run(replace(search, grid=replace(search.grid, cube=injected)), workers)
-            listed, before = (match(s.places[s.scores >= passing], truth) for s in (survey, plain))
-            truth["found"] = np.isin(np.arange(len(truth)), listed)
-            # A row that was there already says nothing about the galaxy put on top of it.
-            truth = truth[~np.isin(np.arange(len(truth)), before)]
-            truth["z"] = mirror.places(np.column_stack([truth[axis] for axis in "xyz"]))[:, 2]
-            del truth["channel_kms"]
-            yield truth
 
+    FORM = LINE_FORM
 
-def _places(
-    count: int, search: Search, survey: Survey, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Random (x, y, z) in the searched part of the field, and the noise at each."""
-    region, shape = search.region, search.grid.cube.shape
-    channels = np.concatenate([np.arange(run.start, run.stop) for run in region.channels])
-    places, noises = [], []
-    for _ in range(20 * count):
-        x, y = (rng.uniform(part.start, part.stop - 1) for part in (region.x, region.y))
-        place = np.array(
-            [x, y, np.clip(rng.choice(channels) + rng.uniform(-0.5, 0.5), 0, shape[0] - 1)]
+    def __init__(
+        self, cube: Cube, request: Request, workers: Workers, rng: np.random.Generator
+    ) -> None:
+        self._mirror, self._workers, self._rng = Mirror(cube), workers, rng
+        self._cube = self._mirror.searched()
+        self._search = search = Search(
+            grid=standard_grid(self._cube),
+            model=request.load_model(DEFAULT_FINDER, False, workers),
+            region=self._mirror.region(parse_region(request.region, cube)),
+            given=Given.read(self._cube, request.noise, request.primary_beam),
         )
-        # Over many channels, so that flagged ones get their share of galaxies too.
-        rms = survey.noise.rms(window_around(place, np.array([0, 0, 20]), shape))
-        if np.isfinite(rms).any():
-            places.append(place)
-            noises.append(np.nanmedian(rms))
-        if len(places) == count:
-            break
-    return np.reshape(places, (-1, 3)), np.array(noises)
+        self._channels = np.concatenate([range(r.start, r.stop) for r in search.region.channels])
+        self._plain = plain = Survey.run(search, workers)
+        self._passing = plain.passing_score(request.reliability)
+        self._hanning = bool(plain.noise.maps) and plain.noise.correlation(0) > _HANNING_CORRELATION
+        _, self._noises, share = self._places(_SAMPLED_PLACES)
+        voxels = math.prod(part.stop - part.start for part in search.region.window[1:])
+        voxels *= share * len(self._channels) / search.grid.voxel.prod()
+        self.room = voxels / _GRID_VOXELS_PER_GALAXY
+
+    def run(self, count: int) -> QTable:
+        """A table of up to `count` galaxies, with `found`."""
+        search, (xyz, local, _) = self._search, self._places(count)
+        # Were fluxes scaled to the local noise, faint galaxies would lie only where it is low.
+        anywhere = self._rng.choice(self._noises, len(xyz))
+        stamps, truth = draw_galaxies(self._cube, xyz, anywhere, self._hanning, self._rng)
+        injected = with_stamps(self._cube, stamps, search.given.primary_beam)
+        truth["snr"] *= anywhere / local
+        survey = Survey.run(
+            replace(search, grid=replace(search.grid, cube=injected)), self._workers
+        )
+        listed, before = (
+            np.isin(np.arange(len(truth)), match(each.places[each.scores >= self._passing], truth))
+            for each in (survey, self._plain)
+        )
+        truth["found"], truth["z"] = listed, self._mirror.places(places(truth))[:, 2]
+        del truth["channel_kms"]
+        # A row that was there already says nothing about the galaxy put on top of it.
+        return truth[~before]
+
+    def _places(self, count: int) -> tuple[np.ndarray, np.ndarray, float]:
+        """Random (x, y, z) that were searched, the noise at each, and the share of such places."""
+        region, shape, rng = self._search.region, self._cube.shape, self._rng
+        xyz: list[tuple[float, float, float]] = []
+        noises, tries = [], 0
+        while len(xyz) < count and tries < _TRIES_PER_PLACE * count:
+            tries += 1
+            x, y = (rng.uniform(part.start, part.stop - 1) for part in (region.x, region.y))
+            z = np.clip(rng.choice(self._channels) + rng.uniform(-0.5, 0.5), 0, shape[0] - 1)
+            # Over many channels, so that flagged ones get their share of galaxies too.
+            window = window_around(np.array([x, y, z]), np.array([0, 0, 20]), shape)
+            if np.isfinite(rms := self._plain.noise.rms(window)).any():
+                xyz.append((x, y, z))
+                noises.append(np.nanmedian(rms))
+        return np.reshape(xyz, (-1, 3)), np.array(noises), len(xyz) / tries

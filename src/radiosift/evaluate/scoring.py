@@ -1,112 +1,111 @@
-"""Completeness, reliability and parameter errors of a catalogue."""
+"""Compare any catalogue with the truth."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import pairwise
+import os
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-from astropy.table import QTable
+from astropy.table import QTable, Table
 
 from radiosift.errors import InputError
-from radiosift.evaluate.matching import depth, match
-from radiosift.io.tables import column, read_table, require_columns
+from radiosift.evaluate.image_scoring import score_image
+from radiosift.evaluate.line_scoring import score_lines
+from radiosift.io.results import CATALOGUE_FILE
+from radiosift.io.tables import read_table, require_columns
 
-SNR_EDGES = (0.0, 6.0, 10.0, np.inf)
-ERROR_COLUMNS = ("parameter", "snr", "rows", "bias", "error", "covered")
+if TYPE_CHECKING:
+    from radiosift.pipeline import Result
 
-# Errors in these are given as fractions of the truth.
-_RELATIVE = ("flux", "w20", "w50", "major")
-_PERIODS = {"pa_kin": 360.0, "pa": 180.0}
-_PARAMETERS = ("x", "y", "z", *_RELATIVE, "inclination", *_PERIODS)
+TableLike: TypeAlias = str | os.PathLike[str] | Table
+
+CHALLENGES = ("sdc1", "sdc2")
+_READABLE_TRUTH = 1
 
 
-@dataclass(frozen=True)
-class Score:
-    """Attributes
+def score(
+    catalogue: "TableLike | Result",
+    truth: TableLike,
+    *,
+    challenge: str | None = None,
+    band: int | None = None,
+) -> Any:
+    """Compare a catalogue with the truth: completeness, reliability and parameter errors.
+
+    Parameters
     ----------
-    matched : ndarray
-        For each catalogue row, its row in the truth, or -1.
-    depth : int
-        The true rows in the longest leading part of the catalogue that is 95% true.
-    completeness : QTable
-        Galaxies and how many were found, in ranges of ideal signal-to-noise.
-    errors : QTable
-        Per parameter and range: the median error, the median absolute error, and how often the
-        truth lies inside the quoted one-sigma error.
+    catalogue : Result, Table or path
+        A results folder, or a table with `x`, `y` and `z` (for an image, `flux`), most certain
+        row first.
+    truth : Table or path
+        That of a mock cube or image.
+    challenge : {"sdc1", "sdc2"}, optional
+        Give the score of that SKA Science Data Challenge. Either table may then be in its format.
+    band : {560, 1400, 9200}, optional
+        The Challenge 1 image, in MHz; 560 by default.
+
+    Returns
+    -------
+    LineScore, ImageScore or ChallengeScore
+        `print` shows its figures.
     """
+    if band is not None and challenge != "sdc1":
+        raise InputError("Only Challenge 1 has bands. Add --challenge sdc1, or leave out --band.")
+    if challenge is not None:
+        from radiosift.evaluate import sdc1, sdc2
 
-    matched: np.ndarray
-    depth: int
-    completeness: QTable
-    errors: QTable
+        rows = challenge_table(catalogue, challenge)
+        sources = challenge_table(truth, challenge, "The truth")
+        result = (
+            sdc1.score(rows, sources, band or 560)
+            if challenge == "sdc1"
+            else sdc2.score(rows, sources)
+        )
+        result.notes.extend(rows.meta["notes"] + sources.meta["notes"])
+        return result
+    (rows, name), sources = _table(catalogue, "The catalogue"), _truth(truth)
+    if _is_image_truth(sources):
+        return score_image(require_columns(rows, ("x", "y", "flux"), name), sources)
+    return score_lines(require_columns(rows, "xyz", name), sources)
 
-    @property
-    def true_rows(self) -> int:
-        return int(np.count_nonzero(self.matched >= 0))
 
-    @property
-    def reliability(self) -> float:
-        return self.true_rows / len(self.matched) if len(self.matched) else np.nan
+def challenge_table(
+    source: "TableLike | Result", challenge: str, name: str = "The catalogue"
+) -> Table:
+    """In a challenge's format. `meta["notes"]` tells of any rows that had to be left out."""
+    from radiosift.evaluate import sdc1_format, sdc2_format
+
+    if challenge not in CHALLENGES:
+        raise InputError(f"--challenge is {' or '.join(CHALLENGES)}, not {challenge!r}.")
+    return (sdc1_format if challenge == "sdc1" else sdc2_format).to_challenge(*_table(source, name))
 
 
-def read_truth(path: Path) -> QTable:
-    """The truth of a mock cube or, if it has a `kind` and no `z`, of a mock image."""
-    truth, settings = read_table(path), {"beam_pix", "pixel_arcsec"}
-    if is_image_truth(truth):
+def catalogue_path(path: Path) -> Path:
+    """A results folder stands for its catalogue."""
+    return path / CATALOGUE_FILE if path.is_dir() else path
+
+
+def _table(source: "TableLike | Result", name: str) -> tuple[Table, str]:
+    """The table, and what messages should call it."""
+    if isinstance(source, str | os.PathLike):
+        path = catalogue_path(Path(source))
+        return read_table(path), str(path)
+    return source if isinstance(source, Table) else source.catalogue, name
+
+
+def _truth(source: TableLike) -> QTable:
+    truth, name = _table(source, "The truth")
+    if truth.meta.get("format_version", _READABLE_TRUTH) != _READABLE_TRUTH:
+        raise InputError(f"{name} needs a newer radiosift. Upgrade, or simulate it again.")
+    settings = {"beam_pix", "pixel_arcsec"}
+    if _is_image_truth(truth):
         columns = ("x", "y", "x_core", "y_core", "flux", "peak_snr", "extent")
     else:
         columns = ("x", "y", "z", "snr", "diameter", "w20", "frequency")
         settings.add("channel_hz")
-    truth = require_columns(truth, columns, str(path))
+    truth = require_columns(truth, columns, name)
     if not settings <= truth.meta.keys():
-        raise InputError(f"{path} has lost its metadata. Give the .ecsv from `radiosift simulate`.")
+        raise InputError(f"{name} has lost its metadata. Give the .ecsv from `radiosift simulate`.")
     return truth
 
 
-def is_image_truth(truth: QTable) -> bool:
+def _is_image_truth(truth: Table) -> bool:
     return "kind" in truth.colnames and "z" not in truth.colnames
-
-
-def score(catalogue: QTable, truth: QTable) -> Score:
-    """Compare a catalogue, most certain row first, with a simulator's truth."""
-    matched = match(np.column_stack([column(catalogue, axis) for axis in "xyz"]), truth)
-    found, partners = catalogue[matched >= 0], truth[matched[matched >= 0]]
-    completeness, errors = [], []
-    for low, high in pairwise(SNR_EDGES):
-        label = f"{low:g} to {high:g}" if np.isfinite(high) else f"above {low:g}"
-        chosen = (partners["snr"] >= low) & (partners["snr"] < high)
-        galaxies = np.count_nonzero((truth["snr"] >= low) & (truth["snr"] < high))
-        completeness.append((label, galaxies, chosen.sum(), chosen.sum() / max(galaxies, 1)))
-        errors += error_rows(found[chosen], partners[chosen], label, _PARAMETERS)
-    return Score(
-        matched,
-        depth(matched >= 0),
-        QTable(rows=completeness, names=("snr", "galaxies", "found", "completeness")),
-        QTable(rows=errors or None, names=ERROR_COLUMNS),
-    )
-
-
-def error_rows(found: QTable, truth: QTable, label: str, names: Iterable[str]) -> list[tuple]:
-    """Rows of `ERROR_COLUMNS`, for each parameter that both tables have."""
-    rows = []
-    for name in names:
-        if {name, f"{name}_err"} <= set(found.colnames) and name in truth.colnames:
-            miss, quoted = _misses(found, truth, name)
-            if len(miss):
-                covered = np.mean(np.abs(miss) <= quoted)
-                rows.append(
-                    (name, label, len(miss), np.median(miss), np.median(np.abs(miss)), covered)
-                )
-    return rows
-
-
-def _misses(found: QTable, truth: QTable, name: str) -> tuple[np.ndarray, np.ndarray]:
-    unit = getattr(truth[name], "unit", None)
-    true = column(truth, name)
-    miss, quoted = column(found, name, unit) - true, column(found, f"{name}_err", unit)
-    if name in _PERIODS:
-        miss = (miss + _PERIODS[name] / 2) % _PERIODS[name] - _PERIODS[name] / 2
-    scale = true if name in _RELATIVE else 1
-    known = ~np.isnan(miss)
-    return (miss / scale)[known], (quoted / scale)[known]

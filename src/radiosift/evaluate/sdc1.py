@@ -50,7 +50,7 @@ def score(catalogue: Table, truth: Table, band_mhz: int = 560) -> ChallengeScore
         found, partners = _match(rows, sources, beam)
         accuracy = _accuracy(found, partners, beam)
     note = f"Scored at {band_mhz} MHz, {'inside' if training else 'outside'} the training area."
-    return ChallengeScore(1, len(rows), found, partners, accuracy, np.ones(len(found)), note)
+    return ChallengeScore(1, len(rows), found, partners, accuracy, np.ones(len(found)), [note])
 
 
 def _places_deg(table: Table) -> np.ndarray:

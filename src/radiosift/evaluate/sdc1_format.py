@@ -5,14 +5,13 @@ radius of an exponential disc. `class` is 1 or 2 for steep- or flat-spectrum act
 for star-forming ones. The angle runs from west through south, so it is 90 degrees less ours.
 """
 
-from pathlib import Path
-
 import numpy as np
 from astropy import units as u
 from astropy.table import QTable, Table
 
 from radiosift.evaluate.entries import complete_rows
-from radiosift.io.tables import column, find_column, read_table, require_columns
+from radiosift.evaluate.image_scoring import LOBED
+from radiosift.io.tables import column, find_column, require_columns
 
 # In the order that the official scorer demands.
 COLUMNS = {
@@ -37,16 +36,11 @@ _OURS = {"ra": u.deg, "dec": u.deg, "flux": u.Jy, "major": u.arcsec, "minor": u.
 _DISC_RADIUS_PER_FWHM = 0.411
 
 
-def read_challenge_table(path: Path) -> Table:
-    """Read any table that `to_challenge` takes."""
-    return to_challenge(read_table(path), str(path))
-
-
 def to_challenge(table: Table, name: str = "The table") -> Table:
     """A radiosift catalogue, a simulator's truth or a challenge table, as plain challenge columns.
 
     Rows with blanks or negative values are left out, as the official scorer does, and counted in
-    `meta["incomplete_rows"]`. `name` is for error messages.
+    `meta["notes"]`. `name` is for error messages.
     """
     if find_column(table, "ra_core") is None:
         values = _from_ours(require_columns(table, _OURS, name))
@@ -73,7 +67,7 @@ def _from_ours(table: QTable) -> dict[str, np.ndarray]:
 
 def _true_shapes(truth: QTable, major: np.ndarray, minor: np.ndarray) -> dict[str, np.ndarray]:
     """A mock's sources, described as the challenge describes its own."""
-    lobed, disc = np.isin(truth["kind"], ("double", "triple", "real")), truth["exponential"]
+    lobed, disc = np.isin(truth["kind"], LOBED), truth["exponential"]
     point = major == 0
     scale = np.where(disc, _DISC_RADIUS_PER_FWHM, 1)
     # The score divides by sizes, so the challenge has none of zero.

@@ -49,8 +49,8 @@ def score(catalogue: Table, truth: Table) -> ChallengeScore:
         errors, mismatch = _compare(found, partners)
         chosen, weight = _choose(np.asarray(found["id"]), np.asarray(partners["id"]), mismatch)
         accuracy = {key: np.minimum(1, TOLERANCES[key] / errors[key][chosen]) for key in TOLERANCES}
-    note = "" if in_band else _OUT_OF_BAND
-    return ChallengeScore(2, len(rows), found[chosen], partners[chosen], accuracy, weight, note)
+    notes = [] if in_band else [_OUT_OF_BAND]
+    return ChallengeScore(2, len(rows), found[chosen], partners[chosen], accuracy, weight, notes)
 
 
 def _within(table: Table, band_hz: tuple[float, float]) -> Table:
@@ -70,24 +70,35 @@ def _distance_mpc(frequency_hz: np.ndarray) -> np.ndarray:
     return _COSMOLOGY.angular_diameter_distance(HI_HZ / np.asarray(frequency_hz) - 1).value
 
 
+def _sky(table: Table) -> SkyCoord:
+    return SkyCoord(np.asarray(table["ra"]), np.asarray(table["dec"]), unit="deg")
+
+
 def _places_mpc(table: Table) -> np.ndarray:
     """Shape (row, 3): east and north of the challenge's field centre, and distance."""
-    sky = SkyCoord(np.asarray(table["ra"]), np.asarray(table["dec"]), unit="deg")
-    east, north = SkyCoord(*_FIELD_CENTRE_DEG, unit="deg").spherical_offsets_to(sky)
+    east, north = SkyCoord(*_FIELD_CENTRE_DEG, unit="deg").spherical_offsets_to(_sky(table))
     return (_distance_mpc(table["central_freq"]) * [east.rad, north.rad, np.ones(len(table))]).T
 
 
 def _neighbours(rows: Table, galaxies: Table) -> tuple[Table, Table]:
-    """Every pair of a row and a galaxy that lies, in space, within the row's own largest extent."""
+    """Every pair of a row and a galaxy that lies, in space, within the row's own largest extent.
+
+    That extent is megaparsecs, and may hold thousands of galaxies. A row can only match one that
+    it lies on, so those pairs are found first.
+    """
     if not len(rows) or not len(galaxies):
         return rows[:0], galaxies[:0]
+    on_sky, centres = (_sky(each).cartesian.xyz.value.T for each in (rows, galaxies))
+    near = KDTree(on_sky).query_ball_point(centres, np.radians(_extents(galaxies)[0] / 3600))
+    galaxy = np.repeat(np.arange(len(galaxies)), [len(each) for each in near])
+    row = np.concatenate(near).astype(int)
+
     places = _places_mpc(rows)
     size_arcsec, width_hz = _extents(rows)
     depth = places[:, 2] - _distance_mpc(rows["central_freq"] + np.maximum(width_hz, 0))
     reach = np.maximum(np.abs(places[:, 2]) * np.radians(size_arcsec / 3600), depth)
-    near = KDTree(_places_mpc(galaxies)).query_ball_point(places, reach)
-    row = np.repeat(np.arange(len(rows)), [len(each) for each in near])
-    return rows[row], galaxies[np.concatenate(near).astype(int)]
+    inside = np.linalg.norm(places[row] - _places_mpc(galaxies)[galaxy], axis=1) <= reach[row]
+    return rows[row[inside]], galaxies[galaxy[inside]]
 
 
 def _compare(found: Table, true: Table) -> tuple[dict[str, np.ndarray], np.ndarray]:

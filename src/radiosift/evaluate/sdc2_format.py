@@ -5,14 +5,12 @@ receding side, and `w20` is in the rest frame. `hi_size` is the diameter at 1 so
 parsec, which we estimate from the FWHM.
 """
 
-from pathlib import Path
-
 import numpy as np
 from astropy import units as u
 from astropy.table import Table
 
 from radiosift.evaluate.entries import complete_rows
-from radiosift.io.tables import column, find_column, read_table, require_columns
+from radiosift.io.tables import column, find_column, require_columns
 from radiosift.simulate.galaxies import DIAMETER_PER_FWHM
 
 # The challenge's columns, in the order that its scorer demands, with our name and their unit.
@@ -33,16 +31,11 @@ _HALLMARK = "line_flux_integral"
 _UNKNOWN_ANGLES_DEG = {"pa": 0.0, "i": 60.0}
 
 
-def read_challenge_table(path: Path) -> Table:
-    """Read any table that `to_challenge` takes."""
-    return to_challenge(read_table(path), str(path))
-
-
 def to_challenge(table: Table, name: str = "The table") -> Table:
     """A radiosift catalogue, a simulator's truth or a challenge table, as plain challenge columns.
 
     Rows with blanks are left out, as the official scorer does, and counted in
-    `meta["incomplete_rows"]`. `name` is for error messages.
+    `meta["notes"]`. `name` is for error messages.
     """
     is_ours = find_column(table, _HALLMARK) is None
     sources = {theirs: ours if is_ours else theirs for theirs, (ours, _) in COLUMNS.items()}

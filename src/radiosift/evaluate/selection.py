@@ -11,15 +11,18 @@ from astropy import units as u
 from astropy.table import QTable
 from scipy import optimize, special
 
+from radiosift.evaluate.summary import Summary
 from radiosift.io.destination import check_free
 
 FORMAT_VERSION = 1
 FILES = ("completeness.ecsv", "injections.ecsv", "completeness.png")
 FLUX_BINS, OTHER_BINS = 12, 3
+# How many times beyond the injected fluxes the fit is trusted.
+_BEYOND = 3.0
 
 
 @dataclass(frozen=True)
-class Model:
+class Form:
     """What the chance of finding a source depends on.
 
     Attributes
@@ -29,11 +32,14 @@ class Model:
     factors : callable
         Given the beam in arcsec and those columns, the factors in whose logarithms the logit of
         the chance is linear.
+    examples : callable
+        Given the beam in arcsec, the columns other than flux of a few named kinds of source.
     """
 
     axes: dict[str, str]
     factors: Callable[..., tuple[np.ndarray, ...]]
     formula: str
+    examples: Callable[[float], dict[str, tuple[u.Quantity, ...]]]
 
     def terms(self, beam_arcsec: float, *columns: u.Quantity, **named: u.Quantity) -> np.ndarray:
         factors = self.factors(beam_arcsec, *columns, **named)
@@ -53,21 +59,31 @@ def _image_factors(
     return flux.to_value(u.Jy), 1 + (major.to_value(u.arcsec) / beam_arcsec) ** 2
 
 
-LINE_MODEL = Model(
+LINE_FORM = Form(
     {"flux": "Flux", "w20": "W20", "diameter": "HI diameter"},
     _line_factors,
     "logit = c0 + c1 ln(flux) + c2 ln(w20) + c3 ln(1 + (diameter / beam)^2 / 8)",
+    lambda _: {
+        f"Unresolved, W20 {width:>3} km/s": (width * u.km / u.s, 0 * u.arcsec)
+        for width in (50, 150, 400)
+    },
 )
-IMAGE_MODEL = Model(
+IMAGE_FORM = Form(
     {"flux": "Flux", "major": "Major axis"},
     _image_factors,
     "logit = c0 + c1 ln(flux) + c2 ln(1 + (major / beam)^2)",
+    lambda beam: {
+        label: (beams * beam * u.arcsec,)
+        for label, beams in {"Points": 0, "1 beam across": 1, "4 beams across": 4}.items()
+    },
 )
 
 
 @dataclass(frozen=True)
-class Completeness:
-    """Attributes
+class Completeness(Summary):
+    """The selection function of a search.
+
+    Attributes
     ----------
     injections : QTable
         Each mock source, and whether it was `found`.
@@ -78,7 +94,7 @@ class Completeness:
 
     injections: QTable
     table: QTable
-    model: Model
+    form: Form
 
     def predict(self, *columns: u.Quantity, **named: u.Quantity) -> np.ndarray:
         """The chance that a source enters the catalogue.
@@ -86,36 +102,68 @@ class Completeness:
         Give `flux`, `w20` and `diameter` for a cube, or `flux` and `major` for an image.
         """
         meta = self.table.meta
-        terms = self.model.terms(meta["beam_arcsec"], *columns, **named)
+        terms = self.form.terms(meta["beam_arcsec"], *columns, **named)
         return special.expit(terms @ meta["coefficients"])
 
+    def flux_at(self, share: float, *columns: u.Quantity, **named: u.Quantity) -> u.Quantity:
+        """The flux at which `predict` gives `share`, for the other columns that it takes.
+
+        NaN if the mock sources say nothing of it: they are all far fainter, or all far brighter.
+        """
+        meta, fluxes = self.table.meta, self.injections["flux"]
+        terms = self.form.terms(meta["beam_arcsec"], 1 * fluxes.unit, *columns, **named)
+        slope = meta["coefficients"][1]
+        steps = special.logit(share) - terms @ meta["coefficients"]
+        low, high = np.log([fluxes.value.min() / _BEYOND, fluxes.value.max() * _BEYOND])
+        known = (steps > slope * low) & (steps < slope * high)
+        return np.exp(np.where(known, steps, np.nan) / slope) * fluxes.unit
+
+    def lines(self) -> list[str]:
+        rows = self.injections
+        lines = [f"Found {rows['found'].sum()} of {len(rows)} mock sources."]
+        for label, columns in self.form.examples(self.table.meta["beam_arcsec"]).items():
+            half, most = (self.flux_at(share, *columns) for share in (0.5, 0.9))
+            lines.append(f"  {label}: 50% complete at {_spelt(half)}, 90% at {_spelt(most)}")
+        return lines
+
     def write(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write completeness.ecsv, injections.ecsv and completeness.png."""
         from radiosift.evaluate.completeness_plot import plot_completeness
 
         table, injections, plot = (Path(folder, name) for name in FILES)
         check_free([table, injections, plot], overwrite)
         table.parent.mkdir(parents=True, exist_ok=True)
-        plot_completeness(self.injections, self.table, self.model.axes).savefig(plot, dpi=130)
+        units = {name: _unit_text(self.injections[name].unit) for name in self.form.axes}
+        figure = plot_completeness(self.injections, self.table, self.form.axes, units)
+        figure.savefig(plot, dpi=130)
         self.injections.write(injections, overwrite=True)
         self.table.write(table, overwrite=True)
 
 
-def fit_selection(injections: QTable, model: Model, beam_arcsec: float) -> Completeness:
+def _spelt(flux: u.Quantity) -> str:
+    return "no flux tried" if np.isnan(flux) else f"{flux.value:.3g} {_unit_text(flux.unit)}"
+
+
+def _unit_text(unit: u.UnitBase) -> str:
+    return str(unit).replace(" / ", "/")
+
+
+def fit_selection(injections: QTable, form: Form, beam_arcsec: float) -> Completeness:
     found = np.asarray(injections["found"])
-    terms = model.terms(beam_arcsec, *(injections[name] for name in model.axes))
+    terms = form.terms(beam_arcsec, *(injections[name] for name in form.axes))
 
     def cost(coefficients: np.ndarray) -> float:
         logit = terms @ coefficients
         # The slight ridge keeps the fit finite when found and missed sources do not overlap.
         return np.sum(np.logaddexp(0, logit) - found * logit) + 1e-3 * np.sum(coefficients[1:] ** 2)
 
-    table = _tabulate(injections, list(model.axes))
+    table = _tabulate(injections, list(form.axes))
     table.meta = injections.meta | {
         "beam_arcsec": beam_arcsec,
         "coefficients": optimize.minimize(cost, np.zeros(terms.shape[1])).x.tolist(),
-        "function": model.formula,
+        "function": form.formula,
     }
-    return Completeness(injections, table, model)
+    return Completeness(injections, table, form)
 
 
 def _bins(values: u.Quantity, count: int) -> list[tuple[u.Quantity, u.Quantity]]:

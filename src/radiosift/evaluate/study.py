@@ -2,16 +2,20 @@
 
 import os
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from astropy import units as u
 from astropy.table import QTable
-from matplotlib.figure import Figure
 
-from radiosift.evaluate.labels import open_labelled
+from radiosift.errors import InputError
+from radiosift.evaluate.labels import open_input, open_labelled
+from radiosift.evaluate.summary import Summary
+from radiosift.evaluate.validation import compare
+from radiosift.io.destination import check_free
 from radiosift.io.threads import thread_count
-from radiosift.models.runtime import Model
+from radiosift.models.card import ModelCard, locate
 from radiosift.pipeline import find
 from radiosift.pipeline.workers import Progress
 
@@ -19,8 +23,25 @@ FORMAT_VERSION = 1
 FILES = ("study.ecsv", "study.png")
 
 _DEEPEST_DISCARD = 3
-_FEWEST_PIXELS = 16
 _LAYER_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Study(Summary):
+    """`table` has the time, and the true and false rows, of each search."""
+
+    table: QTable
+
+    def lines(self) -> list[str]:
+        return self.table.pformat(max_width=-1, max_lines=-1)
+
+    def write(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write study.ecsv and study.png."""
+        table, plot = (Path(folder, name) for name in FILES)
+        check_free([table, plot], overwrite)
+        table.parent.mkdir(parents=True, exist_ok=True)
+        _plot(self.table, plot)
+        self.table.write(table, overwrite=True)
 
 
 def study(
@@ -30,19 +51,27 @@ def study(
     model: str | os.PathLike[str] | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> QTable:
+) -> Study:
     """Search a labelled cube at each discard level and layer count, then with fewer workers.
 
-    Each search opens the file afresh, so none gains from what another decoded.
+    Each search opens the file afresh, so none gains from what another decoded. Levels that
+    are too coarse for the input are left out.
+
+    Parameters
+    ----------
+    source : path
+        A cube or image, or a results folder that you have reviewed.
+    labels : path, optional
+        A table of positions; the embedded labels by default.
+    model, progress : optional
+        As for `find`.
+    threads : int, optional
+        The most workers; all available cores by default.
     """
     labelled = open_labelled(source, labels)
-    cube, card, most = labelled.cube, Model(model).card, thread_count(threads)
-    discards = [
-        level
-        for level in range(_DEEPEST_DISCARD + 1)
-        if min(cube.level_shape(level)[1:]) >= _FEWEST_PIXELS
-    ]
-    discards = discards if card.discard is None else [card.discard]
+    labelled.require_labels()
+    cube, card, most = labelled.cube, ModelCard.read(locate(model)), thread_count(threads)
+    discards = range(_DEEPEST_DISCARD + 1) if card.discard is None else [card.discard]
     layer_counts = np.unique(
         np.linspace(0, cube.layers, _LAYER_STEPS + 1)[1:].round().clip(1)
     ).astype(int)
@@ -50,15 +79,21 @@ def study(
     fewer = [2**power for power in range((most - 1).bit_length())]
     runs += [(discards[0], cube.layers, workers) for workers in fewer]
     # The first search also pays for imports and a cold disk.
-    find(source, model=model, threads=most)
+    name = find(cube, model=model, threads=most).run["model"]["name"]
     rows: list[tuple] = []
-    for discard, layers, workers in runs:
+    for done, (discard, layers, workers) in enumerate(runs):
         if progress:
-            progress("study", len(rows), len(runs))
-        started = time.perf_counter()
-        result = find(source, discard=discard, layers=layers, threads=workers, model=model)
+            progress("study", done, len(runs))
+        started, fresh = time.perf_counter(), open_input(source)
+        try:
+            result = find(fresh, discard=discard, layers=layers, threads=workers, model=model)
+        except InputError:
+            if discard == discards[0]:
+                raise
+            # Only the level differs from a search that worked, so it leaves too few pixels.
+            continue
         seconds = (time.perf_counter() - started) * u.s
-        counts = labelled.validate(result)
+        counts = compare(result, labelled)
         false = counts.rows - counts.true_rows
         rows.append(
             (discard, layers, workers, seconds, counts.true_rows, false, result.run["bottleneck"])
@@ -67,14 +102,17 @@ def study(
     meta = {
         "format_version": FORMAT_VERSION,
         "input": cube.name,
-        "model": card.name,
+        "model": name,
         "labels": len(labelled.xyz),
     }
-    return QTable(rows=rows, names=names, meta=meta)
+    table = QTable(rows=rows, names=names, meta=meta)
+    table["time"].info.format = ".2f"
+    return Study(table)
 
 
-def write_study(table: QTable, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def _plot(table: QTable, path: Path) -> None:
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(13, 3.6), layout="constrained")
     *panels, by_workers = figure.subplots(1, 4)
     for level in table[table["workers"] == table["workers"].max()].group_by("discard").groups:
@@ -94,5 +132,4 @@ def write_study(table: QTable, folder: Path) -> None:
     figure.suptitle(
         "{input}: {labels} labels, model {model}".format(**table.meta), parse_math=False
     )
-    figure.savefig(folder / FILES[1], dpi=130)
-    table.write(folder / FILES[0], overwrite=True)
+    figure.savefig(path, dpi=130)

@@ -1,4 +1,4 @@
-"""Mock cubes with their truth."""
+"""Mock cubes with their truth. Images are in `continuum`."""
 
 from radiosift.simulate.artefacts import Artefacts
 from radiosift.simulate.mock import Mock

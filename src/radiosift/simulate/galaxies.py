@@ -118,9 +118,16 @@ def read_templates(folder: Path, *, held_out: bool | None = None) -> tuple[Templ
     index = folder / "metadata.txt"
     if not index.is_file():
         raise InputError(f"{folder} has no metadata.txt. Give a folder of galaxy templates.")
-    rows = (line.split("#")[0].split() for line in index.read_text().splitlines())
-    inclinations = {row[8]: float(row[4]) for row in rows if row}
+    try:
+        rows = [line.split("#")[0].split() for line in index.read_text("utf-8").splitlines()]
+        inclinations = {row[8]: float(row[4]) for row in rows if row}
+    except (IndexError, ValueError):
+        raise InputError(
+            f"{index} cannot be read. Give the inclination in column 5 and the name in column 9."
+        ) from None
     paths = sorted(path for path in folder.glob("*.fits") if path.name[:3] in inclinations)
+    if not paths:
+        raise InputError(f"{folder} has no FITS file that metadata.txt names. Add the galaxies.")
     return tuple(
         Template(path, inclinations[path.name[:3]])
         for number, path in enumerate(paths)

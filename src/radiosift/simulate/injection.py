@@ -9,6 +9,7 @@ from scipy import fft, ndimage
 
 from radiosift.beam import ellipse_axes, gaussian_area
 from radiosift.cube import Cube
+from radiosift.io.overlay import Overlay
 from radiosift.simulate.galaxies import disc
 from radiosift.simulate.population import Galaxy
 from radiosift.simulate.stamps import Stamp, render, true_widths_kms, undo_deposit
@@ -32,6 +33,7 @@ class InjectedStore:
     stamps: list[Stamp]
     corners: np.ndarray
     ends: np.ndarray
+    primary_beam: Overlay | None
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -42,24 +44,27 @@ class InjectedStore:
         starts, stops = np.array([(part.start, part.stop) for part in window]).T
         near = np.flatnonzero(np.all((self.corners < stops) & (self.ends > starts), axis=1))
         if len(near):
-            padding = data == 0
+            sky = np.zeros_like(data)
             for number in near:
-                self.stamps[number].add_to(data, window, 1.0)
-            data[padding] = 0
+                self.stamps[number].add_to(sky, window, 1.0)
+            if self.primary_beam is not None:
+                sky *= np.nan_to_num(self.primary_beam.read(window))
+            # Zeros are padding.
+            np.add(data, sky, out=data, where=data != 0)
         return data
 
 
-def with_stamps(cube: Cube, stamps: list[Stamp]) -> Cube:
-    """The cube with stamps, in its own unit, added as it is read."""
+def with_stamps(cube: Cube, stamps: list[Stamp], primary_beam: Overlay | None) -> Cube:
+    """The cube with stamps, in its own unit and dimmed by any primary beam, added as it is read."""
     corners = np.reshape([stamp.corner for stamp in stamps], (-1, 3))
     ends = corners + np.reshape([stamp.sky.shape for stamp in stamps], (-1, 3))
-    return replace(cube, store=InjectedStore(cube, stamps, corners, ends))
+    return replace(cube, store=InjectedStore(cube, stamps, corners, ends, primary_beam))
 
 
-def inject(
+def draw_galaxies(
     cube: Cube, places: np.ndarray, rms: np.ndarray, hanning: bool, rng: np.random.Generator
-) -> tuple[Cube, QTable]:
-    """Add discs at (x, y, z) `places`, around the detection limit for the noise `rms` at each.
+) -> tuple[list[Stamp], QTable]:
+    """Discs at (x, y, z) `places`, around the detection limit for the noise `rms` at each.
 
     The cube needs a beam and a unit. The truth's `snr` assumes a usual noise spectrum.
     """
@@ -90,24 +95,13 @@ def inject(
         flux = beams_times_channels * gaussian_area(cube.beam_pix)
         flux *= cube.jy_per_pixel[round(z)] * channel_kms
         size = galaxy.diameter_pix * pixel_arcsec
-        rows.append(
-            (
-                x,
-                y,
-                z,
-                snr,
-                flux,
-                true_widths_kms(cloud)[0],
-                size,
-                cloud.inclination_deg,
-                channel_kms,
-            )
-        )
+        w20, _ = true_widths_kms(cloud)
+        rows.append((x, y, z, snr, flux, w20, size, cloud.inclination_deg, channel_kms))
     truth = QTable(
         np.reshape(rows, (-1, len(_UNITS))), names=list(_UNITS), units=list(_UNITS.values())
     )
     truth.meta = {"beam_pix": telescope.beam_pix, "pixel_arcsec": pixel_arcsec}
-    return with_stamps(cube, stamps), truth
+    return stamps, truth
 
 
 def _observed(stamp: Stamp, telescope: Telescope, flux: float, hanning: bool) -> Stamp:

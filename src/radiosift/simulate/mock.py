@@ -1,5 +1,6 @@
 """A mock cube: galaxies, noise and artefacts, made a few channels at a time."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +15,7 @@ from scipy import fft
 
 from radiosift.cube import Cube
 from radiosift.io import open_cube
-from radiosift.io.destination import staged
+from radiosift.io.destination import check_fits_name, staged
 from radiosift.simulate.artefacts import Artefacts, Faults
 from radiosift.simulate.population import Galaxy, Population
 from radiosift.simulate.stamps import Stamp, render, true_ellipse_pix, true_widths_kms, undo_deposit
@@ -44,9 +45,15 @@ _TRUTH_UNITS = {
 }
 
 
-def write_parts(path: Path, header: fits.Header, parts: Iterable[np.ndarray]) -> None:
+def write_parts(
+    path: Path, header: fits.Header, parts: Iterable[np.ndarray], overwrite: bool
+) -> None:
     """Write a FITS file whole or not at all, from consecutive parts of its pixels."""
-    with staged(path, None, True) as partial, fits.StreamingHDU(str(partial), header) as stream:
+    check_fits_name(path)
+    with (
+        staged(path, None, overwrite) as partial,
+        fits.StreamingHDU(str(partial), header) as stream,
+    ):
         for part in parts:
             stream.write(part)
 
@@ -107,9 +114,9 @@ class Mock:
     def cube(self) -> Cube:
         return open_cube(self.hdu())
 
-    def write(self, path: Path) -> None:
+    def write(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a FITS file whole or not at all, holding only a few channels at a time."""
-        write_parts(path, self.telescope.header(self.shape), self.slabs())
+        write_parts(Path(path), self.telescope.header(self.shape), self.slabs(), overwrite)
 
     @property
     def continuum_xy(self) -> np.ndarray:

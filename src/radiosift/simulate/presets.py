@@ -37,6 +37,9 @@ _EVERYTHING = replace(
     round_field=True,
 )
 
+# Eight channels and every galaxy are held at once, and the band must stay above zero frequency.
+_MOST_CHANNELS, _LONGEST_SIDE, _MOST_GALAXIES = 65_536, 8192, 1_000_000
+
 # Counts are for a cube of 512^3 voxels.
 PRESETS = {
     "ska": (_SKA, Population(count=600), Artefacts()),
@@ -63,13 +66,16 @@ def preset(
 
     Without `templates`, disc models stand in for real galaxies.
     """
-    if kind not in PRESETS:
-        raise InputError(f"There is no kind of mock called {kind!r}. Use {', '.join(PRESETS)}.")
     if min(shape) < 8 or seed < 0 or (galaxies or 0) < 0:
         raise InputError("A mock needs at least 8 pixels a side, and no negative seed or count.")
     telescope, population, artefacts = PRESETS[kind]
     volume, area = math.prod(shape) / 512**3, shape[1] * shape[2] / 512**2
     count = math.ceil(population.count * volume) if galaxies is None else galaxies
+    if shape[0] > _MOST_CHANNELS or max(shape[1:]) > _LONGEST_SIDE or count > _MOST_GALAXIES:
+        raise InputError(
+            f"A mock cube has at most {_LONGEST_SIDE} pixels a side, {_MOST_CHANNELS} channels and "
+            f"{_MOST_GALAXIES:,} galaxies. Ask for less."
+        )
     return Mock(
         shape=shape,
         telescope=telescope,

@@ -1,18 +1,26 @@
 """Measure a trained finder's calibration on validation examples."""
 
+from collections.abc import Callable
+from copy import deepcopy
+from pathlib import Path
+from typing import TypeVar
+
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import nn
 
 from radiosift.detect.judging import considered_answers
 from radiosift.detect.reliability import LOWEST_SCORE
 from radiosift.models import views
-from radiosift.models.card import Calibration
+from radiosift.models.card import WEIGHTS, Calibration, ModelCard
 from radiosift.training.examples import BYTE_STEP, Examples
 from radiosift.training.objective import BATCH
 
 # Slopes are fitted over the scores at which a catalogue's cut can fall.
 _SLOPE_RANGE = 12.0
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 @torch.no_grad()
@@ -44,11 +52,19 @@ def calibrate(network: nn.Module, examples: Examples) -> Calibration:
     )
 
 
-def carried_over(original: Calibration, before: Calibration, after: Calibration) -> Calibration:
-    """A fine-tuned model's calibration: the original's, changed as it changed on a few mocks.
+def calibration_of(
+    network: Network, start: Path | None, measure: Callable[[Network], Calibration]
+) -> Calibration:
+    """What `measure` gives; but after fine-tuning, the starting model's, changed as that changed.
 
-    Those mocks alone would give a far noisier one than the hundreds behind the original.
+    The few mocks of a fine-tuning would give a far noisier one than the hundreds behind the start.
     """
+    after = measure(network)
+    if start is None or (original := ModelCard.read(start).calibration) is None:
+        return after
+    untuned = deepcopy(network)
+    untuned.load_state_dict(load_file(start / WEIGHTS))
+    before = measure(untuned)
 
     def changed(value: float, old: float, new: float) -> float:
         return value * new / old if old and new else value
@@ -60,7 +76,7 @@ def carried_over(original: Calibration, before: Calibration, after: Calibration)
         true_slope=changed(*(each.true_slope for each in all_three)),
         error_factors={
             name: round(changed(*(each.error_factors[name] for each in all_three)), 3)
-            for name in views.ESTIMATES
+            for name in original.error_factors
         },
     )
 

@@ -1,38 +1,23 @@
 """The options of `train classifier`."""
 
-import shlex
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 from radiosift.errors import InputError
 from radiosift.models.card import locate
 from radiosift.morphology.classifier import DEFAULT_CLASSIFIER, FEATURE_MODELS
+from radiosift.training.options import SCRATCH, USUAL_AUGMENTATION, ClassifierOptions
 
-USUAL_AUGMENTATION = ("flips", "rotations", "shifts", "zoom", "brightness", "contrast", "balance")
-SCRATCH, IMAGENET, AUTOENCODER = "scratch", "imagenet", "autoencoder"
+IMAGENET, AUTOENCODER = "imagenet", "autoencoder"
 SUPERVISED, FIXMATCH, SIAMESE = "supervised", "fixmatch", "siamese"
 MOST_MEMBERS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassRecipe:
-    """Everything that decides a classifier's weights, named as the command's options are."""
+class ClassRecipe(ClassifierOptions):
+    """Everything that decides a classifier's weights."""
 
     inputs: tuple[Path, ...] = ()
-    labels: Path | None = None
-    where: tuple[str, ...] = ()
-    band: tuple[Path, ...] = ()
-    number: tuple[str, ...] = ()
-    network: str | None = None
-    start: str = SCRATCH
-    method: str = SUPERVISED
-    augment: str = ",".join(USUAL_AUGMENTATION)
-    dropout: float = 0.2
-    batch_norm: bool = True
-    members: int = 1
-    steps: int = 1000
-    seed: int = 0
-    credit: tuple[str, ...] = ()
 
     @property
     def starting_model(self) -> Path | None:
@@ -42,19 +27,6 @@ class ClassRecipe:
     @property
     def augmentation(self) -> set[str]:
         return {word.strip() for word in self.augment.split(",")} - {"none", ""}
-
-    def command(self, name: str) -> str:
-        """With the last part of each path only, since a card is published."""
-        words = ["radiosift", "train", "classifier", name, *(path.name for path in self.inputs)]
-        for option in fields(self)[1:]:
-            value = getattr(self, option.name)
-            if value is False:
-                words.append("--no-batch-norm")
-            elif value != option.default and option.name != "credit":
-                for each in value if isinstance(value, tuple) else [value]:
-                    is_path = isinstance(each, Path) or option.name == "start"
-                    words += [f"--{option.name}", Path(each).name if is_path else str(each)]
-        return shlex.join(words)
 
     def check(self) -> None:
         if unknown := self.augmentation - {*USUAL_AUGMENTATION, "gan"}:

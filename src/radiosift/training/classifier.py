@@ -1,5 +1,6 @@
 """From a recipe to a stored classifier."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from radiosift.models.card import CLASSIFIER, GRAPH, ModelCard
 from radiosift.morphology.classifier import FEATURE_MODELS
+from radiosift.morphology.cutouts import PathLike, as_paths
 from radiosift.morphology.familiarity import Familiarity
 from radiosift.pipeline.workers import Progress
 from radiosift.training.class_calibration import HeldOut
@@ -22,9 +24,28 @@ from radiosift.training.storing import (
 
 
 def train_classifier(
-    folder: Path, recipe: ClassRecipe, threads: int | None = None, progress: Progress | None = None
+    out: PathLike,
+    inputs: PathLike | Sequence[PathLike],
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> ModelCard:
-    """Train into `folder`. After an interruption, the same call continues where it stopped."""
+    """Train a classifier. After an interruption, the same call continues where it stopped.
+
+    Parameters
+    ----------
+    out : path
+        The new model's folder, for `classify(model=...)`.
+    inputs : path or paths
+        A folder with a subfolder for each class, an .npz file with `images` and `labels`, a table
+        of `file` and `class`, or anything that `classify` takes.
+    threads, progress : optional
+        As for `find`.
+    **options
+        Those of `radiosift train classifier`, such as `labels` and `network`.
+    """
+    folder, recipe = Path(out), ClassRecipe(inputs=tuple(as_paths(inputs)), **options)
     recipe.check()
     check_new(folder)
     if recipe.network not in FEATURE_MODELS:

@@ -1,8 +1,7 @@
 """Training examples: the candidates that the search itself finds in a cube, with their truth."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from radiosift.pipeline.search import standard_grid
 from radiosift.pipeline.tiles import Tile, split_sky
 from radiosift.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.spectral import C_KMS
+from radiosift.training.rows import Rows
 from radiosift.windows import whole
 
 BYTE_STEP = views.LIMIT / 127
@@ -28,7 +28,7 @@ _MOST_FALSE_PER_TILE = 600
 
 
 @dataclass(frozen=True)
-class Examples:
+class Examples(Rows):
     """Candidates as the network sees them, and the right answers.
 
     Attributes
@@ -48,18 +48,9 @@ class Examples:
     weight: np.ndarray
     voxels: np.ndarray
 
-    def __len__(self) -> int:
-        return len(self.weight)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
-
     @property
     def real(self) -> np.ndarray:
         return self.target[:, views.LOGIT] > 0
-
-    def batches(self, size: int) -> Iterator[Self]:
-        return (self[start : start + size] for start in range(0, len(self), size))
 
     def balanced(self, rng: np.random.Generator, count: int) -> Self:
         """A draw in which each class that is present has an equal share."""
@@ -79,35 +70,6 @@ class Examples:
         view = np.rint(flattened.views(peaks) / BYTE_STEP).astype(np.int8)
         share = np.full(len(peaks), voxels / max(len(peaks), 1), np.float32)
         return cls(view, flattened.context(peaks), target, weight, share)
-
-    @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        return cls(
-            *(
-                np.concatenate([getattr(part, field.name) for part in parts])
-                for field in fields(cls)
-            )
-        )
-
-    def save(self, path: Path) -> None:
-        partial = path.with_suffix(".partial.npz")
-        np.savez(partial, **vars(self))
-        partial.replace(path)
-
-    @classmethod
-    def load(cls, paths: list[Path]) -> Self:
-        """Join saved sets without holding two copies of their views."""
-        small: dict[str, list[np.ndarray]] = {field.name: [] for field in fields(cls)[1:]}
-        for path in paths:
-            with np.load(path) as saved:
-                for name, parts in small.items():
-                    parts.append(saved[name])
-        ends = np.cumsum([len(part) for part in small["weight"]])
-        view = np.empty((ends[-1], views.CHANNELS, views.FEATURES), np.int8)
-        for path, part in zip(paths, np.split(view, ends[:-1]), strict=True):
-            with np.load(path) as saved:
-                part[:] = saved["view"]
-        return cls(view, **{name: np.concatenate(parts) for name, parts in small.items()})
 
 
 def searched_tiles(grid: Grid) -> Iterator[tuple[Tile, Flattened, np.ndarray, np.ndarray]]:

@@ -11,9 +11,9 @@ from torch import Tensor
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled
 from radiosift.models import views
-from radiosift.models.card import WEIGHTS, Calibration, ModelCard
+from radiosift.models.card import WEIGHTS
 from radiosift.models.networks.finder import FinderNetwork
-from radiosift.training.calibration import calibrate, carried_over
+from radiosift.training.calibration import calibrate, calibration_of
 from radiosift.training.examples import Examples
 from radiosift.training.labelled_examples import labelled_examples
 from radiosift.training.loop import Job, Schedule
@@ -67,19 +67,13 @@ def finder_job(mocks: list[Path], cubes: list[Labelled], start: Path | None) -> 
         said = answer(network, batch, views.SYMMETRIES[0])[:, views.LOGIT].cpu().numpy() > 0
         return {"test_accuracy": float(np.mean(said == batch.real))}
 
-    def calibration() -> Calibration:
-        measured = calibrate(network, validation)
-        if original and start and (inherited := ModelCard.read(start).calibration):
-            return carried_over(inherited, calibrate(original.cpu(), validation), measured)
-        return measured
-
     return Job(
         network=network,
         inputs={"view": (views.CHANNELS, views.FEATURES), "context": (len(views.CONTEXT),)},
         batch_loss=batch_loss,
         validation_loss=validation_loss,
         test=test,
-        calibrate=calibration,
+        calibrate=lambda: calibration_of(network, start, lambda each: calibrate(each, validation)),
         learning_rate=_LEARNING_RATE if start is None else _FINE_TUNING_RATE,
         # A tenth of a user's labels are too few to choose a step by.
         schedule=Schedule(checks=8, weight_decay=0, keep_best=False) if original else Schedule(),

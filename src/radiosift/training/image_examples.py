@@ -1,7 +1,6 @@
 """What the continuum network learns from: a search's Gaussians, and the truth about each."""
 
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,7 +15,6 @@ from radiosift.gaussians import (
     profile,
     squared_distance,
 )
-from radiosift.io.destination import staged
 from radiosift.io.region import parse_region
 from radiosift.io.tables import column
 from radiosift.models.image_views import Field
@@ -26,6 +24,7 @@ from radiosift.pipeline.image_grid import image_grid, one_channel
 from radiosift.pipeline.image_search import ImageSearch
 from radiosift.pipeline.workers import start_workers
 from radiosift.simulate.continuum import MockImage
+from radiosift.training.rows import Rows
 
 UNKNOWN = -1
 
@@ -39,7 +38,7 @@ _PROBE_AREA = 0.35**2
 
 
 @dataclass(frozen=True)
-class ImageExamples:
+class ImageExamples(Rows):
     """The network's inputs, and labels that are UNKNOWN where nothing is to be learned.
 
     `linked` has one label for each neighbour. `beams` is the area searched, shared out evenly.
@@ -66,26 +65,6 @@ class ImageExamples:
             linked=np.where(known, (mine == theirs) & (mine >= 0), UNKNOWN).astype(np.int8),
             beams=np.full(len(real), field.beams / max(len(real), 1), np.float32),
         )
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        names = [field.name for field in fields(cls)]
-        return cls(*(np.concatenate([getattr(each, name) for each in parts]) for name in names))
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path, allow_pickle=False) as arrays:
-            return cls(**arrays)
-
-    def save(self, path: Path) -> None:
-        with staged(path, None, True) as partial, partial.open("wb") as file:
-            np.savez(file, **vars(self))
-
-    def __len__(self) -> int:
-        return len(self.real)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(*(values[rows] for values in vars(self).values()))
 
 
 def mock_examples(mock: MockImage) -> ImageExamples:

@@ -15,7 +15,7 @@ from radiosift.gaussians import Kind
 from radiosift.models import image_views as views
 from radiosift.models.card import WEIGHTS, Calibration
 from radiosift.models.networks.continuum import ContinuumNetwork
-from radiosift.training.calibration import score_slope
+from radiosift.training.calibration import calibration_of, score_slope
 from radiosift.training.image_examples import UNKNOWN, ImageExamples, labelled_examples
 from radiosift.training.loop import Job, Schedule
 
@@ -41,12 +41,11 @@ class _Pool:
 
 def image_finder_job(paths: list[Path], images: list[Labelled], start: Path | None) -> Job:
     """Every tenth mock, and every tenth label, is kept for validation."""
-    mocks = [ImageExamples.load(path) for path in paths]
-    held = ImageExamples.joined(mocks[::_VALIDATION_EVERY])[:_MOST_VALIDATION]
-    del mocks[::_VALIDATION_EVERY]
-    pools, checks = [_Pool(ImageExamples.joined(mocks), _BATCH)], [held]
+    held = ImageExamples.load(paths[::_VALIDATION_EVERY])[:_MOST_VALIDATION]
+    others = [path for number, path in enumerate(paths) if number % _VALIDATION_EVERY]
+    pools, checks = [_Pool(ImageExamples.load(others), _BATCH)], [held]
     if images:
-        labelled = ImageExamples.joined([labelled_examples(each) for each in images])
+        labelled = ImageExamples.join([labelled_examples(each) for each in images])
         if len(labelled) < 2:
             raise InputError("Fewer than two labels lie on a peak. Check their positions.")
         aside = np.arange(len(labelled)) % _VALIDATION_EVERY == 0
@@ -58,7 +57,7 @@ def image_finder_job(paths: list[Path], images: list[Labelled], start: Path | No
 
     def batch_loss(rng: np.random.Generator) -> Tensor:
         drawn, weights = zip(*(pool.draw(rng) for pool in pools), strict=True)
-        return _loss(network, ImageExamples.joined(list(drawn)), np.concatenate(weights))
+        return _loss(network, ImageExamples.join(drawn), np.concatenate(weights))
 
     return Job(
         network=network,
@@ -67,7 +66,7 @@ def image_finder_job(paths: list[Path], images: list[Labelled], start: Path | No
         batch_loss=batch_loss,
         validation_loss=lambda: sum(_loss(network, each).item() for each in checks),
         test=dict,
-        calibrate=lambda: _calibration(network, held),
+        calibrate=lambda: calibration_of(network, start, lambda each: _calibration(each, held)),
         schedule=Schedule(weight_decay=0.03, checks=12, keep_best=bool(start)),
     )
 

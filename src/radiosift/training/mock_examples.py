@@ -1,14 +1,13 @@
 """Make examples from random mocks on every core, keeping each mock's on disk."""
 
-import multiprocessing
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from radiosift.simulate.continuum import read_first, read_radio_galaxies, varied_image
@@ -63,11 +62,16 @@ def make_examples(
     """Yield each mock's file in order. Those that already exist are not made again."""
     _ingredients(mocks)
     folder.mkdir(parents=True, exist_ok=True)
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+    make = partial(_make, folder, mocks)
+    if workers == 1:
+        yield from map(make, range(count))
+        return
+    # The standard library's processes would run the caller's script again.
+    pool = ProcessPoolExecutor(min(workers, count))
     try:
-        yield from pool.map(partial(_make, folder, mocks), range(count))
+        yield from pool.map(make, range(count))
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(kill_workers=True)
 
 
 @cache

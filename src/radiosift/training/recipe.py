@@ -1,8 +1,9 @@
 """From a recipe to a stored model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled, open_all_labelled
@@ -15,30 +16,22 @@ from radiosift.models.card import (
     ModelCard,
     locate,
 )
+from radiosift.morphology.cutouts import PathLike, as_paths
 from radiosift.pipeline.request import usual_mode
 from radiosift.pipeline.workers import Progress
 from radiosift.products.findings import CONTINUUM, LINE
 from radiosift.training.mock_examples import CubeMocks, ImageMocks, make_examples
+from radiosift.training.options import SCRATCH, FinderOptions
 from radiosift.training.splitting import split_labels
-from radiosift.training.storing import start_torch, train_and_store, work_folder
+from radiosift.training.storing import check_new, start_torch, train_and_store, work_folder
 
 if TYPE_CHECKING:
     from radiosift.training.loop import Job
 
-FROM_SCRATCH = "scratch"
-
 _VALID_RANGE = {"beam_pix": [1.4, 3.8], "channel_kms": [0.3, 45.0]}
-_TEMPLATE_TERMS = (
-    "Blanked THINGS galaxies (Walter et al. 2008) from the SKA Science Data Challenge 2 simulator, "
-    "github.com/PhilippaHartley/SKAO-SDC2, BSD-3-Clause; every third is held out"
-)
 _POPULATION_TERMS = (
     "Sizes, inclinations and widths from a catalogue in the format of SKA Science Data Challenge 2 "
     "(SKAO; Hartley et al. 2023)"
-)
-_RADIO_GALAXY_TERMS = (
-    "3C radio galaxies from the SKA Science Data Challenge 2 simulator, "
-    "github.com/PhilippaHartley/SKAO-SDC2, BSD-3-Clause; some are held out"
 )
 _FIRST_TERMS = (
     "Unclipped FIRST cut-outs (Becker, White & Helfand 1995) from MiraBest (Porter & Scaife 2023), "
@@ -48,19 +41,10 @@ _FIRST_TERMS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """Everything that decides a model's weights, named as the options of `train finder` are."""
+class Recipe(FinderOptions):
+    """Everything that decides a model's weights."""
 
     inputs: tuple[Path, ...] = ()
-    labels: tuple[Path, ...] = ()
-    mode: str | None = None
-    architecture: str = FINDER
-    start: str | None = None
-    discard: int | None = None
-    cubes: int | None = None
-    steps: int | None = None
-    templates: Path | None = None
-    population: Path | None = None
 
     @property
     def for_images(self) -> bool:
@@ -69,11 +53,7 @@ class Recipe:
     @property
     def starting_model(self) -> Path | None:
         """Labelled cubes fine-tune the default model, and mocks alone start afresh."""
-        if (
-            self.start == FROM_SCRATCH
-            or self.architecture == GFINDER
-            or not (self.start or self.inputs)
-        ):
+        if self.start == SCRATCH or self.architecture == GFINDER or not (self.start or self.inputs):
             return None
         return locate(self.start, DEFAULT_IMAGE_FINDER if self.for_images else DEFAULT_FINDER)
 
@@ -87,39 +67,32 @@ class Recipe:
         usual = 1500 if self.architecture == GFINDER else 600 if self.starting_model else 14000
         return usual if self.steps is None else self.steps
 
-    def command(self, name: str) -> str:
-        """With the last part of each path only, since a card is published."""
-        words = ["radiosift train finder", name, *(path.name for path in self.inputs)]
-        words += (f"--labels {path.name}" for path in self.labels)
-        for key, value in list(vars(self).items())[2:]:
-            if value not in (None, FINDER):
-                words.append(f"--{key} {Path(str(value)).name}")
-        return " ".join(words)
-
     def data(self) -> list[str]:
-        mocks, templates, population = (
-            ("Images", _RADIO_GALAXY_TERMS, _FIRST_TERMS)
-            if self.for_images
-            else ("Cubes", _TEMPLATE_TERMS, _POPULATION_TERMS)
+        mocks, population = (
+            ("Images", _FIRST_TERMS) if self.for_images else ("Cubes", _POPULATION_TERMS)
         )
-        sources = [
-            (self.architecture == FINDER, f"{mocks} from radiosift's simulator"),
-            (self.templates, templates),
-            (self.population, population),
-            *((True, path.name) for path in self.inputs),
-        ]
+        used = [f"{mocks} from radiosift's simulator"] * (self.architecture == FINDER)
+        used += [f"Real galaxies from {self.templates.absolute().name}"] if self.templates else []
+        used += [population] * bool(self.population)
         inherited = (
             ModelCard.read(self.starting_model).training["data"] if self.starting_model else []
         )
-        return list(dict.fromkeys([*inherited, *(text for used, text in sources if used)]))
+        names = (path.absolute().name for path in self.inputs)
+        return list(dict.fromkeys([*inherited, *used, *names, *self.credit]))
 
     def check(self) -> None:
+        if self.mode not in (None, LINE, CONTINUUM) or self.architecture not in (FINDER, GFINDER):
+            raise InputError(
+                f"--mode is {LINE} or {CONTINUUM}, and --architecture {FINDER} or {GFINDER}."
+            )
         if self.mock_count < 2 or self.step_count < 1:
             raise InputError("Training needs --cubes of at least 2 and --steps of at least 1.")
         if self.architecture == GFINDER and (not self.inputs or self.start):
             raise InputError(
                 "The gfinder baseline trains from scratch on labelled cubes. Name some."
             )
+        if self.architecture == GFINDER and (self.cubes or self.templates or self.population):
+            raise InputError("The gfinder baseline uses no mocks. Leave out the options for them.")
         if self.architecture != GFINDER and self.discard is not None:
             raise InputError("One model serves every level. --discard is for the gfinder baseline.")
         if self.architecture == GFINDER and self.for_images:
@@ -133,12 +106,35 @@ class Recipe:
 
 
 def train_finder(
-    folder: Path, recipe: Recipe, threads: int | None = None, progress: Progress | None = None
+    out: PathLike,
+    inputs: PathLike | Sequence[PathLike] = (),
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> ModelCard:
-    """Train into `folder`. After an interruption, the same call continues where it stopped."""
-    cubes = open_all_labelled(list(recipe.inputs), list(recipe.labels))
-    if recipe.mode is None and any(usual_mode(each.cube) == CONTINUUM for each in cubes):
-        recipe = replace(recipe, mode=CONTINUUM)
+    """Train a source finder. After an interruption, the same call continues where it stopped.
+
+    Parameters
+    ----------
+    out : path
+        The new model's folder, for `find(model=...)`.
+    inputs : path or paths, optional
+        Your labelled cubes or images, or results folders that you have reviewed. Without any, the
+        model learns from mocks alone.
+    threads, progress : optional
+        As for `find`.
+    **options
+        Those of `radiosift train finder`, such as `labels` and `steps`.
+    """
+    folder, recipe = Path(out), Recipe(inputs=tuple(as_paths(inputs)), **options)
+    check_new(folder)
+    cubes = open_all_labelled(recipe.inputs, recipe.labels)
+    modes = {usual_mode(each.cube) for each in cubes}
+    if recipe.mode is None and len(modes) > 1:
+        raise InputError("The inputs mix line cubes and images. Train a finder for each kind.")
+    if recipe.mode is None and CONTINUUM in modes:
+        recipe = replace(recipe, mode="continuum")
     recipe.check()
     threads, report = start_torch(threads), progress or (lambda *_: None)
     job = _prepare(folder, recipe, cubes, threads, report)

@@ -1,4 +1,4 @@
-"""Mock points and Gaussians added to a real image as it is read."""
+"""Mock points and Gaussians to add to a real image."""
 
 import numpy as np
 from astropy import units as u
@@ -7,7 +7,6 @@ from astropy.table import QTable
 from radiosift.cube import Cube
 from radiosift.simulate.continuum import blobs
 from radiosift.simulate.continuum.shapes import log_uniform
-from radiosift.simulate.injection import with_stamps
 from radiosift.simulate.stamps import Stamp
 
 POINT_SHARE = 0.5
@@ -15,10 +14,10 @@ MAJOR_BEAMS = (0.5, 6.0)
 AXIS_RATIO = (0.5, 1.0)
 
 
-def inject_sources(
+def draw_sources(
     cube: Cube, places: np.ndarray, point_jy: tuple[float, float], rng: np.random.Generator
-) -> tuple[Cube, QTable]:
-    """Add sources with flat spectra at (x, y) `places`. The cube needs a beam and a unit.
+) -> tuple[list[Stamp], QTable]:
+    """Sources with flat spectra at (x, y) `places`. The cube needs a beam and a unit.
 
     Points have log-uniform fluxes in the range `point_jy`, whatever the noise where they fall.
     Larger sources are brighter by as much as they are harder to find.
@@ -43,4 +42,4 @@ def inject_sources(
         names=("x", "y", "flux", "major", "minor"),
         meta={"beam_pix": beam_pix, "pixel_arcsec": pixel_arcsec},
     )
-    return with_stamps(cube, stamps), truth
+    return stamps, truth

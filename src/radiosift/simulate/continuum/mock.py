@@ -1,5 +1,6 @@
 """A mock image: sources, noise and artefacts, made a strip of rows at a time."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -79,9 +80,9 @@ class MockImage:
     def cube(self) -> Cube:
         return open_cube(self.hdu())
 
-    def write(self, path: Path) -> None:
+    def write(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a FITS file whole or not at all, holding only a strip at a time."""
-        write_parts(path, self.header, self.strips())
+        write_parts(Path(path), self.header, self.strips(), overwrite)
 
     def rms(self) -> np.ndarray:
         """The true noise, shape (y, x), without stripes or sidelobes."""

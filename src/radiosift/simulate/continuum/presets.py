@@ -68,8 +68,6 @@ def image_preset(
     Given `templates`, real galaxies take the place of half of the doubles and triples. Several
     `channels` share a band half as wide as its central frequency.
     """
-    if kind not in IMAGE_PRESETS:
-        raise InputError(f"There is no mock image called {kind!r}. Use {', '.join(IMAGE_PRESETS)}.")
     if (shape and min(shape) < 16) or seed < 0:
         raise InputError("A mock image needs at least 16 pixels a side, and no negative seed.")
     if shape and max(shape) > _LONGEST_SIDE:
