@@ -38,6 +38,14 @@ def test_each_galaxy_is_one_row_with_its_flux(data, name):
             assert row["w20"].value == pytest.approx(w20, rel=0.12)
 
 
+@pytest.mark.parametrize("name", ["ngc5204.fits", "ngc6946.fits"])
+def test_a_galaxy_that_fills_the_field_does_not_raise_the_noise(data, name):
+    result = radiosift.find(data / "line" / name)
+    below = [np.sqrt(np.mean(plane[plane < 0] ** 2)) for plane in result.cube.read()]
+    ratios = result.noise.channel_rms() / below
+    assert np.median(ratios) == pytest.approx(1, abs=0.05) and ratios.max() < 1.15
+
+
 def test_real_noise_gives_no_row(data):
     assert len(radiosift.find(data / "line" / "wsrt_noise.fits").catalogue) == 0
 

@@ -22,6 +22,8 @@ _TREND_CHANNELS = 101
 _AT_ONCE = 32
 # A cube with no noise at all is treated as having this much, relative to its brightest value.
 _LEAST_NOISE = 1e-6
+_VALUES_PER_BEAM = 1.5
+_TIPPED_SIGMAS = 5
 
 
 @dataclass(frozen=True)
@@ -62,15 +64,24 @@ def channel_noise(patches: list[np.ndarray], mapper: Callable[..., Iterable] = m
 
     coarse, fine, scales = zip(*mapper(sample, patches), strict=True)
     typical = median_present(np.concatenate(scales))
-    measured = np.maximum(by_channel(robust_rms, fine) * typical, least)
+    measured = np.maximum(by_channel(_without_emission, fine) * typical, least)
     if np.isnan(measured).all():
         return ChannelNoise(measured, np.ones(channels), measured)
-    independent = sum(np.count_nonzero(part.any(axis=0)) for part in fine) / 1.5
+    independent = sum(np.count_nonzero(part.any(axis=0)) for part in fine) / _VALUES_PER_BEAM
     usual, excess = _against_trend(measured, independent)
     large = by_channel(lambda values: quieter_side_rms(values, independent / 12), coarse)
     _, stripes = _against_trend(large, independent / 24)
     rms = usual * excess
     return ChannelNoise(rms, usual, np.where(stripes > 1.25 * excess, usual * stripes, rms))
+
+
+def _without_emission(values: np.ndarray) -> np.ndarray:
+    """The rms of each row. One that a galaxy has tipped to one side is measured on the other."""
+    rms, present = robust_rms(values), np.count_nonzero(values, axis=1)
+    surplus = np.abs(2 * np.count_nonzero(values > 0, axis=1) - present)
+    if (tipped := surplus > _TIPPED_SIGMAS * np.sqrt(present)).any():
+        rms[tipped] = quieter_side_rms(values[tipped], present.max() / _VALUES_PER_BEAM)
+    return rms
 
 
 def _flatten(patch: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
