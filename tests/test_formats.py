@@ -226,7 +226,7 @@ def test_ndf_quality_and_scaled_integers(tmp_path):
 def test_a_missing_library_names_its_extra(write, module, extra, tmp_path, monkeypatch):
     path = converted(write, unchanged, tmp_path)
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(InputError, match=rf"pip install '\.\[{extra}\]'"):
+    with pytest.raises(InputError, match=rf"pip install 'radiosift\[{extra}\]'"):
         open_cube(path)
 
 

@@ -361,7 +361,7 @@ def test_a_damaged_file_is_imaged_or_explained(write, tmp_path):
 
 def test_a_missing_library_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "finufft", None)
-    with pytest.raises(InputError, match=r"pip install '\.\[image\]"):
+    with pytest.raises(InputError, match=r"pip install 'radiosift\[image\]"):
         image(write_idi(Sky(), tmp_path / "in"), tmp_path / "out.fits")
 
 

@@ -60,6 +60,13 @@ def test_strange_and_empty_sources_are_flagged(tmp_path):
     assert table["p_FRI"].mask[1]
 
 
+def test_a_source_that_an_edge_cuts_is_unfamiliar(tmp_path):
+    image = galaxy("compact", seed=0)
+    image[:, image.shape[1] // 2 + 1 :] = np.nan
+    (row,) = radiosift.classify(write(tmp_path / "cut.fits", image)).table
+    assert row["unfamiliar"] and row["flags"] & Doubt.TOUCHES_BLANK
+
+
 def test_attention_is_on_the_lobes_and_not_on_a_neighbour():
     image = galaxy("FRII", 144) + 0.3 * np.roll(galaxy("compact", 144), 50, axis=0)
     picture = standard_picture(Cutout(pixels=image)).pixels

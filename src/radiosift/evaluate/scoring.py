@@ -9,7 +9,7 @@ from astropy.table import QTable, Table
 from radiosift.errors import InputError
 from radiosift.evaluate.image_scoring import score_image
 from radiosift.evaluate.line_scoring import score_lines
-from radiosift.io.results import CATALOGUE_FILE
+from radiosift.io.results import catalogue_of
 from radiosift.io.tables import read_table, require_columns
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def challenge_table(
 
 def catalogue_path(path: Path) -> Path:
     """A results folder stands for its catalogue."""
-    return path / CATALOGUE_FILE if path.is_dir() else path
+    return catalogue_of(path) if path.is_dir() else path
 
 
 def _table(source: "TableLike | Result", name: str) -> tuple[Table, str]:

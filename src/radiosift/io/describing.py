@@ -12,7 +12,7 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
 from radiosift.cube import Cube, Store, WaveletStore, pixel_wcs
-from radiosift.errors import InputError
+from radiosift.errors import InputError, missing_extra
 from radiosift.io.axes import Axes, find_axes
 from radiosift.io.brightness import beams_of_plane, read_beams, read_unit
 from radiosift.io.notes import Doubt
@@ -50,13 +50,11 @@ def reading(label: object, kind: str) -> Iterator[None]:
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
+    """For use in `reading`, which puts the file's name before the message."""
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(
-            f"needs {module.partition('.')[0]}, which is not installed. "
-            f"In a clone of radiosift, run: pip install '.[{extra}]'"
-        ) from None
+        raise missing_extra("", module.partition(".")[0], extra) from None
 
 
 def set_shape(header: fits.Header, shape: tuple[int, ...]) -> None:

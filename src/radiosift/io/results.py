@@ -19,6 +19,14 @@ def is_results(path: Path) -> bool:
     return (path / RUN_FILE).is_file()
 
 
+def catalogue_of(folder: Path) -> Path:
+    if not (folder / CATALOGUE_FILE).exists():
+        raise InputError(
+            f"{folder} has no {CATALOGUE_FILE}. Search again, with catalogue among --products."
+        )
+    return folder / CATALOGUE_FILE
+
+
 @dataclass(frozen=True, kw_only=True)
 class Searched:
     """The input of a search, with the beam and rest frequency that the file itself may lack."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.errors import InputError
+from radiosift.errors import InputError, missing_extra
 from radiosift.models.card import FINDER, GRAPH, WEIGHTS, ModelCard
 from radiosift.models.devices import ONNX_RUNTIME, OPENVINO, TORCH, Device, installed
 
@@ -21,7 +21,7 @@ Engine = Callable[[dict[str, np.ndarray]], list[np.ndarray]]
 TORCH_NETWORKS = {FINDER: "finder:FinderNetwork", "continuum": "continuum:ContinuumNetwork"}
 """The class in `networks` for each architecture. Its `forward` names the graph's inputs."""
 
-_EXTRAS = {OPENVINO: "pip install 'radiosift[openvino]'", TORCH: "pip install 'radiosift[train]'"}
+_EXTRAS = {OPENVINO: "openvino", TORCH: "train"}
 # OpenVINO's model converter reports every import, and nothing here needs it.
 _TELEMETRY_MODULES = ("openvino.tools.ovc", "openvino_telemetry")
 # An NPU takes only fixed shapes, and each takes a while to compile.
@@ -32,7 +32,7 @@ def start_engine(device: Device, folder: Path, card: ModelCard) -> Engine:
     if device.runtime == ONNX_RUNTIME:
         return _onnx_runtime(folder)
     if not installed(device.runtime):
-        raise InputError(f"--device {device} is not installed. Run: {_EXTRAS[device.runtime]}")
+        raise missing_extra(f"--device {device}", device.runtime, _EXTRAS[device.runtime])
     if device.runtime == OPENVINO:
         return _OpenVino(folder, device.unit.upper())
     return _torch(folder, card, device.unit)
@@ -115,7 +115,7 @@ def _torch(folder: Path, card: ModelCard, unit: str) -> Engine:
             "or leave out --device."
         )
     if not installed("safetensors"):
-        raise InputError(f"--device {unit} needs safetensors. Run: {_EXTRAS[TORCH]}")
+        raise missing_extra(f"--device {unit}", "safetensors", _EXTRAS[TORCH])
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 

@@ -21,7 +21,7 @@ from radiosift.io.cutout_files import (
     stack_columns,
 )
 from radiosift.io.opening import open_cube
-from radiosift.io.results import CATALOGUE_FILE, Searched, is_results
+from radiosift.io.results import Searched, catalogue_of, is_results
 from radiosift.io.tables import find_column, read_table, text_cells
 from radiosift.morphology.field import Field
 
@@ -202,4 +202,4 @@ def _from_results(folder: Path) -> Cutouts:
     searched = Searched.read(folder)
     if not searched.is_continuum:
         raise InputError(f"{folder} holds spectral-line sources. Give the results of an image.")
-    return replace(_from_field(searched.open(), folder / CATALOGUE_FILE), folder=folder)
+    return replace(_from_field(searched.open(), catalogue_of(folder)), folder=folder)

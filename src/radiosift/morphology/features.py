@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from radiosift.errors import InputError
+from radiosift.errors import missing_extra
 from radiosift.morphology.familiarity import outline
 from radiosift.morphology.pictures import SIDE
 
@@ -23,7 +23,7 @@ def _features(picture: np.ndarray) -> np.ndarray:
     try:
         from mahotas.features import haralick, zernike_moments
     except ImportError:
-        raise InputError("Forests and SVMs need mahotas. Install the `features` extra.") from None
+        raise missing_extra("A forest or an SVM", "mahotas", "features") from None
 
     picture = picture.astype(np.float32)
     root = np.sqrt(np.minimum(picture, 1))

@@ -21,6 +21,7 @@ FORMAT_VERSION = 1
 TABLE_FILE = "classes.ecsv"
 
 _BATCH = 16
+_NEVER_TRAINED_ON = Doubt.EMPTY | Doubt.FAINT | Doubt.TOUCHES_BLANK
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def predict(
     def work(batch: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         pictures, doubts = sample.pictures(batch)
         odd = classifier.familiarity.doubts(pictures[:, 0])
-        doubts[odd | ((doubts & (Doubt.EMPTY | Doubt.FAINT)) > 0)] |= Doubt.UNFAMILIAR.value
+        doubts[odd | ((doubts & _NEVER_TRAINED_ON) > 0)] |= Doubt.UNFAMILIAR.value
         return classifier(pictures, numbers[batch]), doubts
 
     if not len(rows):

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from radiosift.errors import InputError
+from radiosift.errors import InputError, missing_extra
 from radiosift.pipeline.budget import Budget, default_memory
 from radiosift.pipeline.shipping import dumps
 from radiosift.version import __version__
@@ -19,7 +19,7 @@ from radiosift.version import __version__
 try:
     import distributed
 except ImportError:
-    raise InputError("A cluster needs Dask. Run: pip install 'radiosift[cluster]'") from None
+    raise missing_extra("A cluster", "Dask", "cluster") from None
 
 _ADDRESS = re.compile(r"(\w+://)?[^\s/]+:\d{1,5}")
 _CONNECT_SECONDS = 10

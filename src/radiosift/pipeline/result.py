@@ -20,7 +20,7 @@ from radiosift.products.folder import write_folder
 
 if TYPE_CHECKING:
     from radiosift.products.line.cutouts import Cutouts
-    from radiosift.products.line.maps import FieldMaps
+    from radiosift.products.line.maps import FieldMaps, MomentImages
 
 
 class Result(Findings[Any, Any]):
@@ -76,16 +76,13 @@ class Result(Findings[Any, Any]):
         source : int, optional
             An `id` in the catalogue. The whole field by default.
         """
-        from radiosift.products.line.maps import MomentImages
-
         self._refuse_image("moment maps", "model,residual")
         if order not in (0, 1, 2):
             raise InputError(f"There is no moment {order!r}. Choose 0, 1 or 2.")
-        images = MomentImages(self.cube)
         if source is None:
-            data, cards = images.of_field(self._field)[order]
+            data, cards = self._moments.of_field(self._field)[order]
         else:
-            data, cards = images.of_source(self._cutouts.read(source))[order]
+            data, cards = self._moments.of_source(self._cutouts.read(source))[order]
         return fits.PrimaryHDU(data.copy(), to_header(cards))
 
     def spectrum(self, *, source: int) -> QTable:
@@ -109,10 +106,16 @@ class Result(Findings[Any, Any]):
         return Cutouts(self)
 
     @cached_property
-    def _field(self) -> "FieldMaps":
-        from radiosift.products.line.maps import FieldMaps, MomentImages
+    def _moments(self) -> "MomentImages":
+        from radiosift.products.line.maps import MomentImages
 
-        field = FieldMaps(MomentImages(self.cube).scale, self.cube.shape)
+        return MomentImages(self.cube)
+
+    @cached_property
+    def _field(self) -> "FieldMaps":
+        from radiosift.products.line.maps import FieldMaps
+
+        field = FieldMaps(self._moments.scale, self.cube.shape)
         for cutout in self._cutouts:
             field.add(cutout)
         return field

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.errors import InputError
+from radiosift.errors import InputError, missing_extra
 from radiosift.morphology.classifier import vote_scores
 from radiosift.morphology.features import describe
 from radiosift.training.class_calibration import HeldOut
@@ -22,7 +22,7 @@ def fit_features(examples: ClassExamples, recipe: ClassRecipe) -> tuple[HeldOut,
         from skl2onnx.common.data_types import FloatTensorType
         from skl2onnx.helpers.onnx_helper import select_model_inputs_outputs
     except ImportError:
-        raise InputError("Forests and SVMs need skl2onnx. Install the `features` extra.") from None
+        raise missing_extra("A forest or an SVM", "skl2onnx", "features") from None
     features, labels = describe(examples.pictures, examples.numbers), examples.labels
     (held,) = examples.held_out(1, recipe.seed)
     taught, denied = (np.flatnonzero(each & (labels != UNLABELLED)) for each in (~held, held))

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from radiosift.errors import InputError
+from radiosift.errors import InputError, missing_extra
 from radiosift.io.threads import thread_count
 from radiosift.models.card import CARD, ModelCard, graph_hash
 from radiosift.pipeline.workers import Progress
@@ -28,9 +28,7 @@ def start_torch(threads: int | None, seed: int = 0) -> int:
 
         import radiosift.training.export  # noqa: F401 - so that a missing package fails now
     except ImportError as error:
-        raise InputError(
-            f"Training needs {error.name}. Install radiosift's `train` extra."
-        ) from None
+        raise missing_extra("Training", str(error.name), "train") from None
     threads = thread_count(threads)
     torch.set_num_threads(threads)
     torch.manual_seed(seed)

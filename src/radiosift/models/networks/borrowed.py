@@ -5,7 +5,7 @@ from types import ModuleType
 
 from torch import nn
 
-from radiosift.errors import InputError
+from radiosift.errors import InputError, missing_extra
 from radiosift.models.networks.fovea import CHANNELS
 from radiosift.models.networks.layers import convolution
 
@@ -57,7 +57,7 @@ def _timm(module: str = "") -> ModuleType:
     try:
         return import_module(f"timm{module}")
     except ImportError:
-        raise InputError("That network needs timm. Install radiosift's `timm` extra.") from None
+        raise missing_extra("That network", "timm", "timm") from None
 
 
 def _insist_on(norm: bool) -> None:

@@ -9,8 +9,7 @@ from typing import Self
 import numpy as np
 
 from radiosift.cube import Cube
-from radiosift.errors import InputError
-from radiosift.io.results import CATALOGUE_FILE, Searched, is_results
+from radiosift.io.results import Searched, catalogue_of, is_results
 from radiosift.io.tables import read_table, text_cells
 from radiosift.io.verdict_places import match_verdicts, place_verdict
 from radiosift.io.verdicts import Verdict
@@ -41,15 +40,11 @@ class Collection:
         paths = as_paths(inputs)
         if len(paths) != 1 or not is_results(folder := paths[0]):
             return cls(open_cutouts(paths))
-        if not (folder / CATALOGUE_FILE).exists():
-            raise InputError(
-                f"{folder} has no {CATALOGUE_FILE}. Search again, with catalogue among --products."
-            )
         searched = Searched.read(folder)
         cube = searched.open()
         if searched.is_continuum:
             return cls(open_cutouts(folder), searched.path, cube)
-        catalogue = read_table(folder / CATALOGUE_FILE, ("id", "x", "y", "z", "peak", *BOUNDS))
+        catalogue = read_table(catalogue_of(folder), ("id", "x", "y", "z", "peak", *BOUNDS))
         cubelets = Cubelets(cube, catalogue)
         cutouts = Cutouts(
             names=text_cells(catalogue, "id"),
