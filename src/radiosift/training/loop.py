@@ -19,6 +19,8 @@ History = list[tuple[int, float, float]]
 
 _PATIENCE = 8
 _SMALLEST_MUON_SIDE = 60
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
+_SETTLING_BATCHES = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +80,8 @@ def fit(job: Job, steps: int, checkpoint: Path, report: Callable[[int], None]) -
             optimiser.step()
         losses.append(loss.item())
         if (step + 1) % -(-steps // schedule.checks) == 0 or step + 1 == steps:
+            if step + 1 == steps:
+                _settle_batch_norm(job)
             network.eval()
             with torch.no_grad():
                 score = job.validation_loss()
@@ -98,6 +102,16 @@ def kept_check(job: Job, history: History) -> tuple[int, float, float]:
 def packed(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     """safetensors refuses the channels-last layout, in which convolutions train fastest."""
     return {name: tensor.contiguous() for name, tensor in tensors.items()}
+
+
+@torch.no_grad()
+def _settle_batch_norm(job: Job) -> None:
+    """Running means lag behind the weights, which can cost a short training 20 points."""
+    layers = [each for each in job.network.modules() if isinstance(each, _BATCH_NORMS)]
+    for count in range(1, _SETTLING_BATCHES + 1) if layers else ():
+        for layer in layers:
+            layer.momentum = 1 / count
+        job.batch_loss(np.random.default_rng([count, 1]))
 
 
 def _optimisers(network: nn.Module, rate: float, schedule: Schedule) -> list[torch.optim.Optimizer]:
