@@ -31,10 +31,9 @@ class Encoder:
     def codestream(self, block: Block) -> bytes:
         """One block as a whole codestream. For Part 1 it declares unsigned samples."""
         if self.high_throughput:
+            # OpenJPH's default is LEVELS. Versions of imagecodecs disagree on `resolutions`.
             return bytes(
-                imagecodecs.htj2k_encode(
-                    block.samples, _HIGH_THROUGHPUT_STEP, reversible=False, resolutions=LEVELS
-                )
+                imagecodecs.htj2k_encode(block.samples, _HIGH_THROUGHPUT_STEP, reversible=False)
             )
         from PIL import Image
 
