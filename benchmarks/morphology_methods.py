@@ -13,6 +13,7 @@ import morphology_data as data
 import morphology_trials as trials
 import numpy as np
 import torch
+from morphology_simulated import write_galaxies
 
 from radiosift.evaluate.classes import class_indices
 from radiosift.models.card import GRAPH
@@ -27,6 +28,8 @@ FLUX, FIRST, NVSS = (
     Path(name)
     for name in (f"{data.MIRABEST}:flux", f"{data.FRDEEP}:flux", f"{data.FRDEEP}:flux_nvss")
 )
+# ResNet-18 is so large that the usual time would not get it through its warm-up.
+RESNET, RESNET_STEPS = "timm:resnet18", 150
 TESTS = {
     "RadioGalaxyDataset": ((data.GALAXIES,), ("cv_fold=-1",)),
     "MiraBest": ((FLUX,), ("split=test", *data.CONFIDENT)),
@@ -55,12 +58,18 @@ class Table:
             train_classifier(self.out / name, threads=1, **vars(self._budgeted(recipe)))
         return str(self.out / name)
 
+    def simulated(self):
+        if not (path := self.out / "simulated.npz").exists():
+            write_galaxies(path, 8000, seed=0)
+        return self.stored("simulated", ClassRecipe(inputs=(path,)))
+
     def _budgeted(self, recipe):
         kind = recipe.network, recipe.method, recipe.band, "gan" in recipe.augment
         kind += (recipe.start in ("autoencoder", "imagenet") and recipe.start,)
         if kind not in self._steps:
             self._steps[kind] = trials.steps_within(recipe, self.seconds)
-        return replace(recipe, steps=self._steps[kind])
+        least = RESNET_STEPS if recipe.start == "imagenet" or recipe.network == RESNET else 1
+        return replace(recipe, steps=max(self._steps[kind], least))
 
     def _network(self, _, recipe, sources, train):
         recipe = self._budgeted(recipe)
@@ -94,6 +103,8 @@ def networks(table):
     for name in (*TRUNKS, *FEATURE_MODELS):
         table.add(test, name, replace(usual, network=name))
     table.add(test, "ResNet-18 from ImageNet", replace(usual, start="imagenet"))
+    table.add(test, "ResNet-18 from scratch", replace(usual, network=RESNET))
+    table.add(test, "from simulated galaxies", replace(usual, start=table.simulated()))
     table.add(test, "no dropout", replace(usual, dropout=0))
     table.add(test, "no batch normalisation", replace(usual, batch_norm=False))
     table.add(test, "no augmentation", replace(usual, augment="none"))
@@ -141,6 +152,7 @@ def few_labels(table):
         for method, options in {
             "scratch": {},
             "fine-tuned": {"start": start},
+            "from simulated galaxies": {"start": table.simulated()},
             "ImageNet": {"start": "imagenet"},
             "autoencoder": {"start": "autoencoder"},
             "FixMatch": {"method": "fixmatch"},
@@ -154,7 +166,7 @@ def few_labels(table):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--seconds", type=float, default=30)
     groups = {group.__name__: group for group in (networks, surveys, few_labels)}
     parser.add_argument("--groups", nargs="+", choices=groups, default=list(groups))
     options = parser.parse_args()
