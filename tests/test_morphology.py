@@ -16,6 +16,9 @@ from radiosift.morphology.attention import attention
 from radiosift.morphology.classifier import Classifier
 from radiosift.morphology.pictures import Doubt, standard_picture
 from radiosift.morphology.sample import open_sample
+from radiosift.morphology.selecting import directions, first_match
+from radiosift.simulate import Telescope
+from radiosift.simulate.continuum import Group, MockImage
 
 PLACES = {"compact": (70, 70), "FRI": (70, 200), "FRII": (200, 70), "bent": (200, 200)}
 
@@ -109,6 +112,28 @@ def test_a_results_folder_gains_classes_and_loses_nothing(field, tmp_path):
     for kind in ("compact", "FRI"):
         x, y = (np.asarray(catalogue[axis]) for axis in "xy")
         assert classes["class"][np.hypot(x - PLACES[kind][0], y - PLACES[kind][1]).argmin()] == kind
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    """The results of an image with points in pairs, 1.1 to 1.5 beams apart."""
+    folder = tmp_path_factory.mktemp("crowded")
+    pairs = Group("pair", 12, snr=(15, 60), size=(1.1, 1.5))
+    MockImage(shape=(300, 300), telescope=Telescope(beam_pix=4), groups=(pairs,), seed=2).write(
+        folder / "pairs.fits"
+    )
+    radiosift.find(folder / "pairs.fits").write(folder / "results", products="catalogue")
+    return folder / "results"
+
+
+def test_a_close_neighbour_does_not_make_a_point_a_double(crowded):
+    classes = radiosift.classify(crowded).table["class"].tolist()
+    assert len(classes) >= 12 and classes.count("compact") >= 0.9 * len(classes)
+
+
+def test_close_rows_of_one_image_are_different_sources(crowded):
+    sky = directions(open_sample([crowded]))
+    assert np.all(first_match(sky, sky) < 0)
 
 
 def test_classifying_needs_no_pytorch(tmp_path):

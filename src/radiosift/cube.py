@@ -79,6 +79,8 @@ class Cube:
     ----------
     sky : WCS
         Two celestial axes; x is longitude. Only a stand-in, unless the cube `has_sky`.
+    spectral : SpectralAxis
+        The `frequency_hz`, `redshift` and rest-frame `width_kms` of each channel.
     unit : Unit or None
         The unit of the pixels, if it is a known kind of brightness.
     beam : Beam or None
@@ -113,6 +115,7 @@ class Cube:
 
     @cached_property
     def shape(self) -> tuple[int, int, int]:
+        """(channels, rows, columns)."""
         return self.store.shape
 
     @property
@@ -130,6 +133,7 @@ class Cube:
 
     @property
     def layers(self) -> int:
+        """How many quality layers are stored."""
         return self.wavelets.layers if self.wavelets else 1
 
     @property

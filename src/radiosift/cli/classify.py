@@ -59,9 +59,9 @@ def classify(
         classes = classifying.classify(
             inputs, model=model, bands=band or (), threads=threads, progress=progress
         )
-    classes.write(out, overwrite)
+    classes.write(out, overwrite=overwrite)
     if page:
-        classes.write_page(page, overwrite)
+        classes.write_page(page, overwrite=overwrite)
     if existing:
         classes.add_to_report(existing)
     table = classes.table

@@ -28,7 +28,13 @@ _LAYER_STEPS = 5
 
 @dataclass(frozen=True)
 class Study(Summary):
-    """`table` has the time, and the true and false rows, of each search."""
+    """What `radiosift.study` returns.
+
+    Attributes
+    ----------
+    table : QTable
+        The time, and the true and false rows, of each search.
+    """
 
     table: QTable
 

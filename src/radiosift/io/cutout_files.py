@@ -43,12 +43,15 @@ class Cutout:
         (north, east) degrees per (dx, dy).
     box : (rows, columns) slices, or None
         The pixels that a catalogue gives to the source.
+    share : ndarray, shape (y, x), or None
+        How much of each pixel's light is the source's own, if another row overlaps it.
     """
 
     pixels: np.ndarray
     pixel_matrix: np.ndarray | None = None
     beam: Beam | None = None
     box: tuple[slice, slice] | None = None
+    share: np.ndarray | None = None
 
     @property
     def pixel_arcsec(self) -> float | None:

@@ -10,7 +10,7 @@ from radiosift.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.opening import open_cube
 
-RUN_FILE, CATALOGUE_FILE = "run.json", "catalogue.ecsv"
+RUN_FILE, CATALOGUE_FILE, COMPONENTS_FILE = "run.json", "catalogue.ecsv", "components.ecsv"
 
 _BEAM = re.compile(r"(\S+) x (\S+) arcsec at (\S+) deg")
 

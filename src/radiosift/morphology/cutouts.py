@@ -21,7 +21,7 @@ from radiosift.io.cutout_files import (
     stack_columns,
 )
 from radiosift.io.opening import open_cube
-from radiosift.io.results import Searched, catalogue_of, is_results
+from radiosift.io.results import COMPONENTS_FILE, Searched, catalogue_of, is_results
 from radiosift.io.tables import find_column, read_table, text_cells
 from radiosift.morphology.field import Field
 
@@ -43,6 +43,7 @@ _IMAGE_ENDINGS = (
 )
 _TABLE_SUFFIXES = (".ecsv", ".csv", ".tsv", ".txt", ".dat", ".cat", ".vot", ".xml", ".reg")
 _OWN_FIGURES = (".top.png", ".map.png", ".groups.png")
+_OF_COMPONENTS = ("source", "x", "y", "peak", "rms", "major", "minor", "pa")
 _STACK = re.compile(r"(.*\.npz)(?::(\w+))?", re.IGNORECASE)
 
 
@@ -189,9 +190,9 @@ def _from_stack(path: Path, key: str) -> Cutouts:
     return Cutouts(names=names, read=read)
 
 
-def _from_field(cube: Cube, table: Path) -> Cutouts:
+def _from_field(cube: Cube, table: Path, components: QTable | None = None) -> Cutouts:
     catalogue = read_table(table)
-    field = Field(cube, catalogue, str(table))
+    field = Field(cube, catalogue, str(table), components)
     heading = find_column(catalogue, "id", "name")
     rows = [str(row + 1) for row in range(len(catalogue))]
     names = text_cells(catalogue, heading) if heading else rows
@@ -202,4 +203,6 @@ def _from_results(folder: Path) -> Cutouts:
     searched = Searched.read(folder)
     if not searched.is_continuum:
         raise InputError(f"{folder} holds spectral-line sources. Give the results of an image.")
-    return replace(_from_field(searched.open(), catalogue_of(folder)), folder=folder)
+    catalogue, parts = catalogue_of(folder), folder / COMPONENTS_FILE
+    components = read_table(parts, _OF_COMPONENTS) if parts.exists() else None
+    return replace(_from_field(searched.open(), catalogue, components), folder=folder)

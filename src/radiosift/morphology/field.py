@@ -8,6 +8,7 @@ from radiosift.cube import Cube
 from radiosift.io.cutout_files import LARGEST_SIDE, Cutout, read_plane
 from radiosift.io.positions import pixel_positions
 from radiosift.io.tables import column, column_unit, find_column
+from radiosift.morphology.blends import Blends
 
 _HALF_SIDE_BEAMS = 24
 _UNKNOWN_BEAM_PIX = 5.0
@@ -17,7 +18,9 @@ _BOUNDS = ("x_min", "x_max", "y_min", "y_max")
 class Field:
     """A cut-out is square, at least 48 beams and 1.5 source sizes wide, and NaN off the image."""
 
-    def __init__(self, cube: Cube, catalogue: QTable, name: str) -> None:
+    def __init__(
+        self, cube: Cube, catalogue: QTable, name: str, components: QTable | None = None
+    ) -> None:
         self._cube = cube
         self._matrix = cube.pixel_matrix if cube.has_sky else None
         sample = Cutout(pixels=np.zeros((1, 1)), pixel_matrix=self._matrix, beam=cube.beam)
@@ -32,9 +35,10 @@ class Field:
             reach = np.fmax(reach, column(catalogue, major, u.arcsec) / sample.pixel_arcsec / 2)
         least = _HALF_SIDE_BEAMS * (sample.beam_pix or _UNKNOWN_BEAM_PIX)
         self._halves = np.ceil(np.fmin(np.fmax(1.5 * reach, least), LARGEST_SIDE // 2 - 1))
+        self._blends = None if components is None else Blends.of(cube, catalogue, components, reach)
 
     def cutout(self, index: int) -> Cutout:
-        half, box = int(self._halves[index]), None
+        half, box, share = int(self._halves[index]), None, None
         pixels = np.full((2 * half + 1, 2 * half + 1), np.nan, np.float32)
         if np.isfinite(self._xy[index]).all():
             left, bottom = (round(place) - half for place in self._xy[index])
@@ -49,7 +53,10 @@ class Field:
             if np.isfinite(self._boxes[index]).all():
                 x0, x1, y0, y1 = map(int, self._boxes[index] - [left, left, bottom, bottom])
                 box = slice(max(y0, 0), y1 + 1), slice(max(x0, 0), x1 + 1)
-        return Cutout(pixels=pixels, pixel_matrix=self._matrix, beam=self._cube.beam, box=box)
+                share = self._blends and self._blends.share(index, (left, bottom), len(pixels))
+        return Cutout(
+            pixels=pixels, pixel_matrix=self._matrix, beam=self._cube.beam, box=box, share=share
+        )
 
 
 def _boxes(catalogue: QTable, xy: np.ndarray) -> np.ndarray:

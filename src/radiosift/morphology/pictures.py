@@ -51,7 +51,10 @@ class Picture(NamedTuple):
 
 def standard_picture(cutout: Cutout) -> Picture:
     background, rms = background_and_rms(cutout.pixels)
-    above = cutout.pixels - np.float32(background + _FLOOR_RMS * rms)
+    above = cutout.pixels - np.float32(background)
+    if cutout.share is not None:
+        above *= cutout.share
+    above -= np.float32(_FLOOR_RMS * rms)
     blank = ~np.isfinite(above)
     doubts = Doubt.BEAM_ASSUMED if cutout.beam_pix is None else Doubt(0)
     if blank.any():

@@ -23,6 +23,8 @@ from radiosift.morphology.cutouts import (
 from radiosift.morphology.pictures import standard_picture
 
 CLASS = "class"
+FIELD = "searched_field"
+"""The column that names the image or results folder whose catalogue has a source."""
 Columns = dict[str, np.ndarray]
 """Text, one cell for each cut-out, and empty where nothing is known."""
 
@@ -115,7 +117,7 @@ def _listed_files(path: Path) -> Cutouts:
 
 def _own_columns(path: Path, cutouts: Cutouts) -> Columns:
     if cutouts.catalogue is not None:
-        return _text_columns(cutouts.catalogue)
+        return _text_columns(cutouts.catalogue) | {FIELD: np.full(len(cutouts), path.name)}
     if stack := split_stack(path):
         return _stack_columns(stack[0], len(cutouts))
     if not path.is_dir():

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from radiosift.errors import InputError
-from radiosift.morphology.sample import Sample
+from radiosift.morphology.sample import FIELD, Sample
 
 SAME_SOURCE_ARCSEC = 60.0
 """Catalogues centre a source on its host or on its lobes, which may be this far apart."""
@@ -62,11 +62,15 @@ def labelled_rows(sample: Sample, chosen: np.ndarray) -> np.ndarray:
 
 
 def directions(sample: Sample) -> np.ndarray:
-    """Unit vectors, shape (n, 3), from the columns ra and dec in degrees; else NaN."""
+    """Unit vectors, shape (n, 3), from the columns ra and dec in degrees; else NaN.
+
+    The rows of an image's own catalogue are different sources however close, so they get NaN too.
+    """
     try:
         ra, dec = np.radians(sample.numbers(["ra", "dec"]).T)
     except InputError:
         return np.full((len(sample), 3), np.nan)
+    dec[sample.columns.get(FIELD, np.full(len(sample), "")) != ""] = np.nan
     return np.column_stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
 
 

@@ -26,19 +26,25 @@ _NEVER_TRAINED_ON = Doubt.EMPTY | Doubt.FAINT | Doubt.TOUCHES_BLANK
 
 @dataclass(frozen=True)
 class Classes:
-    """`table` has a row for each source, in the order of the input."""
+    """What `radiosift.classify` returns.
+
+    Attributes
+    ----------
+    table : QTable
+        A row for each source, in the order of the input.
+    """
 
     table: QTable
     sample: Sample
     classifier: Classifier
 
-    def write(self, path: PathLike, overwrite: bool = False) -> None:
+    def write(self, path: PathLike, *, overwrite: bool = False) -> None:
         """As CSV if the name ends in .csv, and otherwise as ECSV."""
         path = Path(path)
         with staged(path, None, overwrite) as partial:
             (write_csv if path.suffix.lower() == ".csv" else write_ecsv)(self.table, partial)
 
-    def write_page(self, path: PathLike, overwrite: bool = False) -> None:
+    def write_page(self, path: PathLike, *, overwrite: bool = False) -> None:
         """A page of the sources, their classes and where the model looked."""
         from radiosift.products.report.classes import class_page
 

@@ -112,6 +112,7 @@ class Mock:
         )
 
     def cube(self) -> Cube:
+        """In memory, for `find`."""
         return open_cube(self.hdu())
 
     def write(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
