@@ -1,0 +1,119 @@
+"""What each release stored, in tests/stored/, opens whole and means the same."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from radio_galaxies import BLOBS, galaxy
+
+import radiosift
+from radiosift.cli import main
+from radiosift.io.cutout_files import Cutout
+from radiosift.io.verdicts import read_verdicts
+from radiosift.models.card import SHIPPED, ModelCard
+from radiosift.morphology.classifier import Classifier
+from radiosift.morphology.pictures import standard_picture
+from radiosift.morphology.ranking.collection import Collection
+from radiosift.products.continuum.shapelets import rebuild_shapelets
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/expected.json"))
+
+
+def compressed(path):
+    cube = radiosift.open_cube(path)
+    pixels, coarse = cube.read(), cube.read(level=1, layers=1)
+    return [
+        *cube.shape,
+        *cube.labels.ravel().tolist(),
+        *cube.sky.wcs_world2pix([[180.01, -30.01]], 0)[0].tolist(),
+        float(cube.spectral.redshift[3]),
+        cube.beam.major_deg,
+        int(np.isnan(pixels).sum()),
+        int(np.sum(pixels == 0)),
+        *(float(np.nanstd(each)) for each in (*pixels[::8], *coarse[::8])),
+        float(np.nanmax(pixels)),
+    ]
+
+
+def results(folder):
+    collection = Collection.open(folder)
+    catalogue, verdicts = collection.cutouts.catalogue, read_verdicts(folder)
+    return [
+        *catalogue["flux"].value.tolist(),
+        *(float(np.nansum(each.pixels)) for each in collection.cutouts),
+        *np.bincount(fits.getdata(folder / "mask.fits").ravel()).tolist(),
+        *collection.rows_of(verdicts).tolist(),
+        *(each.score for each in verdicts),
+        *(f"{each.verdict} {each.kind}" for each in verdicts),
+    ]
+
+
+def classes(model):
+    pictures = [standard_picture(Cutout(pixels=galaxy(kind))).pixels for kind in BLOBS]
+    return Classifier(model)(np.array(pictures)[:, None], np.zeros((4, 0))).ravel().tolist()
+
+
+READERS = {
+    "jph": lambda root: compressed(root / "cube.jph"),
+    "jpx": lambda root: compressed(root / "cube.jpx"),
+    "cube results": lambda root: results(root / "cube_results"),
+    "image results": lambda root: results(root / "image_results"),
+    "shapelets": lambda root: [
+        float(rebuild_shapelets(root / "image_results/shapelets.fits").sum())
+    ],
+    "classifier": lambda root: classes(root / "classifier"),
+    # Finders are too large to keep twice. One that is no longer shipped moves to tests/stored/.
+    "finders": lambda _: [
+        ModelCard.read(SHIPPED / name).sha256 for name in ("hi-1", "continuum-1")
+    ],
+}
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def release(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "moved")
+
+
+def test_there_are_samples():
+    assert RELEASES
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_it_reads_as_it_did(release, name):
+    expected = json.loads((release / "expected.json").read_bytes())[name]
+    assert READERS[name](release) == [
+        each if isinstance(each, str) else pytest.approx(each, rel=1e-3) for each in expected
+    ]
+
+
+def test_commands_take_it(release, monkeypatch):
+    monkeypatch.chdir(release)
+    for command in (
+        "find cube.jpx",
+        "score cube_results cube_truth.ecsv",
+        "classify image_results --model classifier",
+        "rank image_results --labels image_results",
+        "find image.fits -o image_results --overwrite",
+    ):
+        assert main(command.split()) == 0, command
+    assert len(read_verdicts("image_results")) == 2
+
+
+def test_a_stored_classifier_can_be_fine_tuned(release):
+    torch = pytest.importorskip("torch")
+    from radiosift.training.class_examples import read_examples
+    from radiosift.training.class_network import NetworkTraining
+    from radiosift.training.class_recipe import ClassRecipe
+
+    images = np.array([galaxy(kind) for kind in BLOBS])
+    np.savez(release / "mine.npz", images=images, labels=list(BLOBS))
+    recipe = ClassRecipe(inputs=release / "mine.npz", start=release / "classifier")
+    examples, _ = read_examples(recipe, 1, None)
+    network = NetworkTraining(examples, recipe).network.eval()
+    pictures = torch.from_numpy(examples.pictures).float()
+    chances = network(pictures).softmax(1).detach().numpy()
+    expected = json.loads((release / "expected.json").read_bytes())["classifier"]
+    assert chances.ravel() == pytest.approx(expected, abs=0.01)
