@@ -16,7 +16,7 @@ from radiosift.models.runtime import Model
 from radiosift.pipeline.search import Search
 from radiosift.pipeline.survey import Survey
 from radiosift.pipeline.workers import start_workers
-from radiosift.simulate import Artefacts, preset
+from radiosift.simulate import Artefacts, Mock, Population, Telescope, preset
 
 
 @pytest.fixture(scope="module")
@@ -183,6 +183,15 @@ radiosift.find({str(small_file)!r}).write({str(tmp_path / "out")!r})
 assert "torch" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_one_wild_voxel_hides_no_galaxy():
+    population = Population(count=3, faintest=25, rotation_kms=50)
+    mock = Mock(shape=(48, 48, 56), telescope=Telescope(beam_pix=3), population=population, seed=1)
+    hdu = mock.hdu()
+    hdu.data[5, 20, 20] = 10_000 * hdu.data.std()
+    catalogue = radiosift.find(hdu).catalogue
+    assert score(catalogue, mock.truth).depth == len(catalogue) == 3
 
 
 def test_stripes_are_taken_out_so_that_their_channels_still_count():

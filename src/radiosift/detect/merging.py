@@ -81,7 +81,8 @@ def _echoes(candidates: np.ndarray, kept: np.ndarray, grid: Grid) -> np.ndarray:
     xyz, major, half_width = _extents(candidates, grid)
     snr, sign = candidates["snr"], candidates["sign"]
     reach = _ECHO_REACH_PIX + 2 * major
-    bright = np.flatnonzero(kept & (snr > _ECHO_RATIO * snr.min()))
+    # The ringing of a bad voxel is bright too, but the network does not take it for a source.
+    bright = np.flatnonzero(kept & (snr > _ECHO_RATIO * snr.min()) & (candidates["score"] > 0))
     a, b = neighbours(xyz, reach, 2 * half_width.max(), bright)
     offset = xyz[b] - xyz[a]
     return b[
