@@ -27,9 +27,9 @@ def test_faint_galaxies_are_unbiased_and_their_errors_honest(kind):
     assert rows["flux", "6 to 10"]["error"] < 0.18
     assert rows["flux", "above 10"]["error"] < 0.09
     assert rows["w20", "6 to 10"]["error"] < 0.14
-    for name in ("x", "y", "z", "flux", "w20"):
+    for name in ("x", "y", "z", "flux", "w20", "pa_kin"):
         covered = [rows[name, label]["covered"] for label in ("6 to 10", "above 10")]
-        assert 0.56 < np.mean(covered) < 0.82, name
+        assert 0.56 < np.mean(covered) < (0.78 if name == "pa_kin" else 0.82), name
 
 
 @pytest.mark.parametrize("channel_hz", [45e3, -45e3])

@@ -121,8 +121,10 @@ def _lines(
         columns[name] = middle, (high - low) / 2
     columns["minor"] = np.minimum(columns["minor"][0], columns["major"][0]), columns["minor"][1]
     columns["inclination"] = np.clip(value["inclination"], 0, np.pi / 2), error["inclination"]
-    columns["kinematic_angle"] = _direction(answers[:, views.KINEMATIC])
-    doubled, spread = _direction(answers[:, views.ELONGATION])
+    # On validation mocks its angles are better than it says, unless the source is very faint.
+    sureness = np.interp(peaks["snr"], [4.5, 6.5], [1.1, 1.5])[:, None]
+    columns["kinematic_angle"] = _direction(sureness * answers[:, views.KINEMATIC])
+    doubled, spread = _direction(sureness * answers[:, views.ELONGATION])
     columns["angle"] = doubled / 2, spread / 2
     return columns
 
