@@ -23,6 +23,7 @@ from typing import Any
 import numpy as np
 from astropy.table import QTable
 from PIL import Image
+from speed import find_command, measure
 
 import radiosift
 from radiosift.evaluate.scoring import score
@@ -54,7 +55,7 @@ def true_fluxes(catalogue: QTable, truth: QTable) -> dict[int, float]:
 
 def quality(options: argparse.Namespace) -> None:
     side = 256 if options.quick else 512
-    print("cube   format  ratio  error  true  false   kept  flux shift  search: wall s  CPU s")
+    print("cube   format  ratio  error  true  false   kept  flux shift  command, s")
     for kind in options.kinds.split(","):
         path = options.folder / f"{kind}_1{'_quick' * options.quick}.fits"
         if not path.exists():
@@ -67,11 +68,9 @@ def quality(options: argparse.Namespace) -> None:
             if copy != path:
                 done = compress(path, copy, overwrite=True, threads=options.threads)
                 ratio, error = done.ratio, done.error
-            runs = [
-                timed(lambda copy=copy: radiosift.find(copy, threads=options.threads).catalogue)
-                for _ in range(options.repeats)
-            ]
-            catalogue, wall, cpu = runs[0][0], *np.min([run[1:] for run in runs], axis=0)
+            threads = ["--threads", str(options.threads)] if options.threads else []
+            wall = measure(find_command(copy, *threads), options.repeats).wall
+            catalogue = QTable.read(copy.with_name("timed") / "catalogue.ecsv")
             fluxes = true_fluxes(catalogue, truth)
             original = original or fluxes
             shared = original.keys() & fluxes.keys()
@@ -79,7 +78,7 @@ def quality(options: argparse.Namespace) -> None:
             print(
                 f"{kind:<7}{suffix:<6}{ratio:>7.1f}{error:>7.3f}{len(fluxes):>6}"
                 f"{len(catalogue) - len(fluxes):>7}{len(shared) / len(original):>7.1%}"
-                f"{shift:>+12.2%}{wall:>16.2f}{cpu:>7.2f}",
+                f"{shift:>+12.2%}{wall:>12.2f}",
                 flush=True,
             )
 

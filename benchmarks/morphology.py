@@ -1,56 +1,51 @@
 """Train the shipped classifier, or test the MiraBest recipe."""
 
 import argparse
-import tempfile
 from pathlib import Path
 
 import morphology_data as data
 import numpy as np
+from morphology_simulated import write_galaxies
 
-from radiosift.evaluate.classes import validate_classifier
-from radiosift.morphology.classifier import Classifier
-from radiosift.morphology.sample import open_sample
-from radiosift.training.class_recipe import ClassRecipe
-from radiosift.training.classifier import train_classifier
+from radiosift import train_classifier, validate
+from radiosift.models.card import CARD
 
 CREDIT = (
     "RadioGalaxyDataset (Griese et al. 2023, MIT), with labels by Gendre et al., Capetti et al., "
     "Baldi et al., Proctor, and Miraghaei & Best; its 400 test sources are left out",
     "Its images are from the FIRST survey (Becker, White & Helfand 1995), and are for scholarly, "
     "educational and private non-commercial use",
-    "simulated-compact.npz holds 80 faint, unclipped sources from benchmarks/morphology_data.py",
+    "The simulated sources are from benchmarks/morphology.py",
 )
 
 
 def shipped(out, threads):
-    simulated = Path(tempfile.gettempdir(), "simulated-compact.npz")
-    np.savez(simulated, images=data.compact_sources(80, seed=0), labels=["compact"] * 80)
-    recipe = ClassRecipe(
-        inputs=(data.GALAXIES, simulated),
-        network="polar,residual",
-        members=5,
-        steps=1500,
-        credit=CREDIT,
+    """Work in progress is kept beside `out`, so the same command goes on after a stop."""
+    work = out.with_name(f"{out.name}-work")
+    work.mkdir(exist_ok=True)
+    galaxies, compact = work / "simulated-galaxies.npz", work / "simulated-compact.npz"
+    pretrained = work / "pretrained"
+    if not (pretrained / CARD).exists():
+        write_galaxies(galaxies, 24_000, seed=0)
+        np.savez(compact, images=data.compact_sources(80, seed=0), labels=["compact"] * 80)
+        networks = "polar,polar,residual,polar"
+        train_classifier(
+            pretrained, galaxies, network=networks, members=4, steps=2500, threads=threads
+        )
+    card = train_classifier(
+        out, [data.GALAXIES, compact], start=pretrained, members=8, credit=CREDIT, threads=threads
     )
-    print(train_classifier(out, threads=threads, **vars(recipe)).training)
-    simulated.unlink()
+    print(card.training)
 
 
 def mirabest(out, threads):
-    images = (Path(f"{data.MIRABEST}:flux"),)
-    accuracies = []
+    images, accuracies = f"{data.MIRABEST}:flux", []
     for seed in range(3):
-        recipe = ClassRecipe(
-            inputs=images,
-            where=("split=train", *data.CONFIDENT),
-            network="polar",
-            members=2,
-            steps=450,
-            seed=seed,
-        )
-        train_classifier(out / f"seed{seed}", threads=threads, **vars(recipe))
-        model, test = Classifier(out / f"seed{seed}"), ("split=test", *data.CONFIDENT)
-        accuracies.append(validate_classifier(model, open_sample(images), test, threads).accuracy)
+        model, taught = out / f"seed{seed}", ("split=train", *data.CONFIDENT)
+        options = {"network": "polar", "members": 2, "steps": 450, "seed": seed}
+        train_classifier(model, images, where=taught, threads=threads, **options)
+        scores = validate(model, images, where=("split=test", *data.CONFIDENT), threads=threads)
+        accuracies.append(scores.accuracy)
         print(f"Seed {seed}: {accuracies[-1]:.2%}", flush=True)
     print(f"Mean {np.mean(accuracies):.2%}, standard deviation {np.std(accuracies, ddof=1):.2%}")
 

@@ -11,6 +11,7 @@ from radiosift.errors import InputError
 from radiosift.io.opening import open_cube
 
 RUN_FILE, CATALOGUE_FILE, COMPONENTS_FILE = "run.json", "catalogue.ecsv", "components.ecsv"
+RUN_FORMAT = 1
 
 _BEAM = re.compile(r"(\S+) x (\S+) arcsec at (\S+) deg")
 
@@ -51,6 +52,8 @@ class Searched:
             raise InputError(
                 f"{folder / RUN_FILE} is damaged. Run `radiosift find` again."
             ) from None
+        if record.get("format_version", RUN_FORMAT) != RUN_FORMAT:
+            raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
         found = next((place for place in places if place and place.exists()), None)
         if found is None:
             raise InputError(

@@ -12,12 +12,11 @@ from radiosift.beam import Beam
 from radiosift.cube import Cube
 from radiosift.grid import Grid
 from radiosift.io.notes import Doubt
+from radiosift.io.results import RUN_FORMAT
 from radiosift.models.runtime import Model
 from radiosift.pipeline.request import Request
 from radiosift.pipeline.workers import Workers
 from radiosift.version import __version__
-
-FORMAT_VERSION = 1
 
 _LIBRARIES = ("numpy", "scipy", "astropy", "onnxruntime", "openvino", "torch", "distributed")
 
@@ -38,7 +37,7 @@ def run_record(
         changed = " and ".join(saved.changed)
         notes = [*notes, f"An unfinished run was not continued, because {changed} changed."]
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": RUN_FORMAT,
         "versions": {"radiosift": __version__, "python": platform.python_version()}
         | {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules},
         "mode": request.mode_for(cube),

@@ -24,7 +24,7 @@ from radiosift.training.class_recipe import AUTOENCODER, FIXMATCH, IMAGENET, SIA
 from radiosift.training.generative import Autoencoder, Gan
 from radiosift.training.loop import Job, Schedule, fit
 
-_RATE, _TUNING_RATE, _IMAGENET_RATE, _GAN_RATE = 0.015, 0.003, 0.001, 0.002
+_RATE, _TUNING_RATE, _IMAGENET_RATE, _GAN_RATE = 0.015, 0.005, 0.001, 0.002
 # Validation sets are small, so the check that did best is mostly luck. The last is kept.
 _SCHEDULE = Schedule(
     warm_up_steps=30, checks=6, weight_decay=0.25, momentum=0.9, keep_best=False, muon_kernels=True
