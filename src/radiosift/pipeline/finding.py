@@ -48,7 +48,8 @@ def find(
 
     Parameters
     ----------
-    source : path, HDU or Cube
+    source : path, HDU, SpectralCube or Cube
+        A file in any format that `open_cube` reads, or a cube or image in memory.
     beam, rest_frequency : str or Quantity, optional
         What the file lacks or has wrong; see `open_cube`.
     noise : path, number or Quantity, optional
