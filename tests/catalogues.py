@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from radiosift.io.tables import column
+from radiosift.io.tables import column, read_table
+from radiosift.io.verdicts import parse_verdicts, table_path
 
 
 def assert_same(found, expected):
@@ -13,3 +14,8 @@ def assert_same(found, expected):
         np.testing.assert_array_equal(found[name], expected[name])
     for name in ("x", "y", "z", "probability", "snr", "flux", "flux_err", "w20", "rms"):
         np.testing.assert_allclose(column(found, name), column(expected, name), rtol=1e-3)
+
+
+def read_verdicts(path):
+    """From a table, or from the one in a folder."""
+    return parse_verdicts(read_table(table_path(path)), table_path(path))

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 from astropy.table import QTable
+from catalogues import read_verdicts
 from hypothesis import given
 from hypothesis import strategies as st
 from oddities import kinds, write_cutouts
@@ -25,7 +26,7 @@ from radiosift.cli import main
 from radiosift.evaluate.labels import open_labelled
 from radiosift.evaluate.validation import compare
 from radiosift.io.verdict_places import match_verdicts, place_verdict
-from radiosift.io.verdicts import FILE_NAME, HEADER, Verdict, read_verdicts
+from radiosift.io.verdicts import FILE_NAME, HEADER, Verdict
 from radiosift.morphology.ranking.collection import Collection
 from radiosift.review.ledger import ConflictError, Ledger
 from radiosift.review.server import Server

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import pytest
+from catalogues import read_verdicts
 from oddities import write_cutouts
-
-from radiosift.io.verdicts import read_verdicts
 
 pytest.importorskip("selenium")
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.io import fits
+from catalogues import read_verdicts
 from radio_galaxies import BLOBS, galaxy
 
 import radiosift
 from radiosift.cli import main
 from radiosift.io.cutout_files import Cutout
-from radiosift.io.verdicts import read_verdicts
 from radiosift.models.card import SHIPPED, ModelCard
 from radiosift.morphology.classifier import Classifier
 from radiosift.morphology.pictures import standard_picture

@@ -12,7 +12,7 @@ from astropy import units as u
 from astropy.table import QTable
 
 from radiosift.errors import InputError
-from radiosift.io.tables import column, read_table, text_cells
+from radiosift.io.tables import column, text_cells
 
 FILE_NAME = "verdicts.ecsv"
 FORMAT, FORMAT_VERSION = "radiosift verdicts", 1
@@ -104,12 +104,6 @@ class Verdict:
 def is_verdicts(table: QTable) -> bool:
     """Whether `review` wrote this table. A copy as CSV has lost its metadata, but still counts."""
     return table.meta.get("format") == FORMAT or set(_COLUMNS) <= set(table.colnames)
-
-
-def read_verdicts(path: str | os.PathLike[str]) -> list[Verdict]:
-    """From a table, or from the one in a folder."""
-    path = table_path(path)
-    return parse_verdicts(read_table(path), path)
 
 
 def table_path(path: str | os.PathLike[str]) -> Path:
