@@ -53,7 +53,8 @@ class Field:
             if np.isfinite(self._boxes[index]).all():
                 x0, x1, y0, y1 = map(int, self._boxes[index] - [left, left, bottom, bottom])
                 box = slice(max(y0, 0), y1 + 1), slice(max(x0, 0), x1 + 1)
-                share = self._blends and self._blends.share(index, (left, bottom), len(pixels))
+            if self._blends:
+                share = self._blends.share(index, (left, bottom), len(pixels))
         return Cutout(
             pixels=pixels, pixel_matrix=self._matrix, beam=self._cube.beam, box=box, share=share
         )
