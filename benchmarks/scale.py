@@ -13,7 +13,7 @@ from astropy.io import fits
 from astropy.table import QTable
 from speed import find_command, measure, reading_seconds
 
-from radiosift.evaluate.matching import depth, match
+from radiosift.evaluate.matching import depth, match, places
 from radiosift.models import views
 from radiosift.models.devices import gpus, installed
 from radiosift.models.runtime import Model
@@ -23,10 +23,6 @@ SIDE = 1024
 # 30 GiB, with planes nearly as wide as a survey's, which is the hard case for reading by tiles.
 MOSAIC_TILES, MOSAIC_CHANNELS = 4, 480
 CATALOGUE = ("--products", "catalogue")
-
-
-def places(table):
-    return np.column_stack([table[axis] for axis in "xyz"])
 
 
 def last_catalogue(case):

@@ -13,7 +13,7 @@ from astropy.table import Table
 from mocks import CLEAN_KINDS, Case
 
 from radiosift import open_cube
-from radiosift.evaluate.matching import depth, match
+from radiosift.evaluate.matching import depth, match, places
 from radiosift.simulate import preset
 
 
@@ -127,7 +127,7 @@ def depth_of(case: Case, setting: Setting, cut: tuple[float, str]) -> int:
 
 
 def _depth(rows: Table, case: Case) -> int:
-    return depth(match(np.column_stack([rows[axis] for axis in "xyz"]), case.truth) >= 0)
+    return depth(match(places(rows), case.truth) >= 0)
 
 
 def tune(cases: list[Case]) -> tuple[Setting, tuple[float, str]]:
