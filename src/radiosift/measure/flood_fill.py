@@ -53,7 +53,7 @@ class Flooded:
 def flood_sources(sources: np.ndarray, components: np.ndarray, noise: ImageNoise) -> Flooded:
     """Read the image once, in strips. The arrays are of `gaussians.SOURCE` and `COMPONENT`."""
     owners, count = components["source"], len(components)
-    claims = Claims(components, np.append(sources["kind"], 0)[owners] == Kind.EXTENDED, noise)
+    claims = Claims(components, np.append(sources["kind"], [0])[owners] == Kind.EXTENDED, noise)
     sums, areas, peaks = np.zeros((3, count))
     runs = [np.zeros(0, RUN)]
     for strip in claims:

@@ -67,7 +67,7 @@ def _peaks(picture: np.ndarray) -> np.ndarray:
     axis = np.exp(0.5j * np.angle(np.sum(values * (places / np.abs(places)) ** 2)))
     sides, headings = [], []
     for side in ((places / axis).real > 0, (places / axis).real <= 0):
-        light, where = np.append(values[side], 1e-3), np.append(places[side], 1)
+        light, where = np.append(values[side], [1e-3]), np.append(places[side], [1])
         reach = np.quantile(np.abs(where), 0.9)
         headings.append(light @ where)
         ratio = abs(where[light.argmax()]) / reach

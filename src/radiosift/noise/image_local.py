@@ -153,7 +153,7 @@ def _slope(blocks: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """Per cell, along y and x: the median over pairs of blocks a few apart."""
     blocks = np.where(usable, blocks, np.nan)
     steps = [(each[3:] - each[:-3]).ravel() / (3 * _BLOCK) for each in (blocks, blocks.T)]
-    return np.nan_to_num([median_present(np.append(each, np.nan)) for each in steps])
+    return np.nan_to_num([median_present(np.append(each, [np.nan])) for each in steps])
 
 
 def _mean(totals: np.ndarray, counts: np.ndarray, width: float, otherwise: float) -> np.ndarray:

@@ -128,7 +128,7 @@ class _Coverage:
 def _read(grid: Grid, window: Window) -> np.ndarray:
     (image,) = grid.read(window)
     sample = image[::7, ::7]
-    low, middle, high = np.percentile(np.append(sample[sample != 0], 0), [16, 50, 84])
+    low, middle, high = np.percentile(np.append(sample[sample != 0], [0]), [16, 50, 84])
     if abs(middle) > (high - low) / 2:
         # Resampling rings at every edge, in proportion to the background.
         (cover,) = replace(grid, cube=replace(grid.cube, store=_Coverage(grid.cube))).read(window)
