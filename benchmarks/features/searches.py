@@ -1,4 +1,4 @@
-"""The options of `find` that take paths of their own, `classify`, and `train classifier`."""
+"""The options of `find` that take paths of their own, and `classify`."""
 
 import numpy as np
 from astropy.io import fits
@@ -55,5 +55,3 @@ def cases(work, scale):
         sizes["image"],
         "classify image_sources -o out/c.ecsv --report",
     )
-    yield Case("validate classifier", size, "validate classifier cutouts")
-    yield Case("train classifier, 50 steps", size, "train classifier out/mine cutouts --steps 50")

@@ -6,12 +6,14 @@ three times the noise, and one at the source's peak, so it holds no absolute flu
 
 import enum
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from radiosift.beam import Beam
 from radiosift.io.cutout_files import Cutout
 
 SIDE = 144
@@ -31,6 +33,8 @@ _FILLED_SHARE = 0.8
 _RADIUS = np.hypot(*np.indices((SIDE, SIDE), np.float32) - (SIDE - 1) / 2)
 _NEARNESS = np.exp(-0.5 * (_RADIUS / 45) ** 2)
 _CORE = (slice(SIDE // 2 - 3, SIDE // 2 + 3),) * 2
+_BORDER = np.flatnonzero(np.pad(np.zeros((SIDE - 2, SIDE - 2)), 1, constant_values=1))
+_UNCHANGED = np.eye(2)
 _NEIGHBOURS = np.ones((3, 3), bool)
 
 
@@ -70,13 +74,12 @@ def standard_picture(cutout: Cutout) -> Picture:
             for edge in (part.start, part.stop)
         )
         steps = steps * max(1, reach / _step(steps) / (_FILLED_SHARE * SIDE / 2))
-    resampled = _resampled(above, steps)
-    if (resampled * _NEARNESS).max() < (_SEED_RMS - _FLOOR_RMS) * rms:
+    pixels, peak, overflows = _cleaned(_resampled(above, steps), rms)
+    if peak < (_SEED_RMS - _FLOOR_RMS) * rms:
         doubts |= Doubt.FAINT
-    pixels, overflows = _cleaned(resampled, rms)
     while overflows and _step(steps) * SIDE * 1.1 < max(above.shape):
         steps = steps * min(2, max(above.shape) / SIDE / _step(steps))
-        pixels, overflows = _cleaned(_resampled(above, steps), rms)
+        pixels, _, overflows = _cleaned(_resampled(above, steps), rms)
     return Picture(pixels, doubts if pixels.any() else doubts | Doubt.EMPTY)
 
 
@@ -110,14 +113,15 @@ def _steps(cutout: Cutout) -> np.ndarray:
     """The matrix that turns a step in the picture into one in the cut-out, both as (x, y)."""
     pixel, (finest, coarsest) = cutout.pixel_arcsec, _FIRST_PIXEL_ARCSEC
     if cutout.pixel_matrix is None or pixel is None:
-        return np.eye(2)
-    if cutout.beam is not None:
-        beam = cutout.beam.matrix
-    else:
-        width = FIRST_BEAM_ARCSEC if finest < pixel < coarsest else BEAM_PIX * pixel
-        beam = np.eye(2) * (width / 3600) ** 2
-    to_pixels = np.linalg.inv(cutout.pixel_matrix)
-    ellipse = to_pixels @ beam @ to_pixels.T / BEAM_PIX**2
+        return _UNCHANGED
+    width = (FIRST_BEAM_ARCSEC if finest < pixel < coarsest else BEAM_PIX * pixel) / 3600
+    return _stretch(cutout.beam or Beam(width, width), *cutout.pixel_matrix.ravel().tolist())
+
+
+@lru_cache(64)
+def _stretch(beam: Beam, *pixel_matrix: float) -> np.ndarray:
+    to_pixels = np.linalg.inv(np.reshape(pixel_matrix, (2, 2)))
+    ellipse = to_pixels @ beam.matrix @ to_pixels.T / BEAM_PIX**2
     area = math.sqrt(np.linalg.det(ellipse))
     # The symmetric square root, which stretches and does not turn.
     return (ellipse + area * np.eye(2)) / math.sqrt(np.trace(ellipse) + 2 * area)
@@ -128,11 +132,12 @@ def _step(steps: np.ndarray) -> float:
 
 
 def _resampled(pixels: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    image = Image.fromarray(pixels)
-    size = np.array(image.size)
-    if np.abs(steps - np.eye(2)).max() < 0.01:
-        left, bottom = ((size - SIDE) // 2).tolist()
-        return np.array(image.crop((left, bottom, left + SIDE, bottom + SIDE)))
+    if np.abs(steps - _UNCHANGED).max() < 0.01:
+        if lacking := max(SIDE - min(pixels.shape), 0):
+            pixels = np.pad(pixels, lacking)
+        bottom, left = ((length - SIDE) // 2 for length in pixels.shape)
+        return pixels[bottom : bottom + SIDE, left : left + SIDE]
+    image, size = Image.fromarray(pixels), np.array(pixels.shape[::-1])
     factor = int(np.clip(_step(steps) / 1.4, 1, size.max()))
     corner = size / 2 - steps @ np.full(2, SIDE / 2)
     affine = (np.column_stack([steps, corner]) / factor).ravel().tolist()
@@ -143,11 +148,11 @@ def _resampled(pixels: np.ndarray, steps: np.ndarray) -> np.ndarray:
     )
 
 
-def _cleaned(pixels: np.ndarray, rms: float) -> tuple[np.ndarray, bool]:
-    """Scaled, without specks of noise; and whether the central source runs off the picture."""
-    peak = (pixels * _NEARNESS).max()
+def _cleaned(pixels: np.ndarray, rms: float) -> tuple[np.ndarray, float, bool]:
+    """Scaled, without specks of noise; the peak; and whether the central source runs off it."""
+    peak = float((pixels * _NEARNESS).max())
     if not peak > 0:
-        return np.zeros_like(pixels), False
+        return np.zeros_like(pixels), peak, False
     islands, count = ndimage.label(pixels > peak * _FAINTEST, _NEIGHBOURS)
     lit = np.flatnonzero(islands > 0)
     owners, values = islands.ravel()[lit], pixels.ravel()[lit]
@@ -159,9 +164,9 @@ def _cleaned(pixels: np.ndarray, rms: float) -> tuple[np.ndarray, bool]:
     kept = (central | (seeded & large))[owners]
     lit, values, pixels = lit[kept], values[kept], np.zeros((SIDE, SIDE), np.float32)
     if len(lit):
-        peak = (values * _NEARNESS.ravel()[lit]).max()
-        pixels.ravel()[lit] = np.minimum(values / peak, _BRIGHTEST_NEIGHBOUR)
-    return pixels, bool(central[islands[[0, -1]]].any() or central[islands[:, [0, -1]]].any())
+        scale = (values * _NEARNESS.ravel()[lit]).max()
+        pixels.ravel()[lit] = np.minimum(values / scale, _BRIGHTEST_NEIGHBOUR)
+    return pixels, peak, bool(central[islands.ravel()[_BORDER]].any())
 
 
 def _only_box(pixels: np.ndarray, box: tuple[slice, slice], margin: int) -> np.ndarray:

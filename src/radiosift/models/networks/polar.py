@@ -1,4 +1,7 @@
-"""A network on rings and spokes, in which turning a source only slides its maps round."""
+"""A network on spokes and rings, in which turning a source only slides its maps round.
+
+Spokes are the rows, since runtimes join rows far more quickly than columns.
+"""
 
 import math
 
@@ -18,8 +21,8 @@ class _Unroll(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        radii = torch.linspace(0.03, 0.97, _RINGS)[:, None, None]
-        angles = (torch.arange(_SPOKES) + 0.5) * 2 * math.pi / _SPOKES
+        radii = torch.linspace(0.03, 0.97, _RINGS)[:, None]
+        angles = (torch.arange(_SPOKES)[:, None] + 0.5) * 2 * math.pi / _SPOKES
         places = radii * torch.stack([angles.cos(), angles.sin()], dim=-1)
         self.register_buffer("places", places, persistent=False)
 
@@ -31,15 +34,15 @@ class _Unroll(nn.Module):
 
 class _Wrap(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
-        return torch.cat([maps[..., -1:], maps, maps[..., :1]], dim=-1)
+        return torch.cat([maps[:, :, -1:], maps, maps[:, :, :1]], dim=2)
 
 
 class _Opposite(nn.Module):
     """Put each direction beside the opposite one: a straight source has a lobe in both."""
 
     def forward(self, maps: Tensor) -> Tensor:
-        near, far = maps.chunk(2, dim=-1)
-        return torch.cat([maps, torch.cat([far, near], dim=-1)], dim=1)
+        near, far = maps.chunk(2, dim=2)
+        return torch.cat([maps, torch.cat([far, near], dim=2)], dim=1)
 
 
 class _Strongest(nn.Module):
@@ -49,18 +52,18 @@ class _Strongest(nn.Module):
 
 def polar(norm: bool) -> nn.Module:
     def ring(before: int, after: int, size: int = 3, stride: Size = 1) -> nn.Module:
-        return nn.Sequential(_Wrap(), convolution(before, after, norm, size, stride, (1, 0)))
+        return nn.Sequential(_Wrap(), convolution(before, after, norm, size, stride, (0, 1)))
 
     return nn.Sequential(
         _Unroll(),
         ring(CHANNELS, _WIDTH, 4, 2),
         Residual(ring(_WIDTH, _WIDTH)),
-        ring(_WIDTH, 2 * _WIDTH, 3, (2, 1)),
+        ring(_WIDTH, 2 * _WIDTH, 3, (1, 2)),
         Residual(ring(2 * _WIDTH, 2 * _WIDTH)),
         ring(2 * _WIDTH, 2 * _WIDTH, 4, 2),
         _Opposite(),
-        convolution(4 * _WIDTH, 4 * _WIDTH, norm, (_RINGS // 8, 1), padding=0),
+        convolution(4 * _WIDTH, 4 * _WIDTH, norm, (1, _RINGS // 8), padding=0),
         _Wrap(),
-        convolution(4 * _WIDTH, 4 * _WIDTH, norm, (1, 3), padding=0),
+        convolution(4 * _WIDTH, 4 * _WIDTH, norm, (3, 1), padding=0),
         _Strongest(),
     )
