@@ -133,7 +133,8 @@ def beyond_memory(case, _):
         )
 
 
-PARTS = {"runtimes": runtimes, "cores": cores, "sofia": peer, "30GiB": beyond_memory}
+# The runtimes come last, since loading them here would count in every later child's memory.
+PARTS = {"cores": cores, "30GiB": beyond_memory, "sofia": peer, "runtimes": runtimes}
 
 
 def main():
@@ -143,8 +144,9 @@ def main():
     parser.add_argument("--repeats", type=int, default=2)
     options = parser.parse_args()
     case = mocks.stored(preset("ska", (SIDE,) * 3, seed=1), "ska", options.work / "ska_4GiB.fits")
-    for part in options.parts:
-        PARTS[part](case, options.repeats)
+    for name, part in PARTS.items():
+        if name in options.parts:
+            part(case, options.repeats)
 
 
 if __name__ == "__main__":
