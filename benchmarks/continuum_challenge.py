@@ -13,11 +13,11 @@ from continuum_peers import AEGEAN, BDSF
 from mocks import data_folder
 
 import radiosift
+from radiosift.core.windows import whole
 from radiosift.evaluate import sdc1
 from radiosift.evaluate.scoring import challenge_table
 from radiosift.evaluate.sdc1_format import to_challenge
 from radiosift.io.overlay import Overlay
-from radiosift.windows import whole
 
 _FLAT = {"thresh": "hard", "rms_map": False, "mean_map": "const"}
 _MAPPED = {"thresh": "hard", "rms_map": True, "mean_map": "zero", "minpix_isl": 4, "group_tol": 0.1}
@@ -87,12 +87,17 @@ def main():
     entries = dict(peer_entries(image, primary_beam, truth, options.work))
     if not options.only_peers:
         entries["radiosift"] = radiosift.find(image, primary_beam=primary_beam).catalogue
-    verdicts = official_scores([(entry, truth) for entry in entries.values()])
-    if verdicts is None:
+    component_scores = official_scores([(entry, truth) for entry in entries.values()])
+    if component_scores is None:
         print("Skipping the official scorer: RADIOSIFT_SDC_PYTHON is not set.")
     for number, (name, entry) in enumerate(entries.items()):
         print(
-            f"\n{name}" + (f"\nOfficial score: {verdicts[number]['value']:.2f}" if verdicts else "")
+            f"\n{name}"
+            + (
+                f"\nOfficial score: {component_scores[number]['value']:.2f}"
+                if component_scores
+                else ""
+            )
         )
         print(sdc1.score(entry, truth))
 

@@ -21,7 +21,7 @@ from torch import nn
 from torch.nn import functional
 
 import radiosift
-from radiosift.beam import gaussian_area
+from radiosift.core.beam import gaussian_area
 from radiosift.evaluate.image_scoring import LOBED, score_image
 from radiosift.simulate.continuum import image_preset, read_first, read_radio_galaxies, varied_image
 from radiosift.training.loop import Job, Schedule, fit

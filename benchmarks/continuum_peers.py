@@ -15,7 +15,7 @@ from astropy import units as u
 from astropy.table import QTable, Table
 
 from radiosift import open_cube
-from radiosift.beam import Beam
+from radiosift.core.beam import Beam
 
 _BDSF_SCRIPT = """
 import json, sys, bdsf

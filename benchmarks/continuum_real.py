@@ -11,7 +11,7 @@ from mocks import data_folder
 from scipy.optimize import linear_sum_assignment
 
 import radiosift
-from radiosift.io.tables import column
+from radiosift.io.tables.reading import column
 
 LOTSS_BEAM_ARCSEC = 6.0
 OPTIONS = {"wsrt_abell2255": {"beam": "54arcsec"}}
@@ -28,7 +28,10 @@ def compare_with_lotss(rows, survey):
     ratio = np.median(column(rows, "flux", u.Jy)[mine] / column(survey, "Total_flux", u.Jy)[theirs])
     print(f"LoTSS: {len(theirs)} of {len(survey)} rows recovered; median flux ratio {ratio:.3f}")
     for row in np.setdiff1d(np.arange(len(survey)), theirs):
-        name, snr = survey["Source_Name"][row], survey["Peak_flux"][row] / survey["Isl_rms"][row]
+        name, snr = (
+            survey["Source_Name"][row],
+            survey["Peak_flux"][row] / survey["Isl_rms"][row],
+        )
         print(
             f"  missed {name}, {snr:.1f} sigma; the nearest row is {gaps[row].min():.1f} radii off"
         )

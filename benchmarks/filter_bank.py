@@ -6,12 +6,12 @@ import numpy as np
 from mocks import Case
 
 import radiosift
+from radiosift.core.grid import BEAM_PIX, Grid
+from radiosift.core.windows import whole
 from radiosift.evaluate.matching import depth, match
-from radiosift.grid import BEAM_PIX, Grid
-from radiosift.noise.band import measure_band, split_channels
-from radiosift.pipeline.tiles import Tile, split_sky
-from radiosift.pyramid import KERNEL_FWHM
-from radiosift.windows import whole
+from radiosift.line.detect.tiles import Tile, split_sky
+from radiosift.line.noise.chunk import measure_chunk, split_channels
+from radiosift.line.pyramid import KERNEL_FWHM
 
 # The column to rank by, and how far a peak silences others, in beams and in grid channels.
 SWEEP = tuple(itertools.product(("snr", "margin"), (1.5, 2.5, 4.0), (12, 20, 32)))
@@ -23,7 +23,7 @@ def peaks(case: Case) -> tuple[np.ndarray, Grid]:
     channels, y, x = whole(grid.shape)
     found = []
     for core, span in split_channels(channels):
-        field = Tile(grid, measure_band(grid, core, (span, y, x)), y, x)
+        field = Tile(grid, measure_chunk(grid, core, (span, y, x)), y, x)
         found += [tile.own_peaks(tile.read()[0]) for tile in split_sky(field, 1)]
     found = np.concatenate(found)
     return found[found["sign"] > 0], grid

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 import radiosift
-from radiosift.io.table_writing import plain_values
+from radiosift.io.tables.writing import plain_values
 from radiosift.simulate.continuum import image_preset
 
 SEEDS = (81, 82, 83)

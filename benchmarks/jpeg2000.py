@@ -26,11 +26,11 @@ from PIL import Image
 from speed import find_command, measure
 
 import radiosift
+from radiosift.core.grid import Grid
+from radiosift.core.threads import available_cores
 from radiosift.evaluate.scoring import score
-from radiosift.grid import Grid
 from radiosift.io.compressing import compress
-from radiosift.io.tables import column
-from radiosift.io.threads import available_cores
+from radiosift.io.tables.reading import column
 from radiosift.jpeg2000 import boxes, markers
 from radiosift.jpeg2000.codestream import Codestream
 from radiosift.jpeg2000.markers import Marker, pack_segment

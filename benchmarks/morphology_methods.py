@@ -19,9 +19,9 @@ from radiosift.evaluate.classes import class_indices
 from radiosift.models.card import GRAPH
 from radiosift.models.networks.trunks import TRUNKS
 from radiosift.morphology.classifier import FEATURE_MODELS, Classifier
-from radiosift.training.class_network import NetworkTraining
-from radiosift.training.class_recipe import ClassRecipe
-from radiosift.training.classifier import train_classifier
+from radiosift.training.classifier.network import NetworkTraining
+from radiosift.training.classifier.recipe import ClassRecipe
+from radiosift.training.classifier.train import train_classifier
 from radiosift.training.options import USUAL_AUGMENTATION
 
 FLUX, FIRST, NVSS = (

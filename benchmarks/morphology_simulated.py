@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from radiosift.core.sampling import FWHM_PER_SIGMA
 from radiosift.morphology.pictures import BEAM_PIX, SIDE
-from radiosift.sampling import FWHM_PER_SIGMA
 
 SHARES = {"FRI": 0.33, "FRII": 0.3, "compact": 0.07, "bent": 0.3}
 CLASSES = list(SHARES)

@@ -13,9 +13,9 @@ from radiosift.evaluate.classes import class_indices
 from radiosift.morphology.classifier import standardised
 from radiosift.morphology.sample import open_sample
 from radiosift.morphology.selecting import labelled_rows, meets
-from radiosift.training.class_examples import read_examples
-from radiosift.training.class_network import NetworkTraining
-from radiosift.training.class_recipe import AUTOENCODER, FIXMATCH, SUPERVISED, ClassRecipe
+from radiosift.training.classifier.examples import read_examples
+from radiosift.training.classifier.network import NetworkTraining
+from radiosift.training.classifier.recipe import AUTOENCODER, FIXMATCH, SUPERVISED, ClassRecipe
 from radiosift.training.loop import fit
 from radiosift.training.options import SCRATCH
 

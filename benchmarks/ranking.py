@@ -16,12 +16,12 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from radiosift.cli import main
-from radiosift.morphology.ranking.collection import Collection
-from radiosift.morphology.ranking.features import describe
-from radiosift.morphology.ranking.learning import learn
-from radiosift.morphology.ranking.space import Space
-from radiosift.review.ledger import Ledger
+from radiosift.ranking.collection import Collection
+from radiosift.ranking.features import describe
+from radiosift.ranking.learning import learn
+from radiosift.ranking.space import Space
 from radiosift.review.session import Session
+from radiosift.review.verdict_store import VerdictStore
 
 INTERESTING, VERDICTS, RUNS, FOLDS = 4, 100, 10, 10
 
@@ -64,12 +64,17 @@ def simulate_reviews(work: Path, truth: np.ndarray) -> list[int]:
         order = np.random.default_rng(run).permutation(len(whole))
         collection, folder = whole.only(order), work / f"review_{run}"
         folder.mkdir()
-        session, row = Session(collection, Space(values[order]), Ledger(folder, collection)), 0
+        session, row = (
+            Session(collection, Space(values[order]), VerdictStore(folder, collection)),
+            0,
+        )
         for _ in range(VERDICTS):
             score = int(truth[int(Path(collection.cutouts.names[row]).stem)])
             session.judge(row, {"score": max(score, 1)}, {"score": 0})
             (row,) = session.upcoming("teaching", 1, patience_s=None)
-        found.append(sum(each.score >= INTERESTING for each in session.ledger.by_row.values()))
+        found.append(
+            sum(each.score >= INTERESTING for each in session.verdict_store.by_row.values())
+        )
         session.close()
     return found
 

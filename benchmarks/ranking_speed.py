@@ -14,7 +14,7 @@ import numpy as np
 from mocks import data_folder
 from PIL import Image
 
-from radiosift.io.verdicts import FILE_NAME, HEADER, Verdict
+from radiosift.io.tables.verdicts import FILE_NAME, HEADER, Verdict
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browsing import Browser, reviewing

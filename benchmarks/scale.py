@@ -14,7 +14,7 @@ from astropy.table import QTable
 from speed import find_command, measure, reading_seconds
 
 from radiosift.evaluate.matching import depth, match, places
-from radiosift.models import views
+from radiosift.models import line_layout as layout
 from radiosift.models.devices import gpus, installed
 from radiosift.models.runtime import Model
 from radiosift.simulate import preset
@@ -31,8 +31,8 @@ def last_catalogue(case):
 
 def network_microseconds(device):
     model, rng = Model(device=device), np.random.default_rng(0)
-    view = rng.standard_normal((model.batch, views.CHANNELS, views.FEATURES), np.float32)
-    context, times = np.zeros((model.batch, len(views.CONTEXT)), np.float32), []
+    view = rng.standard_normal((model.batch, layout.CHANNELS, layout.FEATURES), np.float32)
+    context, times = np.zeros((model.batch, len(layout.CONTEXT)), np.float32), []
     for _ in range(100):
         started = time.perf_counter()
         model(view, context)

@@ -18,13 +18,13 @@ from mocks import Case, data_folder, stored
 from scipy import ndimage
 
 import radiosift
+from radiosift.core.sampling import FWHM_PER_SIGMA
+from radiosift.core.spectral_axis import C_KMS
 from radiosift.evaluate import sdc2
 from radiosift.evaluate.sdc2_format import to_challenge
-from radiosift.io.tables import column
-from radiosift.sampling import FWHM_PER_SIGMA
+from radiosift.io.tables.reading import column
 from radiosift.simulate import PRESETS, Mock, Population
 from radiosift.simulate.population import read_catalogue
-from radiosift.spectral import C_KMS
 
 GALAXIES, CHANNELS = 3000, 2048
 BRIGHT_SHARE, BRIGHT_SNR = 0.15, 6.0

@@ -24,7 +24,7 @@ raises `radiosift.InputError`. Later versions keep what the docs name; the rest 
 TYPES = {
     "Result": "catalogue components run cube write moment spectrum",
     "Cube": "shape sky spectral unit beam repairs labels levels layers read",
-    "pipeline.classifying.Classes": "table write write_page",
+    "api.classify.Classes": "table write write_page",
     "Ranking": "table notes write",
     "evaluate.selection.Completeness": "predict flux_at write",
     "evaluate.study.Study": "table write",

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from radiosift.io.tables import column, read_table
-from radiosift.io.verdicts import parse_verdicts, table_path
+from radiosift.io.tables.reading import column, read_table
+from radiosift.io.tables.verdicts import parse_verdicts, table_path
 
 
 def assert_same(found, expected):

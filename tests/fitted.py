@@ -6,17 +6,14 @@ import numpy as np
 from astropy.io import fits
 
 import radiosift
-from radiosift.cube import ArrayStore
-from radiosift.gaussians import (
-    COMPONENT,
-    SOURCE,
-    Kind,
-    add_gaussians,
-    peak_of,
-    shape_axes,
-    shape_matrices,
-)
-from radiosift.noise.image_maps import ImageNoise
+from radiosift.continuum.measure.sources import measure_sources
+from radiosift.continuum.noise.maps import ImageNoise
+from radiosift.continuum.records import COMPONENT, SOURCE
+from radiosift.continuum.search import ImageSearch
+from radiosift.core.cube import ArrayStore
+from radiosift.core.gaussians import add_gaussians, peak_of, shape_axes, shape_matrices
+from radiosift.models.continuum_layout import Kind
+from radiosift.products.columns import explain_masking
 
 RMS = 1e-4
 PIXEL_ARCSEC = 1.5
@@ -30,10 +27,10 @@ def gaussians(x, y, snr, major=0.0, minor=None, angle=0.0, source=None, beam_pix
     rows["minor"] = major if minor is None else minor
     beam = beam_pix**2 * np.eye(2)
     rows["snr"], rows["peak"], rows["rms"] = np.abs(snr), np.multiply(snr, RMS), RMS
-    rows["total"] = rows["peak"] / peak_of(1, shape_matrices(rows) + beam, beam)
+    rows["integrated_flux"] = rows["peak"] / peak_of(1, shape_matrices(rows) + beam, beam)
     for name in ("x", "y", "major", "minor", "angle"):
         rows[f"{name}_err"] = 0.1
-    rows["total_err"], rows["probability"] = RMS, 0.99
+    rows["integrated_flux_err"], rows["probability"] = RMS, 0.99
     rows["kind"] = rows["major"] > 2 * beam_pix
     rows["source"] = np.arange(len(x)) if source is None else source
     return rows
@@ -48,8 +45,10 @@ def joined(components):
         rows[name][owners] = parts[name]
     rows["components"] = np.bincount(owners)
     several = rows["components"] > 1
-    total = np.bincount(owners, parts["total"])
-    share = np.where(several[owners], parts["total"], 0) / np.where(several, total, 1)[owners]
+    total = np.bincount(owners, parts["integrated_flux"])
+    share = (
+        np.where(several[owners], parts["integrated_flux"], 0) / np.where(several, total, 1)[owners]
+    )
     for axis in "xy":
         rows[axis][several] = np.bincount(owners, share * parts[axis])[several]
     offsets = np.column_stack([parts[axis] - rows[axis][owners] for axis in "xy"])
@@ -58,7 +57,11 @@ def joined(components):
     np.add.at(moments, owners, share[:, None, None] * spread)
     for name, values in zip(("major", "minor", "angle"), shape_axes(moments), strict=True):
         rows[name][several] = values[several]
-    rows["total"], rows["extent"], rows["kind"][several] = total, rows["major"], Kind.EXTENDED
+    rows["integrated_flux"], rows["extent"], rows["kind"][several] = (
+        total,
+        rows["major"],
+        Kind.EXTENDED,
+    )
     return rows
 
 
@@ -73,9 +76,9 @@ def correlated_noise(shape, beam_pix, seed):
 
 def drawn(components, shape, beam_pix=BEAM_PIX):
     image, beam = np.zeros(shape, np.float32), beam_pix**2 * np.eye(2)
-    rows = components[np.isfinite(components["total"] + components["major"])]
+    rows = components[np.isfinite(components["integrated_flux"] + components["major"])]
     ellipses, xy = shape_matrices(rows) + beam, np.column_stack([rows["x"], rows["y"]])
-    add_gaussians(image, xy, peak_of(rows["total"], ellipses, beam), ellipses, RMS / 1e4)
+    add_gaussians(image, xy, peak_of(rows["integrated_flux"], ellipses, beam), ellipses, RMS / 1e4)
     return image
 
 
@@ -137,4 +140,10 @@ class Field:
             "expected_false": 0.01 * len(sources),
             "seconds": {},
         }
-        return radiosift.Result.of_image(sources, self.components, self.maps(cube), chances, run)
+        noise = self.maps(cube)
+        run["notes"] = explain_masking(noise.cube)
+        found = measure_sources(sources, self.components, noise)
+        search = ImageSearch(
+            sources=found, candidates=chances, noise=noise, model=None, details={}, notes=[]
+        )
+        return radiosift.Result.of_image(search, run)

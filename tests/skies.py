@@ -3,6 +3,8 @@
 import numpy as np
 from astropy import units as u
 
+from radiosift.io.region import parse_region
+from radiosift.line.detect.scan import Scan, standard_grid
 from radiosift.simulate import Mock, Telescope
 from radiosift.simulate.galaxies import disc
 from radiosift.simulate.population import Galaxy
@@ -30,3 +32,8 @@ def sky(*galaxies, shape=(128, 96, 96), telescope=TELESCOPE, **options):
 
 def positions(table):
     return np.column_stack([table[axis] for axis in "xyz"])
+
+
+def scan_of(cube):
+    """The whole of a cube, on its standard grid."""
+    return Scan(grid=standard_grid(cube), region=parse_region(None, cube))

@@ -12,12 +12,12 @@ from radio_galaxies import BLOBS, galaxy
 
 import radiosift
 from radiosift.cli import main
-from radiosift.io.cutout_files import Cutout
+from radiosift.io.formats.cutout_files import Cutout
 from radiosift.models.card import SHIPPED, ModelCard
 from radiosift.morphology.classifier import Classifier
 from radiosift.morphology.pictures import standard_picture
-from radiosift.morphology.ranking.collection import Collection
 from radiosift.products.continuum.shapelets import rebuild_shapelets
+from radiosift.ranking.collection import Collection
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/expected.json"))
 
@@ -104,9 +104,9 @@ def test_commands_take_it(release, monkeypatch):
 
 def test_a_stored_classifier_can_be_fine_tuned(release):
     torch = pytest.importorskip("torch")
-    from radiosift.training.class_examples import read_examples
-    from radiosift.training.class_network import NetworkTraining
-    from radiosift.training.class_recipe import ClassRecipe
+    from radiosift.training.classifier.examples import read_examples
+    from radiosift.training.classifier.network import NetworkTraining
+    from radiosift.training.classifier.recipe import ClassRecipe
 
     images = np.array([galaxy(kind) for kind in BLOBS])
     np.savez(release / "mine.npz", images=images, labels=list(BLOBS))

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import radiosift
 from features import Case
-from radiosift.morphology.ranking.features import CACHE_FILE
 from radiosift.products.choices import DEFAULT_PRODUCTS
+from radiosift.ranking.features import CACHE_FILE
 from radiosift.simulate import preset
 from radiosift.simulate.continuum import image_preset
 

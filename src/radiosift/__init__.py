@@ -7,21 +7,22 @@ from radiosift.errors import InputError
 from radiosift.version import __version__
 
 if TYPE_CHECKING:
-    from radiosift.cube import Cube
+    from radiosift.api.classify import classify
+    from radiosift.api.find import find
+    from radiosift.api.result import Result
+    from radiosift.core.cube import Cube
+    from radiosift.core.quality import Quality
     from radiosift.evaluate.completeness import completeness
     from radiosift.evaluate.scoring import score
     from radiosift.evaluate.study import study
     from radiosift.evaluate.validation import validate
     from radiosift.imaging import image
-    from radiosift.io import open_cube
     from radiosift.io.compressing import compress
     from radiosift.io.extracting import extract
-    from radiosift.morphology.ranking import Ranking, rank
-    from radiosift.pipeline import Result, find
-    from radiosift.pipeline.classifying import classify
+    from radiosift.io.opening import open_cube
+    from radiosift.ranking import Ranking, rank
     from radiosift.simulate.named import mock
-    from radiosift.source import Quality
-    from radiosift.training.classifier import train_classifier
+    from radiosift.training.classifier.train import train_classifier
     from radiosift.training.recipe import train_finder
 
 __all__ = [
@@ -49,24 +50,24 @@ __all__ = [
 
 # astropy takes half a second to import, which `radiosift --help` should not pay.
 _HOMES = {
-    "Cube": "cube",
-    "Quality": "source",
-    "Ranking": "morphology.ranking",
-    "Result": "pipeline",
-    "classify": "pipeline.classifying",
-    "rank": "morphology.ranking",
+    "Cube": "core.cube",
+    "Quality": "core.quality",
+    "Ranking": "ranking",
+    "Result": "api.result",
+    "classify": "api.classify",
     "completeness": "evaluate.completeness",
     "compress": "io.compressing",
     "extract": "io.extracting",
+    "find": "api.find",
     "image": "imaging",
-    "find": "pipeline",
-    "open_cube": "io",
     "mock": "simulate.named",
+    "open_cube": "io.opening",
+    "rank": "ranking",
     "score": "evaluate.scoring",
     "study": "evaluate.study",
-    "validate": "evaluate.validation",
+    "train_classifier": "training.classifier.train",
     "train_finder": "training.recipe",
-    "train_classifier": "training.classifier",
+    "validate": "evaluate.validation",
 }
 
 
@@ -74,3 +75,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'radiosift' has no attribute {name!r}")
     return getattr(import_module(f"radiosift.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

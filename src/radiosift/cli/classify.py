@@ -7,8 +7,6 @@ from radiosift.cli.find import Output
 from radiosift.cli.startup import starting_up
 from radiosift.errors import InputError
 
-_OF_RESULTS = ("catalogue.ecsv", "components.ecsv", "verdicts.ecsv", "report.html")
-
 
 def classify(
     *inputs: Path,
@@ -40,19 +38,29 @@ def classify(
         Replace earlier classes.
     """
     with starting_up():
+        from radiosift.api import classify as classifying
+        from radiosift.io import results
         from radiosift.io.destination import check_free
-        from radiosift.io.results import is_results
-        from radiosift.morphology.pictures import Doubt
-        from radiosift.pipeline import classifying
+        from radiosift.morphology.pictures import PictureFlag
 
-    folder = inputs[0] if len(inputs) == 1 and not output and is_results(inputs[0]) else None
+    folder = (
+        inputs[0] if len(inputs) == 1 and not output and results.is_results(inputs[0]) else None
+    )
     out = output or (folder or Path()) / classifying.TABLE_FILE
     if out.suffix.lower() not in (".ecsv", ".csv"):
         raise InputError(f"{out} must end in .ecsv or .csv. Choose another name.")
-    existing = folder / "report.html" if folder and (folder / "report.html").exists() else None
+    existing = (
+        folder / results.REPORT_FILE if folder and (folder / results.REPORT_FILE).exists() else None
+    )
     page = out.with_suffix(".html") if report or (folder and not existing) else None
     # At most two inputs can be tables, and a results folder's own files count among them.
-    sources = [each / name for each in inputs[:1] if is_results(each) for name in _OF_RESULTS]
+    own = (
+        results.CATALOGUE_FILE,
+        results.COMPONENTS_FILE,
+        results.VERDICTS_FILE,
+        results.REPORT_FILE,
+    )
+    sources = [each / name for each in inputs[:1] if results.is_results(each) for name in own]
     for source in (None, *filter(Path.is_file, (*sources, *inputs[:2]))):
         check_free([out, page] if page else [out], overwrite, source)
     with progress_bars() as progress:
@@ -70,9 +78,9 @@ def classify(
     )
     say(f"Classified {len(table)} source{'s' * (len(table) != 1)}: {', '.join(counts)}.")
     for flag, words in (
-        (Doubt.EMPTY, "with nothing above the noise, and so no class"),
-        (Doubt.UNFAMILIAR, "unlike the training data: see the column `unfamiliar`"),
-        (Doubt.BEAM_ASSUMED, "with no beam given, so taken to be sampled as in FIRST"),
+        (PictureFlag.EMPTY, "with nothing above the noise, and so no class"),
+        (PictureFlag.UNFAMILIAR, "unlike the training data: see the column `unfamiliar`"),
+        (PictureFlag.BEAM_ASSUMED, "with no beam given, so taken to be sampled as in FIRST"),
     ):
         if count := int(((table["flags"] & flag.value) > 0).sum()):
             say(f"Note: {count} {words}.")

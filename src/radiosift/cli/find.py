@@ -15,8 +15,8 @@ from radiosift.cli.startup import starting_up
 from radiosift.errors import InputError
 
 if TYPE_CHECKING:
-    from radiosift.pipeline import Result
-    from radiosift.pipeline.folders import FolderSearch
+    from radiosift.api.folders import FolderSearch
+    from radiosift.api.result import Result
 
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 
@@ -106,7 +106,7 @@ def find(
         Replace earlier results in the folder.
     """
     with starting_up():
-        from radiosift.pipeline.folders import FolderSearch
+        from radiosift.api.folders import FolderSearch
 
     options: dict[str, Any] = {
         "beam": beam,

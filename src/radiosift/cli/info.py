@@ -8,7 +8,7 @@ from radiosift.cli.display import say
 if TYPE_CHECKING:
     import numpy as np
 
-    from radiosift.cube import Cube
+    from radiosift.core.cube import Cube
 
 
 def info(input: Path, /) -> None:
@@ -21,7 +21,7 @@ def info(input: Path, /) -> None:
         `radiosift compress` is also tested for damage.
     """
     from radiosift.io import open_cube
-    from radiosift.io.notes import Doubt
+    from radiosift.io.notes import Caution
     from radiosift.products.columns import explain_masking
 
     cube = open_cube(input)
@@ -39,7 +39,7 @@ def info(input: Path, /) -> None:
             ("Labels", str(len(cube.labels))),
             ("Checksums", "all match" if cube.wavelets.verify() else "none stored"),
         ]
-    lines += [("Check" if isinstance(each, Doubt) else "Repair", each) for each in cube.repairs]
+    lines += [("Check" if isinstance(each, Caution) else "Repair", each) for each in cube.repairs]
     lines += [("Note", note) for note in explain_masking(cube) if channels > 1]
     for label, text in lines:
         say(f"{label:<10}{text}")
@@ -62,7 +62,7 @@ def _sky_lines(cube: "Cube") -> list[tuple[str, str]]:
 def _spectral_lines(cube: "Cube") -> list[tuple[str, str]]:
     import numpy as np
 
-    from radiosift.spectral import C_KMS, WIDEST_LINE_CHANNEL_KMS
+    from radiosift.core.spectral_axis import C_KMS, WIDEST_LINE_CHANNEL_KMS
 
     axis = cube.spectral
     width = np.median(axis.width_kms)

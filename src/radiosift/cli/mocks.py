@@ -50,7 +50,7 @@ def simulate(
         Replace existing files.
     """
     from radiosift.io.destination import check_free, staged
-    from radiosift.io.table_writing import write_ecsv
+    from radiosift.io.tables.writing import write_ecsv
     from radiosift.simulate.named import mock
 
     truth = out.with_name(f"{out.stem}_truth.ecsv")
@@ -80,8 +80,9 @@ def demo(*, output: Output = None, overwrite: bool = False) -> None:
     overwrite
         Replace an earlier demo in the folder.
     """
-    from radiosift.evaluate.scoring import score
-    from radiosift.pipeline import find
+    from radiosift.api.find import find
+    from radiosift.evaluate.line_scoring import score_lines
+    from radiosift.io.tables.reading import read_table
     from radiosift.products.folder import check_folder
 
     folder = output or Path("radiosift_demo")
@@ -93,5 +94,5 @@ def demo(*, output: Output = None, overwrite: bool = False) -> None:
     result.write(folder, overwrite=overwrite)
     summarise(result, folder, time.perf_counter() - started)
     say("")
-    for line in score(result, folder / "cube_truth.ecsv").headline():
+    for line in score_lines(result.catalogue, read_table(folder / "cube_truth.ecsv")).headline():
         say(line)

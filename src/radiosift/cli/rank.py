@@ -41,10 +41,10 @@ def rank(
         Replace an earlier ranking.
     """
     with starting_up():
+        from radiosift import ranking
         from radiosift.io.destination import check_free
         from radiosift.io.results import is_results
-        from radiosift.morphology import ranking
-        from radiosift.morphology.ranking.result import output_files
+        from radiosift.ranking.result import output_files
 
     if output is None:
         named = input.resolve().parent if len(more) > 1 else input.resolve()

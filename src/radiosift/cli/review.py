@@ -28,10 +28,10 @@ def review(folder: Path, /, *, port: int = 0, threads: int | None = None) -> Non
     session = server.session
     for note in session.notes:
         say(f"Note: {note}")
-    say(f"{len(session.ledger.by_row):,} of {len(session.collection):,} sources are judged.")
+    say(f"{len(session.verdict_store.by_row):,} of {len(session.collection):,} sources are judged.")
     say("Open this address, and keep it to yourself. Ctrl-C stops the page.")
     say(server.url)
     sys.stdout.flush()
     with suppress(KeyboardInterrupt):
         server.run()
-    say(f"{len(session.ledger.by_row):,} sources are judged in {session.ledger.path}")
+    say(f"{len(session.verdict_store.by_row):,} sources are judged in {session.verdict_store.path}")

@@ -44,13 +44,15 @@ def score(
     from radiosift.evaluate.entries import write_submission
     from radiosift.io.destination import check_free
 
-    lines = []
-    if truth is not None:
-        lines += scoring.score(catalogue, truth, challenge=challenge, band=band).lines()
-    if submission is not None and challenge is not None:
+    scoring.check_band(band, challenge)
+    if submission is None or challenge is None:
+        assert truth is not None
+        lines = scoring.score(catalogue, truth, challenge=challenge, band=band).lines()
+    else:
         for source in (scoring.catalogue_path(catalogue), truth):
             check_free([submission], overwrite, source)
         rows = scoring.challenge_table(catalogue, challenge)
+        lines = scoring.score_entry(rows, truth, challenge, band).lines() if truth else []
         write_submission(rows, submission, overwrite=overwrite)
         lines += [note for note in rows.meta["notes"] if note not in lines]
         lines += [f"Wrote {len(rows)} rows to {submission}."]

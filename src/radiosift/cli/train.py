@@ -74,7 +74,7 @@ def classifier(
     import numpy as np
 
     from radiosift.evaluate.classes import ClassScores
-    from radiosift.training.classifier import train_classifier
+    from radiosift.training.classifier.train import train_classifier
 
     with progress_bars() as progress:
         card = train_classifier(out, inputs, threads=threads, progress=progress, **vars(options))

@@ -9,14 +9,14 @@ from typing import Self
 
 import numpy as np
 
+from radiosift.api.classify import predict
 from radiosift.errors import InputError
 from radiosift.evaluate.summary import Summary
+from radiosift.execution.workers import Progress
 from radiosift.morphology.classifier import Classifier
-from radiosift.morphology.pictures import Doubt
+from radiosift.morphology.pictures import PictureFlag
 from radiosift.morphology.sample import Sample, open_sample
 from radiosift.morphology.selecting import conditions, labelled_rows, meets
-from radiosift.pipeline.classifying import predict
-from radiosift.pipeline.workers import Progress
 
 _BINS = 10
 
@@ -111,7 +111,7 @@ def validate_classifier(
             f"{str(unknown)!r}. Rename that class, or leave it out with --where 'class!={unknown}'."
         )
     chances, doubts = predict(classifier, sample, rows.tolist(), threads, progress)
-    seen = (doubts & Doubt.EMPTY) == 0
+    seen = (doubts & PictureFlag.EMPTY) == 0
     if not seen.any():
         raise InputError("None of the labelled sources is above the noise. Check their images.")
     scores = ClassScores.measure(classifier.classes, truth[seen], chances[seen])

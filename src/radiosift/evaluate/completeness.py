@@ -7,17 +7,16 @@ import numpy as np
 from astropy import units as u
 from astropy.table import vstack
 
-from radiosift.beam import Beam
-from radiosift.detect.reliability import check_reliability
+from radiosift.core.beam import Beam
+from radiosift.core.reliability import check_reliability
 from radiosift.errors import InputError
 from radiosift.evaluate.image_injections import ImageTrials
 from radiosift.evaluate.line_injections import LineTrials
 from radiosift.evaluate.selection import FORMAT_VERSION, Completeness, fit_selection
+from radiosift.execution.request import LINE, NETWORK, Request
+from radiosift.execution.workers import Progress, start_workers
+from radiosift.io.noise_and_primary_beam import Noise
 from radiosift.io.opening import CubeLike, open_cube
-from radiosift.noise.given import Noise
-from radiosift.pipeline.request import NETWORK, Request
-from radiosift.pipeline.workers import Progress, start_workers
-from radiosift.products.findings import LINE
 
 _FEWEST_ASKED, _FEWEST_INJECTED = 50, 20
 _MOST_SEARCHES = 400

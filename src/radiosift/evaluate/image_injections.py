@@ -5,16 +5,16 @@ from astropy import units as u
 from astropy.table import QTable
 from scipy.spatial import KDTree
 
-from radiosift.cube import Cube
+from radiosift.api.find import search_with
+from radiosift.api.result import Result
+from radiosift.core.cube import Cube
 from radiosift.evaluate.matching import match_sources, places
 from radiosift.evaluate.selection import IMAGE_FORM
+from radiosift.execution.request import Request
+from radiosift.execution.workers import Workers
+from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 from radiosift.io.region import parse_region
-from radiosift.io.tables import column
-from radiosift.noise.given import Given
-from radiosift.pipeline import Result
-from radiosift.pipeline.images import find_in_image
-from radiosift.pipeline.request import Request
-from radiosift.pipeline.workers import Workers
+from radiosift.io.tables.reading import column
 from radiosift.simulate.continuum.injection import draw_sources
 from radiosift.simulate.injection import with_stamps
 
@@ -36,8 +36,8 @@ class ImageTrials:
         self, cube: Cube, request: Request, workers: Workers, rng: np.random.Generator
     ) -> None:
         self._cube, self._request, self._workers, self._rng = cube, request, workers, rng
-        self._primary_beam = Given.read(cube, None, request.primary_beam).primary_beam
-        self._plain = find_in_image(cube, request, workers)
+        self._primary_beam = NoiseAndPrimaryBeam.read(cube, None, request.primary_beam).primary_beam
+        self._plain = search_with(workers, cube, request)
         self._pixels, rms_jy, area = _field(self._plain, request)
         self._point_jy = tuple(np.percentile(rms_jy, [5, 95]) * SNR) if area else (0.0, 0.0)
         self.room = area / np.nanmedian(cube.pixels_per_beam) / _BEAMS_PER_SOURCE
@@ -47,7 +47,7 @@ class ImageTrials:
         xy = self._rng.choice(self._pixels, count) + self._rng.uniform(-0.5, 0.5, (count, 2))
         stamps, truth = draw_sources(self._cube, xy, self._point_jy, self._rng)
         injected = with_stamps(self._cube, stamps, self._primary_beam)
-        result = find_in_image(injected, self._request, self._workers)
+        result = search_with(self._workers, injected, self._request)
         rows = _new_rows(result, self._plain, truth.meta["beam_pix"])
         located, flux = truth.copy(), column(rows, "flux", u.Jy)
         located.add_columns([*xy.T, truth["major"]], names=["x_core", "y_core", "extent"])
@@ -79,8 +79,8 @@ def _new_rows(result: Result, plain: Result, beam_pix: float) -> QTable:
     missed the plain catalogue mark where it was.
     """
     rows, before = result.catalogue, plain.catalogue
-    missed = plain.chances[len(before) :][:_MARGINAL_CANDIDATES, :2]
-    gaps, ranks = map(np.asarray, KDTree(result.chances[:, :2]).query(missed))
+    missed = plain.candidates[len(before) :][:_MARGINAL_CANDIDATES, :2]
+    gaps, ranks = map(np.asarray, KDTree(result.candidates[:, :2]).query(missed))
     if np.any(gaps < beam_pix / 4):
         rows = rows[: int(np.median(ranks[gaps < beam_pix / 4]))]
     if not len(before) or not len(rows):

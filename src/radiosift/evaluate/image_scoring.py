@@ -9,7 +9,7 @@ from astropy.table import QTable
 from radiosift.evaluate.matching import depth, match_sources, places
 from radiosift.evaluate.misses import error_lines, error_table, within
 from radiosift.evaluate.summary import Summary
-from radiosift.io.tables import column
+from radiosift.io.tables.reading import column
 
 PURITY = 0.98
 FLUX_TOLERANCE = 0.25

@@ -7,14 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.opening import CubeLike, open_cube
-from radiosift.io.positions import pixel_positions
-from radiosift.io.results import Searched, is_results
-from radiosift.io.tables import read_table
-from radiosift.io.verdict_places import verdict_pixels
-from radiosift.io.verdicts import ACCEPT, REJECT, Verdict, is_verdicts, parse_verdicts, table_path
+from radiosift.io.results import SearchedInput, is_results
+from radiosift.io.tables.positions import pixel_positions
+from radiosift.io.tables.reading import read_table
+from radiosift.io.tables.verdict_places import verdict_pixels
+from radiosift.io.tables.verdicts import (
+    ACCEPT,
+    REJECT,
+    Verdict,
+    is_verdicts,
+    parse_verdicts,
+    table_path,
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Labelled:
 def open_input(source: CubeLike) -> Cube:
     """A results folder stands for the cube or image that was searched."""
     folder = _results_folder(source)
-    return Searched.read(folder).open() if folder else open_cube(source)
+    return SearchedInput.read(folder).open() if folder else open_cube(source)
 
 
 def _results_folder(source: CubeLike) -> Path | None:

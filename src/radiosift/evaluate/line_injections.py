@@ -6,18 +6,15 @@ from dataclasses import replace
 import numpy as np
 from astropy.table import QTable
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 from radiosift.evaluate.matching import match, places
 from radiosift.evaluate.selection import LINE_FORM
-from radiosift.io.region import parse_region
-from radiosift.measure.apertures import window_around
-from radiosift.models.card import DEFAULT_FINDER
-from radiosift.noise.given import Given
-from radiosift.pipeline.mirror import Mirror
-from radiosift.pipeline.request import Request
-from radiosift.pipeline.search import Search, standard_grid
-from radiosift.pipeline.survey import Survey
-from radiosift.pipeline.workers import Workers
+from radiosift.execution.request import Request
+from radiosift.execution.workers import Workers
+from radiosift.line.candidate_list import CandidateList
+from radiosift.line.measure.apertures import window_around
+from radiosift.line.orientation import Orientation
+from radiosift.line.search import prepare_scan
 from radiosift.simulate.injection import draw_galaxies, with_stamps
 
 # Sparse enough that the galaxies neither touch nor raise the measured noise.
@@ -44,46 +41,42 @@ class LineTrials:
     def __init__(
         self, cube: Cube, request: Request, workers: Workers, rng: np.random.Generator
     ) -> None:
-        self._mirror, self._workers, self._rng = Mirror(cube), workers, rng
-        self._cube = self._mirror.searched()
-        self._search = search = Search(
-            grid=standard_grid(self._cube),
-            model=request.load_model(DEFAULT_FINDER, False, workers),
-            region=self._mirror.region(parse_region(request.region, cube)),
-            given=Given.read(self._cube, request.noise, request.primary_beam),
-        )
-        self._channels = np.concatenate([range(r.start, r.stop) for r in search.region.channels])
-        self._plain = plain = Survey.run(search, workers)
+        self._orientation, self._workers, self._rng = Orientation(cube), workers, rng
+        scan, self._model = prepare_scan(self._orientation, request, workers)
+        self._scan = scan
+        self._cube = scan.grid.cube
+        self._channels = np.concatenate([range(r.start, r.stop) for r in scan.region.channels])
+        self._plain = plain = CandidateList.run(scan, self._model, workers)
         self._passing = plain.passing_score(request.reliability)
         self._hanning = bool(plain.noise.maps) and plain.noise.correlation(0) > _HANNING_CORRELATION
         _, self._noises, share = self._places(_SAMPLED_PLACES)
-        voxels = math.prod(part.stop - part.start for part in search.region.window[1:])
-        voxels *= share * len(self._channels) / search.grid.voxel.prod()
+        voxels = math.prod(part.stop - part.start for part in scan.region.window[1:])
+        voxels *= share * len(self._channels) / scan.grid.voxel.prod()
         self.room = voxels / _GRID_VOXELS_PER_GALAXY
 
     def run(self, count: int) -> QTable:
         """A table of up to `count` galaxies, with `found`."""
-        search, (xyz, local, _) = self._search, self._places(count)
+        scan, (xyz, local, _) = self._scan, self._places(count)
         # Were fluxes scaled to the local noise, faint galaxies would lie only where it is low.
         anywhere = self._rng.choice(self._noises, len(xyz))
         stamps, truth = draw_galaxies(self._cube, xyz, anywhere, self._hanning, self._rng)
-        injected = with_stamps(self._cube, stamps, search.given.primary_beam)
+        injected = with_stamps(self._cube, stamps, scan.noise_inputs.primary_beam)
         truth["snr"] *= anywhere / local
-        survey = Survey.run(
-            replace(search, grid=replace(search.grid, cube=injected)), self._workers
+        shortlist = CandidateList.run(
+            replace(scan, grid=replace(scan.grid, cube=injected)), self._model, self._workers
         )
         listed, before = (
             np.isin(np.arange(len(truth)), match(each.places[each.scores >= self._passing], truth))
-            for each in (survey, self._plain)
+            for each in (shortlist, self._plain)
         )
-        truth["found"], truth["z"] = listed, self._mirror.places(places(truth))[:, 2]
+        truth["found"], truth["z"] = listed, self._orientation.places(places(truth))[:, 2]
         del truth["channel_kms"]
         # A row that was there already says nothing about the galaxy put on top of it.
         return truth[~before]
 
     def _places(self, count: int) -> tuple[np.ndarray, np.ndarray, float]:
         """Random (x, y, z) that were searched, the noise at each, and the share of such places."""
-        region, shape, rng = self._search.region, self._cube.shape, self._rng
+        region, shape, rng = self._scan.region, self._cube.shape, self._rng
         xyz: list[tuple[float, float, float]] = []
         noises, tries = [], 0
         while len(xyz) < count and tries < _TRIES_PER_PLACE * count:

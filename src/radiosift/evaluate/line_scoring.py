@@ -8,7 +8,7 @@ from astropy.table import QTable
 from radiosift.evaluate.matching import depth, match, places
 from radiosift.evaluate.misses import error_lines, error_table, within
 from radiosift.evaluate.summary import Summary
-from radiosift.io.tables import column
+from radiosift.io.tables.reading import column
 
 _RANGES = {"0 to 6": (0, 6), "6 to 10": (6, 10), "above 10": (10, np.inf)}
 _PARAMETERS = ("x", "y", "z", "flux", "w20", "w50", "major", "inclination", "pa_kin", "pa")

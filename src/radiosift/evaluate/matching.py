@@ -4,9 +4,9 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 
-from radiosift.io.tables import column
-from radiosift.neighbours import near_pairs
-from radiosift.spectral import C_KMS
+from radiosift.core.neighbours import near_pairs
+from radiosift.core.spectral_axis import C_KMS
+from radiosift.io.tables.reading import column
 
 
 def places(table: QTable, axes: str = "xyz") -> np.ndarray:

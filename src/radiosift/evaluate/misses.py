@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from astropy.table import QTable
 
-from radiosift.io.tables import column
+from radiosift.io.tables.reading import column
 
 # Errors in these are given as fractions of the truth.
 _RELATIVE = ("flux", "w20", "w50", "major")

@@ -2,18 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from astropy.table import QTable, Table
 
 from radiosift.errors import InputError
-from radiosift.evaluate.image_scoring import score_image
-from radiosift.evaluate.line_scoring import score_lines
+from radiosift.evaluate.entries import ChallengeScore
+from radiosift.evaluate.image_scoring import ImageScore, score_image
+from radiosift.evaluate.line_scoring import LineScore, score_lines
 from radiosift.io.results import catalogue_of
-from radiosift.io.tables import read_table, require_columns
+from radiosift.io.tables.reading import read_table, require_columns
 
 if TYPE_CHECKING:
-    from radiosift.pipeline import Result
+    from radiosift.api.result import Result
 
 TableLike: TypeAlias = str | os.PathLike[str] | Table
 
@@ -27,7 +28,7 @@ def score(
     *,
     challenge: str | None = None,
     band: int | None = None,
-) -> Any:
+) -> LineScore | ImageScore | ChallengeScore:
     """Compare a catalogue with the truth: completeness, reliability and parameter errors.
 
     Parameters
@@ -47,24 +48,30 @@ def score(
     LineScore, ImageScore or ChallengeScore
         `print` shows its figures.
     """
-    if band is not None and challenge != "sdc1":
-        raise InputError("Only Challenge 1 has bands. Add --challenge sdc1, or leave out --band.")
+    check_band(band, challenge)
     if challenge is not None:
-        from radiosift.evaluate import sdc1, sdc2
-
-        rows = challenge_table(catalogue, challenge)
-        sources = challenge_table(truth, challenge, "The truth")
-        result = (
-            sdc1.score(rows, sources, band or 560)
-            if challenge == "sdc1"
-            else sdc2.score(rows, sources)
-        )
-        result.notes.extend(rows.meta["notes"] + sources.meta["notes"])
-        return result
+        return score_entry(challenge_table(catalogue, challenge), truth, challenge, band)
     (rows, name), sources = _table(catalogue, "The catalogue"), _truth(truth)
     if _is_image_truth(sources):
         return score_image(require_columns(rows, ("x", "y", "flux"), name), sources)
     return score_lines(require_columns(rows, "xyz", name), sources)
+
+
+def check_band(band: int | None, challenge: str | None) -> None:
+    if band is not None and challenge != "sdc1":
+        raise InputError("Only Challenge 1 has bands. Add --challenge sdc1, or leave out --band.")
+
+
+def score_entry(rows: Table, truth: TableLike, challenge: str, band: int | None) -> ChallengeScore:
+    """Score `rows`, which are already in the challenge's format."""
+    from radiosift.evaluate import sdc1, sdc2
+
+    sources = challenge_table(truth, challenge, "The truth")
+    result = (
+        sdc1.score(rows, sources, band or 560) if challenge == "sdc1" else sdc2.score(rows, sources)
+    )
+    result.notes.extend(rows.meta["notes"] + sources.meta["notes"])
+    return result
 
 
 def challenge_table(

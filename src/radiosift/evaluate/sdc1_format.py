@@ -11,7 +11,7 @@ from astropy.table import QTable, Table
 
 from radiosift.evaluate.entries import complete_rows
 from radiosift.evaluate.image_scoring import LOBED
-from radiosift.io.tables import column, find_column, require_columns
+from radiosift.io.tables.reading import column, find_column, require_columns
 
 # In the order that the official scorer demands.
 COLUMNS = {

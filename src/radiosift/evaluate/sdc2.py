@@ -10,9 +10,9 @@ from astropy.cosmology import FlatLambdaCDM
 from astropy.table import Table
 from scipy.spatial import KDTree
 
+from radiosift.core.spectral_axis import C_KMS, HI_HZ
 from radiosift.evaluate.entries import ChallengeScore
 from radiosift.evaluate.sdc2_format import to_challenge
-from radiosift.spectral import C_KMS, HI_HZ
 
 BAND_HZ = (0.95e9, 1.15e9)
 # A parameter earns its whole part up to this error, and tolerance / error of it beyond.

@@ -10,7 +10,7 @@ from astropy import units as u
 from astropy.table import Table
 
 from radiosift.evaluate.entries import complete_rows
-from radiosift.io.tables import column, find_column, require_columns
+from radiosift.io.tables.reading import column, find_column, require_columns
 from radiosift.simulate.galaxies import DIAMETER_PER_FWHM
 
 # The challenge's columns, in the order that its scorer demands, with our name and their unit.

@@ -9,15 +9,15 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 
+from radiosift.api.find import find
+from radiosift.core.threads import thread_count
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import open_input, open_labelled
 from radiosift.evaluate.summary import Summary
 from radiosift.evaluate.validation import compare
+from radiosift.execution.workers import Progress
 from radiosift.io.destination import check_free
-from radiosift.io.threads import thread_count
 from radiosift.models.card import ModelCard, locate
-from radiosift.pipeline import find
-from radiosift.pipeline.workers import Progress
 
 FORMAT_VERSION = 1
 FILES = ("study.ecsv", "study.png")

@@ -3,22 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from radiosift.api.find import find
+from radiosift.api.result import Result
+from radiosift.core.grid import BEAM_PIX
+from radiosift.core.neighbours import near_pairs
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled, open_all_labelled
 from radiosift.evaluate.matching import depth, one_to_one, places
 from radiosift.evaluate.summary import Summary
-from radiosift.grid import BEAM_PIX
-from radiosift.io.tables import column
+from radiosift.execution.request import CONTINUUM
+from radiosift.execution.workers import Progress
+from radiosift.io.tables.reading import column
 from radiosift.models.card import CLASSIFIER, ModelCard, locate
 from radiosift.morphology.cutouts import PathLike, as_paths
-from radiosift.neighbours import near_pairs
-from radiosift.pipeline import Result, find
-from radiosift.pipeline.workers import Progress
-from radiosift.products.findings import CONTINUUM
+
+if TYPE_CHECKING:
+    from radiosift.evaluate.classes import ClassScores
 
 # A label marks any channel of its galaxy, often the brightest, which may be a horn.
 _LEAST_HALF_WIDTH_KMS = 60.0
@@ -86,7 +90,7 @@ def validate(
     band: PathLike | Sequence[PathLike] = (),
     threads: int | None = None,
     progress: Progress | None = None,
-) -> Any:
+) -> "Validation | ClassScores":
     """Test a model on labelled data.
 
     Parameters

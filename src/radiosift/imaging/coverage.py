@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from radiosift.beam import Beam
+from radiosift.core.beam import Beam
 from radiosift.errors import InputError
 from radiosift.imaging.gridding import SkyGrid, Transform
-from radiosift.imaging.selection import Samples, Selection
+from radiosift.imaging.selection import SelectedVisibilities, Selection
 from radiosift.imaging.visibilities import C_MS
 
 LARGEST_SIZE = 4096
@@ -89,7 +89,7 @@ class Coverage:
         """(north, east) radians per pixel of a grid on which the beam is about round."""
         return np.linalg.cholesky(self.core) / _BEAM_STEPS
 
-    def weighted_beam(self, samples: Samples, threads: int) -> np.ndarray:
+    def weighted_beam(self, samples: SelectedVisibilities, threads: int) -> np.ndarray:
         """The middle of the dirty beam, before it is divided by the sum of the weights."""
         first, second = 2 * np.pi * self._beam_steps.T @ samples.uvw[1::-1]
         return Transform(BEAM_SIZE, first, second, threads)(samples.weights)

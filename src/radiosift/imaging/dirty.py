@@ -13,18 +13,17 @@ from typing import Literal
 import numpy as np
 from astropy import units as u
 
-from radiosift.beam import Beam
-from radiosift.errors import InputError
+from radiosift.core.beam import Beam
+from radiosift.core.threads import thread_count
+from radiosift.errors import InputError, MissingExtraError, import_extra
 from radiosift.imaging.coverage import BEAM_SIZE, LARGEST_SIZE, SMALLEST_SIZE, Coverage
 from radiosift.imaging.fits_file import open_fits_file
 from radiosift.imaging.gridding import SkyGrid
 from radiosift.imaging.measurement_set import open_measurement_set
-from radiosift.imaging.selection import Samples, Selection
+from radiosift.imaging.selection import SelectedVisibilities, Selection
 from radiosift.imaging.visibilities import Observation
 from radiosift.imaging.writing import dirty_header, write_planes
-from radiosift.io.describing import import_extra
 from radiosift.io.destination import check_fits_name, staged
-from radiosift.io.threads import thread_count
 
 CAVEAT = "This is a dirty image: radiosift does not calibrate or deconvolve."
 
@@ -106,9 +105,9 @@ def image(
         raise InputError(f"--mode must be line or continuum, not {mode!r}.")
     if not path.exists():
         raise InputError(f"{path} does not exist.")
+    import_extra("finufft", "image", "Imaging")
     with staged(out, path, overwrite) as partial:
         try:
-            import_extra("finufft", "image")
             with _open(path) as observation:
                 selection = Selection.choose(observation, field, band, channels, mode)
                 coverage = Coverage.measure(selection)
@@ -117,6 +116,8 @@ def image(
                 _check_space(partial.parent, 4 * selection.count * grid.size**2)
                 planes = _planes(selection, coverage, grid, workers, progress)
                 beam, blank = write_planes(partial, dirty_header(selection, grid, notes), planes)
+        except MissingExtraError:
+            raise
         except InputError as error:
             raise InputError(f"{path} cannot be imaged: {error}") from None
     if blank:
@@ -173,7 +174,9 @@ def _planes(
     # A plane to each thread beats sharing out each small transform.
     together = min(threads, step, selection.count)
 
-    def transformed(item: tuple[int, Samples]) -> tuple[int, np.ndarray, np.ndarray, float]:
+    def transformed(
+        item: tuple[int, SelectedVisibilities],
+    ) -> tuple[int, np.ndarray, np.ndarray, float]:
         (plane, samples), share = item, threads // together
         total, beam = grid.weighted_sum(samples, share), coverage.weighted_beam(samples, share)
         return plane, total, beam, samples.weights.sum()

@@ -13,7 +13,7 @@ from astropy.io import fits
 
 from radiosift.errors import InputError
 from radiosift.imaging.fits_flags import FlagTable
-from radiosift.imaging.fits_rows import Rows
+from radiosift.imaging.fits_rows import VisibilityRows
 from radiosift.imaging.visibilities import (
     C_MS,
     CHUNK_SAMPLES,
@@ -62,7 +62,7 @@ class FitsFile:
             holders = [hdus[0]]
         if not holders:
             raise InputError("it holds no visibilities. For an image, use `radiosift find`.")
-        self._tables = [Rows(path, hdu) for hdu in holders]
+        self._tables = [VisibilityRows(path, hdu) for hdu in holders]
         self._first, self._header = self._tables[0], self._tables[0].header
         self._pairs: set[tuple[int, int]] = set()
         for table in self._tables:
@@ -185,7 +185,7 @@ class FitsFile:
                 yield stokes_i(seconds * C_MS, values, weights)
 
 
-def _source_and_setup(table: Rows, rows: slice) -> np.ndarray:
+def _source_and_setup(table: VisibilityRows, rows: slice) -> np.ndarray:
     """Both count from one. Some writers put zero where there is only one."""
     ids = [table.parameter(name, rows, 1) for name in ("SOURCE", "FREQSEL")]
     return np.maximum(np.rint(np.nan_to_num(ids)), 1).astype(int)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.imaging.fits_rows import Rows
+from radiosift.imaging.fits_rows import VisibilityRows
 
 
 class FlagTable:
@@ -20,7 +20,7 @@ class FlagTable:
     def apply(
         self,
         weights: np.ndarray,
-        table: Rows,
+        table: VisibilityRows,
         rows: np.ndarray,
         which: tuple[int, int, int],
         channels: slice,
@@ -57,7 +57,7 @@ def _within(values: Any, ends: np.ndarray) -> Any:
     return (values >= (ends[0] or -np.inf)) & (values <= (ends[1] or np.inf))
 
 
-def _antennas(table: Rows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _antennas(table: VisibilityRows, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if not table.has("BASELINE"):
         first, second = (table.parameter(f"ANTENNA{n}", rows) for n in (1, 2))
         return first, second, table.parameter("SUBARRAY", rows, 1)

@@ -22,7 +22,7 @@ def _plain(name: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
-class Rows:
+class VisibilityRows:
     """One HDU of visibilities. The file is mapped here, as astropy would scale it whole.
 
     Attributes

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import jv
 
-from radiosift.imaging.selection import Samples
-from radiosift.io.describing import import_extra
+from radiosift.errors import import_extra
+from radiosift.imaging.selection import SelectedVisibilities
 
 _W_TOLERANCE = 1e-3
 # Below this many samples and pixels, starting threads costs more than it saves.
@@ -22,7 +22,7 @@ class Transform:
 
     def __init__(self, size: int, a: np.ndarray, b: np.ndarray, threads: int) -> None:
         threads = threads if len(a) + size**2 > _THREADED_FROM else 1
-        self._plan = import_extra("finufft", "image").Plan(
+        self._plan = import_extra("finufft", "image", "Imaging").Plan(
             1, (size, size), eps=1e-4, isign=-1, nthreads=threads, dtype="complex64"
         )
         self._plan.setpts(*(_wrapped(each) for each in (a, b)))
@@ -75,7 +75,7 @@ class SkyGrid:
             count += 1
         return count
 
-    def weighted_sum(self, samples: Samples, threads: int) -> np.ndarray:
+    def weighted_sum(self, samples: SelectedVisibilities, threads: int) -> np.ndarray:
         """The dirty image, shape (y, x), before it is divided by the sum of the weights."""
         u, v, w = samples.uvw
         turn = 2 * np.pi * self.pixel_rad

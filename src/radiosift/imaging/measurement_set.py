@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.errors import InputError
+from radiosift.errors import InputError, import_extra
 from radiosift.imaging.visibilities import (
     CHUNK_SAMPLES,
     Band,
@@ -19,7 +19,6 @@ from radiosift.imaging.visibilities import (
     distinct_pairs,
     stokes_i,
 )
-from radiosift.io.describing import import_extra
 
 _PRODUCTS = {1: "I", 5: "RR", 8: "LL", 9: "XX", 12: "YY"}
 _SYSTEMS = {"J2000": ("FK5", 2000.0), "ICRS": ("ICRS", None), "B1950": ("FK4", 1950.0)}
@@ -38,7 +37,7 @@ _FRAMES = {
 
 @contextmanager
 def open_measurement_set(path: Path) -> Iterator["MeasurementSet"]:
-    tables = import_extra("casacore.tables", "image")
+    tables = import_extra("casacore.tables", "image", "A MeasurementSet")
     with tempfile.TemporaryDirectory(prefix="radiosift-") as folder, ExitStack() as stack:
         try:
             yield MeasurementSet(tables, _mirror(path, Path(folder, "mirror.ms")), stack)

@@ -7,14 +7,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from radiosift.core.spectral_axis import C_KMS, WIDEST_LINE_CHANNEL_KMS
 from radiosift.errors import InputError
 from radiosift.imaging.visibilities import C_MS, Band, Chunk, Observation
-from radiosift.spectral import C_KMS, WIDEST_LINE_CHANNEL_KMS
 
 _ALIGNMENT_CHANNELS = 0.1
 
 
-class Samples(NamedTuple):
+class SelectedVisibilities(NamedTuple):
     """Unflagged visibilities. `uvw` is in wavelengths, with shape (3, n)."""
 
     uvw: np.ndarray
@@ -93,7 +93,7 @@ class Selection:
                 for chunk in self.observation.chunks(self.field, key, channels):
                     yield chunk, plane_of[channels], per_m
 
-    def samples(self, planes: range) -> Iterator[tuple[int, Samples]]:
+    def samples(self, planes: range) -> Iterator[tuple[int, SelectedVisibilities]]:
         """The unflagged visibilities of some planes, a bounded number at a time."""
         for chunk, plane_of, per_m in self.chunks(planes):
             for plane in planes:
@@ -102,7 +102,10 @@ class Selection:
                 if len(row):
                     place = row, members[member]
                     uvw = chunk.uvw_m[row].T * per_m[place[1]]
-                    yield plane, Samples(uvw, chunk.values[place], chunk.weights[place])
+                    yield (
+                        plane,
+                        SelectedVisibilities(uvw, chunk.values[place], chunk.weights[place]),
+                    )
 
 
 def _field_number(fields: dict[int, str], field: str | int | None) -> int:

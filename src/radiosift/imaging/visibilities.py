@@ -10,8 +10,8 @@ from typing import Protocol
 
 import numpy as np
 
+from radiosift.core.spectral_axis import C_KMS
 from radiosift.errors import InputError
-from radiosift.spectral import C_KMS
 
 C_MS = C_KMS * 1e3
 CHUNK_SAMPLES = 2**20

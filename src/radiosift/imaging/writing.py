@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from radiosift.beam import Beam
+from radiosift.core.beam import Beam
 from radiosift.errors import InputError
 from radiosift.imaging.gridding import SkyGrid
 from radiosift.imaging.selection import Selection
-from radiosift.io.brightness import beam_table
+from radiosift.io.wcs.brightness import beam_table
 from radiosift.version import __version__
 
 _FITS_BLOCK = 2880

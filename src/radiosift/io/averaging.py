@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from radiosift.beam import Beam
-from radiosift.cube import Cube
-from radiosift.windows import Window
+from radiosift.core.beam import Beam
+from radiosift.core.cube import Cube
+from radiosift.core.windows import Window
 
 _CHUNK_VOXELS = 2**22
 

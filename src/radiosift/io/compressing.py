@@ -12,21 +12,21 @@ import numpy as np
 from astropy.io import fits
 from astropy.table import QTable, Table
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
+from radiosift.core.threads import thread_count
+from radiosift.core.windows import whole
 from radiosift.errors import InputError
-from radiosift.io.carrying import carried_beams, carried_header, planes_left_out
 from radiosift.io.destination import staged
 from radiosift.io.opening import CubeLike, open_cube
-from radiosift.io.positions import pixel_positions
-from radiosift.io.tables import find_column, read_table
-from radiosift.io.threads import thread_count
+from radiosift.io.tables.positions import pixel_positions
+from radiosift.io.tables.reading import find_column, read_table
+from radiosift.io.wcs.header_copy import copied_beams, copied_header, planes_left_out
 from radiosift.jpeg2000.codecs import SMALLEST_SIDE, Encoded
 from radiosift.jpeg2000.encoding import encode_blocks
 from radiosift.jpeg2000.labels import pack_labels
 from radiosift.jpeg2000.quality import LEAST_ERROR, MOST_ERROR, Trial, Trials
 from radiosift.jpeg2000.store import naming
 from radiosift.jpeg2000.writing import SUFFIXES, TILE_SIDE, Metadata, plan_size, write_file
-from radiosift.windows import whole
 
 _DEFAULT_RATIO, _DEFAULT_RATIO_NARROW_BEAM, _NARROW_BEAM_PIX = 16, 12, 3.0
 # Room for the sample to be a little unlike the cube; more for a second pass, which is the last.
@@ -171,10 +171,10 @@ def _default_bits(cube: Cube) -> float:
 def _metadata(cube: Cube, as_read: bool, labels: bytes) -> Metadata:
     window, text = whole(cube.shape), ""
     if cube.has_sky or cube.header is not None:
-        header = carried_header(cube, window, as_read=as_read)
+        header = copied_header(cube, window, as_read=as_read)
         text = header.tostring("\n", endcard=False, padding=False)
     beams = io.BytesIO()
-    if (table := carried_beams(cube, window[0])) is not None:
+    if (table := copied_beams(cube, window[0])) is not None:
         fits.HDUList([fits.PrimaryHDU(), table]).writeto(beams, output_verify="silentfix+ignore")
     return Metadata(text.encode("ascii"), beams.getvalue(), labels)
 

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
+from radiosift.core.threads import thread_count
+from radiosift.core.windows import Window
 from radiosift.errors import InputError
-from radiosift.io.carrying import carried_beams, carried_header
 from radiosift.io.destination import check_fits_name, staged
 from radiosift.io.opening import CubeLike, open_for_copying
 from radiosift.io.region import parse_region
-from radiosift.io.threads import thread_count
+from radiosift.io.wcs.header_copy import copied_beams, copied_header
 from radiosift.jpeg2000.store import Jpeg2000Store
-from radiosift.windows import Window
 
 _SLAB_VOXELS = 2**21
 # Each step to a coarser level also reads four rows on either side.
@@ -68,7 +68,7 @@ def extract(
     count, rows, columns = (part.stop - part.start for part in window)
     if not rows * columns:
         raise InputError(f"--region {region} holds no pixel at --discard {discard}. Widen it.")
-    header = carried_header(whole, window, discard, as_read=not isinstance(source, Cube))
+    header = copied_header(whole, window, discard, as_read=not isinstance(source, Cube))
     if discard or layers:
         header.add_history(f"radiosift extract: discard {discard}, layers {layers or 'all'}")
     slabs = list(_slabs(whole, window, discard))
@@ -86,7 +86,7 @@ def extract(
                 if progress:
                     progress("extract", first + len(batch), len(slabs))
             file.write(bytes(-file.tell() % _FITS_BLOCK))
-        if (table := carried_beams(whole, channels)) is not None:
+        if (table := copied_beams(whole, channels)) is not None:
             fits.append(partial, table.data, table.header, verify=False)
     return count, rows, columns
 

@@ -8,13 +8,13 @@ from typing import IO, TypeAlias
 
 from astropy import units as u
 
-from radiosift.beam import Beam
-from radiosift.cube import Cube
+from radiosift.core.beam import Beam
+from radiosift.core.cube import Cube
 from radiosift.errors import InputError
-from radiosift.io.describing import VISIBILITIES, reading
-from radiosift.io.fits import open_fits
-from radiosift.io.memory import InMemory, open_in_memory
-from radiosift.io.spectral_axis import with_rest_frequency
+from radiosift.io.formats.fits import open_fits
+from radiosift.io.formats.memory import InMemory, open_in_memory
+from radiosift.io.wcs.from_header import VISIBILITIES, reading
+from radiosift.io.wcs.spectral_axis import with_rest_frequency
 
 CubeLike: TypeAlias = str | os.PathLike[str] | InMemory | Cube
 
@@ -93,14 +93,14 @@ def _open_file(path: Path, for_copying: bool) -> Cube:
             raise InputError("is a zip archive. Unpack it first.")
         hdf5 = not start.startswith(b"SIMPLE") and _is_hdf5(file)
     if hdf5:
-        from radiosift.io.hdf5 import open_hdf5
+        from radiosift.io.formats.hdf5 import open_hdf5
 
         return open_hdf5(path)
     # The suffix counts too, so that damage to the first bytes is reported as such.
     named = path.suffix.lower() in _JPEG2000_SUFFIXES and not start.startswith(b"SIMPLE")
     if not (named or start[4:] == b"jP  " or start.startswith(b"\xff\x4f\xff\x51")):
         return open_fits(path)
-    from radiosift.io.jpeg2000 import open_jpeg2000
+    from radiosift.io.formats.jpeg2000 import open_jpeg2000
 
     return open_jpeg2000(path, for_copying=for_copying)
 
@@ -127,10 +127,10 @@ def _open_folder(path: Path) -> Cube:
         if not names & {"table.dat", "header"}:
             raise InputError("is a directory, but no CASA or MIRIAD image. Give a file in it.")
     if "table.dat" in names:
-        from radiosift.io.casa import open_casa
+        from radiosift.io.formats.casa import open_casa
 
         return open_casa(path)
-    from radiosift.io.miriad import open_miriad
+    from radiosift.io.formats.miriad import open_miriad
 
     return open_miriad(path)
 

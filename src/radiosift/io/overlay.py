@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from astropy.wcs.utils import pixel_to_pixel
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
+from radiosift.core.windows import Window
 from radiosift.errors import InputError
 from radiosift.io.opening import open_cube
-from radiosift.windows import Window
 
 _LATTICE = 16
 # Interpolation is then good to a two-hundredth of a pixel.

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
+from radiosift.core.spectral_axis import C_KMS
+from radiosift.core.windows import Window
 from radiosift.errors import InputError
-from radiosift.spectral import C_KMS
-from radiosift.windows import Window
 
 _NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)?\s*"
 _TERM = re.compile(rf"\s*(x|y|z|v|f|ra|dec|l|b)\s*={_NUMBER}:{_NUMBER}", re.IGNORECASE)

@@ -4,16 +4,16 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from radiosift.cube import Cube
+from radiosift.core.beam import Beam
+from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.opening import open_cube
 
 RUN_FILE, CATALOGUE_FILE, COMPONENTS_FILE = "run.json", "catalogue.ecsv", "components.ecsv"
+VERDICTS_FILE, REPORT_FILE = "verdicts.ecsv", "report.html"
 RUN_FORMAT = 1
-
-_BEAM = re.compile(r"(\S+) x (\S+) arcsec at (\S+) deg")
 
 
 def is_results(path: Path) -> bool:
@@ -29,12 +29,12 @@ def catalogue_of(folder: Path) -> Path:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Searched:
+class SearchedInput:
     """The input of a search, with the beam and rest frequency that the file itself may lack."""
 
     path: Path
     is_continuum: bool
-    beam: str | None
+    beam: Beam | None
     rest_frequency: str | None
 
     @classmethod
@@ -42,8 +42,7 @@ class Searched:
         try:
             record = json.loads((folder / RUN_FILE).read_bytes())
             written, settings = record["input"]["path"], record.get("settings", {})
-            beam = record["input"].get("beam") or record.get("search", {}).get("beam")
-            ellipse = _BEAM.fullmatch(beam or "")
+            beam = _stored_beam(record["input"]) or _stored_beam(record.get("search", {}))
             # A folder often moves together with its input.
             places = [written and Path(written)]
             places += [written and home / places[0].name for home in (folder, folder / "..")]
@@ -63,13 +62,21 @@ class Searched:
         return cls(
             path=found,
             is_continuum=record.get("mode") == "continuum",
-            beam=ellipse and ellipse[0],
+            beam=beam,
             rest_frequency=rest_frequency,
         )
 
     def open(self) -> Cube:
         cube = open_cube(self.path, rest_frequency=self.rest_frequency)
-        # The record is rounded, and has none of the channels' own beams.
-        if not (self.beam and cube.has_sky) or self.beam == str(cube.beam):
+        # The record has none of the channels' own beams, so the file's are kept if they agree.
+        if not (self.beam and cube.has_sky) or (cube.beam and self.beam.is_close(cube.beam)):
             return cube
-        return open_cube(cube, beam=_BEAM.sub(r"\1arcsec,\2arcsec,\3deg", self.beam))
+        return open_cube(cube, beam=self.beam)
+
+
+def _stored_beam(section: dict[str, Any]) -> Beam | None:
+    """The beam in a part of run.json. The first release stored it only as rounded text."""
+    if "beam_deg" in section:
+        return section["beam_deg"] and Beam(*map(float, section["beam_deg"]))
+    found = re.fullmatch(r"(\S+) x (\S+) arcsec at (\S+) deg", section.get("beam") or "")
+    return Beam(float(found[1]) / 3600, float(found[2]) / 3600, float(found[3])) if found else None

@@ -7,7 +7,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 import numpy as np
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 from radiosift.jpeg2000.codecs import Encoded, Encoder
 from radiosift.jpeg2000.markers import Size
 from radiosift.jpeg2000.quality import widened

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import brentq
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 from radiosift.jpeg2000.codecs import ERROR_SAMPLES, SMALLEST_SIDE, Encoder, decode
 from radiosift.jpeg2000.codestream import Codestream
 from radiosift.jpeg2000.samples import to_samples

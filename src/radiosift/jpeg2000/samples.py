@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radiosift.sampling import low_pass_97
+from radiosift.core.sampling import low_pass_97
 
 CEILING = 24576
 """The largest sample. The rest of the range is room for a coarse level to overshoot."""

@@ -9,10 +9,10 @@ from itertools import product
 
 import numpy as np
 
+from radiosift.core.windows import Window
 from radiosift.errors import InputError
 from radiosift.jpeg2000.cache import MEMORY_BYTES, BlockCache
 from radiosift.jpeg2000.reading import Reader
-from radiosift.windows import Window
 
 PRELOAD_BYTES = 256 * 2**20
 

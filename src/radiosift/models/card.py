@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from radiosift.core.reliability import Calibration
 from radiosift.errors import InputError
-from radiosift.models import views
+from radiosift.models import line_layout as layout
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
@@ -16,29 +17,9 @@ DEFAULT_FINDER = SHIPPED / "hi-1"
 DEFAULT_IMAGE_FINDER = SHIPPED / "continuum-1"
 FINDER, GFINDER, IMAGE_FINDER = "radiosift", "gfinder", "continuum"
 CLASSIFIER, EMBEDDER = "classifier", "embedder"
-PREPROCESSING = {FINDER: views.VERSION, GFINDER: 1, IMAGE_FINDER: 1, CLASSIFIER: 1, EMBEDDER: 1}
+PREPROCESSING = {FINDER: layout.VERSION, GFINDER: 1, IMAGE_FINDER: 1, CLASSIFIER: 1, EMBEDDER: 1}
 """For each architecture, the version of the code that makes its inputs."""
 CARD, GRAPH, WEIGHTS = "card.json", "graph.onnx", "weights.safetensors"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Calibration:
-    """Measured on validation cubes.
-
-    Attributes
-    ----------
-    false_per_voxel : float
-        False candidates above the lowest score that is kept, per voxel of the search grid.
-    false_slope, true_slope : float
-        Above that score, the numbers of false and true candidates fall as exp(-slope * score).
-    error_factors : dict
-        For each estimate, what turns its Laplace scale into a 68% interval.
-    """
-
-    false_per_voxel: float
-    false_slope: float
-    true_slope: float
-    error_factors: dict[str, float]
 
 
 @dataclass(frozen=True, kw_only=True)

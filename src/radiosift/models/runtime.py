@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from radiosift.core.reliability import Calibration
+from radiosift.core.threads import available_cores
 from radiosift.errors import InputError
-from radiosift.io.threads import available_cores
-from radiosift.models.card import SHIPPED, Calibration, ModelCard, locate
+from radiosift.models.card import SHIPPED, ModelCard, locate
 from radiosift.models.devices import ONNX_RUNTIME, OPENVINO, Device, gpus, installed, parse_devices
 from radiosift.models.engines import TORCH_NETWORKS, Engine, start_engine
-from radiosift.models.views import Symmetry
+from radiosift.models.line_layout import Symmetry
 
 _CPU_BATCH, _ACCELERATOR_BATCH = 16, 256
 # One call copies its data while the other computes.

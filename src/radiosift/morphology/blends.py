@@ -10,10 +10,10 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 
-from radiosift.cube import Cube
-from radiosift.gaussians import add_gaussians, shape_matrices
-from radiosift.io.tables import column
-from radiosift.neighbours import near_pairs
+from radiosift.core.cube import Cube
+from radiosift.core.gaussians import add_gaussians, shape_matrices
+from radiosift.core.neighbours import near_pairs
+from radiosift.io.tables.reading import column
 
 _REACH_BEAMS = 2.5
 # In units of the noise. Where the Gaussians are fainter, the light is left to the source.

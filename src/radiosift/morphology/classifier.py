@@ -7,7 +7,7 @@ import numpy as np
 from radiosift.errors import InputError
 from radiosift.models.card import CLASSIFIER, SHIPPED, locate
 from radiosift.models.runtime import Model
-from radiosift.morphology.familiarity import Familiarity
+from radiosift.morphology.out_of_distribution import OutOfDistributionScore
 from radiosift.morphology.sample import Sample
 
 DEFAULT_CLASSIFIER = SHIPPED / "morphology-1"
@@ -27,7 +27,7 @@ class Classifier:
         if self.card.architecture != CLASSIFIER:
             raise InputError(f"{folder} is no classifier. Give one from `train classifier`.")
         self.classes: list[str] = self.card.details["classes"]
-        self.familiarity = Familiarity.read(folder)
+        self.out_of_distribution = OutOfDistributionScore.read(folder)
 
     def numbers(self, sample: Sample) -> np.ndarray:
         """The sample's numbers as the model takes them, if the sample suits the model."""

@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 from astropy.table import QTable
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 from radiosift.errors import InputError
-from radiosift.io.axes import NO_IMAGE
-from radiosift.io.cutout_files import (
+from radiosift.io.formats.cutout_files import (
     PICTURE_SUFFIXES,
     Cutout,
     map_stack,
@@ -21,9 +20,10 @@ from radiosift.io.cutout_files import (
     stack_columns,
 )
 from radiosift.io.opening import open_cube
-from radiosift.io.results import COMPONENTS_FILE, Searched, catalogue_of, is_results
-from radiosift.io.tables import find_column, read_table, text_cells
-from radiosift.morphology.field import Field
+from radiosift.io.results import COMPONENTS_FILE, SearchedInput, catalogue_of, is_results
+from radiosift.io.tables.reading import find_column, read_table, text_cells
+from radiosift.io.wcs.axes import NO_IMAGE
+from radiosift.morphology.catalogue_cutouts import CatalogueCutouts
 
 __all__ = [
     "Cutout",
@@ -89,17 +89,18 @@ class Cutouts:
         return table
 
 
-def open_cutouts(inputs: PathLike | Sequence[PathLike]) -> Cutouts:
+def open_cutouts(inputs: PathLike | Sequence[PathLike], unblended: bool = True) -> Cutouts:
     """Open a results folder, an image and its catalogue, or any number of cut-outs.
 
     Cut-outs are FITS, PNG or JPEG files, folders of them at any depth, or .npz files.
-    ``FILE.npz:NAME`` takes another array than `images`.
+    ``FILE.npz:NAME`` takes another array than `images`. If `unblended`, each cut-out from a results
+    folder says what share of the light is its own.
     """
     paths = as_paths(inputs)
     if not paths:
         raise InputError("Name a results folder, an image and its catalogue, or some cut-outs.")
     if len(paths) == 1 and is_results(paths[0]):
-        return _from_results(paths[0])
+        return _from_results(paths[0], unblended)
     if len(paths) == 2:
         for image, table in (paths, paths[::-1]):
             if is_table(table):
@@ -192,17 +193,17 @@ def _from_stack(path: Path, key: str) -> Cutouts:
 
 def _from_field(cube: Cube, table: Path, components: QTable | None = None) -> Cutouts:
     catalogue = read_table(table)
-    field = Field(cube, catalogue, str(table), components)
+    field = CatalogueCutouts(cube, catalogue, str(table), components)
     heading = find_column(catalogue, "id", "name")
     rows = [str(row + 1) for row in range(len(catalogue))]
     names = text_cells(catalogue, heading) if heading else rows
     return Cutouts(names=names, read=field.cutout, catalogue=catalogue, image=cube)
 
 
-def _from_results(folder: Path) -> Cutouts:
-    searched = Searched.read(folder)
+def _from_results(folder: Path, unblended: bool) -> Cutouts:
+    searched = SearchedInput.read(folder)
     if not searched.is_continuum:
         raise InputError(f"{folder} holds spectral-line sources. Give the results of an image.")
     catalogue, parts = catalogue_of(folder), folder / COMPONENTS_FILE
-    components = read_table(parts, _OF_COMPONENTS) if parts.exists() else None
+    components = read_table(parts, _OF_COMPONENTS) if unblended and parts.exists() else None
     return replace(_from_field(searched.open(), catalogue, components), folder=folder)

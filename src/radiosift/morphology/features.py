@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from radiosift.errors import missing_extra
-from radiosift.morphology.familiarity import outline
+from radiosift.morphology.out_of_distribution import outline
 from radiosift.morphology.pictures import SIDE
 
 _LOBE_LEVELS = (0.02, 0.1, 0.3, 0.6)

@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from radiosift.beam import Beam
-from radiosift.io.cutout_files import Cutout
+from radiosift.core.beam import Beam
+from radiosift.io.formats.cutout_files import Cutout
 
 SIDE = 144
 BEAM_PIX = 3.0
@@ -38,7 +38,7 @@ _UNCHANGED = np.eye(2)
 _NEIGHBOURS = np.ones((3, 3), bool)
 
 
-class Doubt(enum.IntFlag):
+class PictureFlag(enum.IntFlag):
     """Why a class may be wrong. Values are part of the table's format: append, never renumber."""
 
     UNFAMILIAR = 1
@@ -50,7 +50,7 @@ class Doubt(enum.IntFlag):
 
 class Picture(NamedTuple):
     pixels: np.ndarray
-    doubts: Doubt
+    flags: PictureFlag
 
 
 def standard_picture(cutout: Cutout) -> Picture:
@@ -60,11 +60,11 @@ def standard_picture(cutout: Cutout) -> Picture:
         above *= cutout.share
     above -= np.float32(_FLOOR_RMS * rms)
     blank = ~np.isfinite(above)
-    doubts = Doubt.BEAM_ASSUMED if cutout.beam_pix is None else Doubt(0)
+    flags = PictureFlag.BEAM_ASSUMED if cutout.beam_pix is None else PictureFlag(0)
     if blank.any():
         above[blank] = 0
         if (ndimage.maximum_filter(blank, 3) & _own_emission(above, cutout.box)).any():
-            doubts |= Doubt.TOUCHES_BLANK
+            flags |= PictureFlag.TOUCHES_BLANK
     steps = _steps(cutout)
     if cutout.box is not None:
         above = _only_box(above, cutout.box, round(np.abs(steps).max() * BEAM_PIX))
@@ -76,11 +76,11 @@ def standard_picture(cutout: Cutout) -> Picture:
         steps = steps * max(1, reach / _step(steps) / (_FILLED_SHARE * SIDE / 2))
     pixels, peak, overflows = _cleaned(_resampled(above, steps), rms)
     if peak < (_SEED_RMS - _FLOOR_RMS) * rms:
-        doubts |= Doubt.FAINT
+        flags |= PictureFlag.FAINT
     while overflows and _step(steps) * SIDE * 1.1 < max(above.shape):
         steps = steps * min(2, max(above.shape) / SIDE / _step(steps))
         pixels, _, overflows = _cleaned(_resampled(above, steps), rms)
-    return Picture(pixels, doubts if pixels.any() else doubts | Doubt.EMPTY)
+    return Picture(pixels, flags if pixels.any() else flags | PictureFlag.EMPTY)
 
 
 def background_and_rms(pixels: np.ndarray) -> tuple[float, float]:

@@ -9,9 +9,9 @@ import numpy as np
 from astropy.table import QTable
 
 from radiosift.errors import InputError
-from radiosift.io.cutout_files import stack_columns
-from radiosift.io.tables import column, find_column, read_table, text_cells
-from radiosift.io.verdicts import REJECT, is_verdicts, parse_verdicts, table_path
+from radiosift.io.formats.cutout_files import stack_columns
+from radiosift.io.tables.reading import column, find_column, read_table, text_cells
+from radiosift.io.tables.verdicts import REJECT, is_verdicts, parse_verdicts, table_path
 from radiosift.morphology.cutouts import (
     Cutouts,
     from_files,
@@ -49,8 +49,8 @@ class Sample:
         """Standard pictures, shape (n, band, y, x), and each source's doubts."""
         made = [[standard_picture(band.read(row)) for band in self.bands] for row in rows]
         pixels = np.array([[each.pixels for each in source] for source in made])
-        doubts = np.array([[each.doubts for each in source] for source in made], np.int16)
-        return pixels, np.bitwise_or.reduce(doubts, axis=1)
+        flags = np.array([[each.flags for each in source] for source in made], np.int16)
+        return pixels, np.bitwise_or.reduce(flags, axis=1)
 
     def numbers(self, names: Sequence[str]) -> np.ndarray:
         """Shape (n, len(names)), with NaN for an empty cell."""
@@ -169,7 +169,7 @@ def _matched_columns(path: Path, cutouts: Cutouts) -> Columns:
             "file": columns["file"],
         }
     if is_verdicts(table) and cutouts.image is not None:
-        from radiosift.io.verdict_places import match_verdicts
+        from radiosift.io.tables.verdict_places import match_verdicts
 
         places = match_verdicts(parse_verdicts(table, path), cutouts.catalogue, cutouts.image)
     else:

@@ -3,7 +3,7 @@
 import numpy as np
 from astropy import units as u
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 
 JY_PER_BEAM = u.Jy / u.beam
 

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 from radiosift.errors import InputError
-from radiosift.products.findings import CONTINUUM, LINE
+from radiosift.execution.request import CONTINUUM, LINE
 
 DEFAULT_PRODUCTS = "catalogue,mask,moments,report"
 
 _TABLES = {
-    "catalogue": "listing:write_as_ecsv",
-    "votable": "listing:write_as_votable",
-    "fits": "listing:write_as_fits",
-    "csv": "listing:write_as_csv",
+    "catalogue": "catalogue_files:write_as_ecsv",
+    "votable": "catalogue_files:write_as_votable",
+    "fits": "catalogue_files:write_as_fits",
+    "csv": "catalogue_files:write_as_csv",
 }
 WRITERS = {
     LINE: _TABLES

@@ -9,8 +9,8 @@ from astropy import units as u
 from astropy.table import QTable
 from astropy.utils.masked import Masked
 
-from radiosift.cube import Cube
-from radiosift.gaussians import shape_axes
+from radiosift.core.cube import Cube
+from radiosift.core.gaussians import shape_axes
 from radiosift.products.names import source_names
 from radiosift.version import __version__
 

@@ -66,10 +66,8 @@ def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
         from radiosift.products.line.cutouts import write_sources
 
         write_sources(findings, writers)
-    if findings.heat is not None:
-        from radiosift.products.line.heat import write_heat_pictures
-
-        write_heat_pictures(findings, folder)
+    if findings.write_extras is not None:
+        findings.write_extras(folder)
 
 
 def _clear(folder: Path, files: list[str], source: str | None, overwrite: bool) -> None:

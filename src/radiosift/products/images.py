@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from radiosift.io.headers import Cards, image_cards
-from radiosift.windows import Window
+from radiosift.core.windows import Window
+from radiosift.io.wcs.product_headers import Cards, image_cards
 
 FITS_BLOCK = 2880
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 
 
 def source_names(cube: Cube, pixels: dict[str, np.ndarray], lon_lat: np.ndarray) -> np.ndarray:

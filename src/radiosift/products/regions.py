@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.cube import Cube
-from radiosift.gaussians import shape_axes
-from radiosift.measure.apertures import apparent_ellipse
-from radiosift.measure.footprints import Apparent
+from radiosift.continuum.measure.footprints import Apparent
+from radiosift.core.cube import Cube
+from radiosift.core.gaussians import shape_axes
+from radiosift.core.quality import Quality
+from radiosift.line.measure.apertures import apparent_ellipse
 from radiosift.products.columns import Places
 from radiosift.products.findings import ImageFindings, LineFindings
 from radiosift.products.line.cutouts import is_absorption
-from radiosift.source import Quality
 
 
 def write_line_regions(findings: LineFindings, folder: Path) -> None:

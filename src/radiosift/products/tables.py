@@ -8,7 +8,7 @@ from astropy.io import fits
 from astropy.io.votable import from_table, tree
 from astropy.table import MaskedColumn, QTable, Table
 
-from radiosift.io.table_writing import plain_values
+from radiosift.io.tables.writing import plain_values
 
 _UCDS = {
     "id": "meta.record",

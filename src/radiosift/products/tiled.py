@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.io.headers import Cards, content_cards, image_cards
+from radiosift.io.wcs.product_headers import Cards, content_cards, image_cards
 from radiosift.products.images import FITS_BLOCK, header_bytes
 
 

@@ -16,12 +16,12 @@ from starlette.routing import Mount, Route
 
 from radiosift.errors import InputError
 from radiosift.io.data_urls import picture_bytes
-from radiosift.io.verdicts import ACCEPT, HIGHEST_SCORE, REJECT, Verdict
-from radiosift.morphology.ranking.learning import REVIEW_SCALE
-from radiosift.morphology.ranking.painting import thumbnail
-from radiosift.review.exhibits import exhibit
-from radiosift.review.ledger import ConflictError
+from radiosift.io.tables.verdicts import ACCEPT, HIGHEST_SCORE, REJECT, Verdict
+from radiosift.ranking.learning import REVIEW_SCALE
+from radiosift.ranking.painting import thumbnail
+from radiosift.review.previews import preview
 from radiosift.review.session import ORDERS, Session
+from radiosift.review.verdict_store import ConflictError
 
 # Each class, under its key.
 _IMAGE_CLASSES = {"c": "compact", "f": "FRI", "g": "FRII", "b": "bent"}
@@ -54,12 +54,12 @@ def application(session: Session, token: str) -> Starlette:
         return Response(assets[name][0], media_type=assets[name][1])
 
     def about(_: Request) -> Response:
-        name, rated = session.ledger.path.parent.name, session.probability is not None
+        name, rated = session.verdict_store.path.parent.name, session.probability is not None
         fields = {"name": name, "classes": classes, "notes": session.notes, "rated": rated}
         return _json(fields)
 
     def source(request: Request) -> Response:
-        return _json(exhibit(collection, checked(request.path_params["row"])))
+        return _json(preview(collection, checked(request.path_params["row"])))
 
     def picture(request: Request) -> Response:
         return Response(small(checked(request.path_params["row"])), media_type="image/png")
@@ -135,20 +135,22 @@ def _json(fields: Fields, status: int = 200) -> Response:
 
 def _standing(session: Session, row: int) -> Fields:
     """What has been said of a source, and what the ranking makes of it."""
-    catalogue, lesson = session.collection.cutouts.catalogue, session.lesson
-    said = session.ledger.by_row.get(row, Verdict())
+    catalogue, posterior = session.collection.cutouts.catalogue, session.posterior
+    said = session.verdict_store.by_row.get(row, Verdict())
     return {
         "row": row,
         "title": session.collection.title(row),
         "name": str(catalogue["name"][row]) if catalogue and "name" in catalogue.colnames else "",
         "said": {"verdict": said.verdict, "kind": said.kind, "score": said.score},
         "unusual": float(session.space.unusual[row]),
-        "expected": float(lesson.expected[row].clip(*REVIEW_SCALE)) if lesson.examples else None,
+        "expected": float(posterior.expected[row].clip(*REVIEW_SCALE))
+        if posterior.examples
+        else None,
     }
 
 
 def _state(session: Session, rows: list[int], status: int = 200) -> Response:
-    verdicts, sources = session.ledger.by_row, [_standing(session, row) for row in rows]
+    verdicts, sources = session.verdict_store.by_row, [_standing(session, row) for row in rows]
     said = Counter(each.verdict for each in verdicts.values())
     counts = {
         "sources": len(session.collection),

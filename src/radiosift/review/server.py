@@ -10,7 +10,7 @@ import uvicorn
 from threadpoolctl import threadpool_limits
 
 from radiosift.errors import InputError
-from radiosift.morphology.ranking.features import Progress
+from radiosift.ranking.features import Progress
 from radiosift.review.guard import Guard
 from radiosift.review.routes import application
 from radiosift.review.session import Session

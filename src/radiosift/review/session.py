@@ -11,12 +11,12 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from radiosift.errors import InputError
-from radiosift.io.tables import column
-from radiosift.morphology.ranking.collection import Collection
-from radiosift.morphology.ranking.features import Progress, describe_once
-from radiosift.morphology.ranking.learning import Lesson, learn
-from radiosift.morphology.ranking.space import Space
-from radiosift.review.ledger import Ledger
+from radiosift.io.tables.reading import column
+from radiosift.ranking.collection import Collection
+from radiosift.ranking.features import Progress, describe_once
+from radiosift.ranking.learning import Posterior, learn
+from radiosift.ranking.space import Space
+from radiosift.review.verdict_store import VerdictStore
 
 Order = Literal["teaching", "interesting", "unusual", "similar", "doubtful", "judged"]
 ORDERS = get_args(Order)
@@ -29,16 +29,16 @@ _TAB_MEMORY_S = 600
 class Session:
     """Any number of threads may call it."""
 
-    def __init__(self, collection: Collection, space: Space, ledger: Ledger) -> None:
-        self.collection, self.space, self.ledger = collection, space, ledger
+    def __init__(self, collection: Collection, space: Space, verdict_store: VerdictStore) -> None:
+        self.collection, self.space, self.verdict_store = collection, space, verdict_store
         self.notes: list[str] = []
         catalogue = collection.cutouts.catalogue
         rated = catalogue is not None and "probability" in catalogue.colnames
         self.probability = np.nan_to_num(column(catalogue, "probability")) if rated else None
         self._lock, self._learner = Lock(), ThreadPoolExecutor(1)
         self._tabs: dict[str, tuple[int, float]] = {}
-        self._taught = ledger.by_row
-        self.lesson: Lesson
+        self._taught = verdict_store.by_row
+        self.posterior: Posterior
         self._learning = self._learner.submit(self._learn)
         self._learning.result()
 
@@ -52,19 +52,21 @@ class Session:
         collection, left_out = _within(Collection.open(folder), folder)
         if not len(collection):
             raise InputError(f"{folder} has no sources to review. {' '.join(left_out)}".strip())
-        ledger = Ledger(folder, collection)
+        verdict_store = VerdictStore(folder, collection)
         # Sky coordinates are slow the first time, which the first key should not pay for.
         collection.blank_verdict(0)
         features = describe_once(collection, folder, threads, progress)
-        session = cls(collection, Space(features.values), ledger)
+        session = cls(collection, Space(features.values), verdict_store)
         session.notes = left_out + features.notes
-        if ledger.unmatched:
-            session.notes.append(f"Verdicts kept, whose sources are not here: {ledger.unmatched}.")
+        if verdict_store.unmatched:
+            session.notes.append(
+                f"Verdicts kept, whose sources are not here: {verdict_store.unmatched}."
+            )
         return session
 
     def judge(self, row: int, new: Mapping[str, Any], old: Mapping[str, Any]) -> None:
-        """Returns once the verdict is on disk; see `Ledger.change`."""
-        self.ledger.change(row, new, old)
+        """Returns once the verdict is on disk; see `VerdictStore.change`."""
+        self.verdict_store.change(row, new, old)
         self._relearn()
 
     def upcoming(
@@ -78,11 +80,11 @@ class Session:
         patience_s: float | None = _PATIENCE_S,
     ) -> list[int]:
         """Rows to show next. Those that were skipped, or that another tab shows, come last."""
-        self.ledger.refresh()
+        self.verdict_store.refresh()
         self._relearn()
         with suppress(TimeoutError, CancelledError):
             self._learning.result(patience_s)
-        judged, now = list(self.ledger.by_row), time.monotonic()
+        judged, now = list(self.verdict_store.by_row), time.monotonic()
         with self._lock:
             self._tabs = {
                 name: seen for name, seen in self._tabs.items() if now - seen[1] < _TAB_MEMORY_S
@@ -109,18 +111,20 @@ class Session:
             return self.space.similarity(like)
         if order == "unusual":
             return self.space.unusual
-        return self.lesson.expected if order == "interesting" else self.lesson.promise
+        return self.posterior.expected if order == "interesting" else self.posterior.acquisition
 
     def _relearn(self) -> None:
         with self._lock:
-            if self._taught is not self.ledger.by_row:
-                self._taught = self.ledger.by_row
+            if self._taught is not self.verdict_store.by_row:
+                self._taught = self.verdict_store.by_row
                 self._learning.cancel()
                 self._learning = self._learner.submit(self._learn)
 
     def _learn(self) -> None:
         scores = {row: each.interest for row, each in self._taught.items() if each.interest}
-        self.lesson = learn(self.space, np.array(list(scores), int), np.array([*scores.values()]))
+        self.posterior = learn(
+            self.space, np.array(list(scores), int), np.array([*scores.values()])
+        )
 
 
 def _best(merit: np.ndarray, count: int, judged: list[int]) -> list[int]:

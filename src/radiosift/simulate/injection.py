@@ -7,14 +7,14 @@ from astropy import units as u
 from astropy.table import QTable
 from scipy import fft, ndimage
 
-from radiosift.beam import ellipse_axes, gaussian_area
-from radiosift.cube import Cube
+from radiosift.core.beam import ellipse_axes, gaussian_area
+from radiosift.core.cube import Cube
+from radiosift.core.windows import Window
 from radiosift.io.overlay import Overlay
 from radiosift.simulate.galaxies import disc
 from radiosift.simulate.population import Galaxy
 from radiosift.simulate.stamps import Stamp, render, true_widths_kms, undo_deposit
 from radiosift.simulate.telescope import Response, Telescope
-from radiosift.windows import Window
 
 # Log-uniform, so that every part of the selection function is sampled alike.
 DIAMETER_BEAMS = (0.4, 8.0)

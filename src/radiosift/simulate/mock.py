@@ -13,14 +13,14 @@ from astropy.table import QTable
 from astropy.wcs import WCS
 from scipy import fft
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
+from radiosift.core.spectral_axis import C_KMS, HI_HZ
 from radiosift.io import open_cube
 from radiosift.io.destination import check_fits_name, staged
 from radiosift.simulate.artefacts import Artefacts, Faults
 from radiosift.simulate.population import Galaxy, Population
 from radiosift.simulate.stamps import Stamp, render, true_ellipse_pix, true_widths_kms, undo_deposit
 from radiosift.simulate.telescope import Response, Telescope
-from radiosift.spectral import C_KMS, HI_HZ
 
 TRUTH_FORMAT = 1
 

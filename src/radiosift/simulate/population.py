@@ -9,7 +9,7 @@ from astropy import units as u
 from astropy.table import Table
 
 from radiosift.errors import InputError
-from radiosift.io.tables import column, read_table
+from radiosift.io.tables.reading import column, read_table
 from radiosift.simulate.galaxies import Cloud, Template, disc, disturbed
 
 # What turbulence adds to the W20 of a rotating disc.

@@ -6,13 +6,13 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft, ndimage, special
 
-from radiosift.beam import ellipse_axes
-from radiosift.sampling import FWHM_PER_SIGMA
+from radiosift.core.beam import ellipse_axes
+from radiosift.core.sampling import FWHM_PER_SIGMA
+from radiosift.core.spectral_axis import line_width
+from radiosift.core.windows import Window
 from radiosift.simulate.galaxies import Cloud
 from radiosift.simulate.population import Galaxy
 from radiosift.simulate.telescope import Response, Telescope
-from radiosift.spectral import line_width
-from radiosift.windows import Window
 
 _VELOCITY_BIN_KMS = 5.0
 

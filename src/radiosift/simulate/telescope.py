@@ -6,8 +6,8 @@ import numpy as np
 from astropy.io import fits
 from scipy import fft, special
 
-from radiosift.beam import ellipse_matrix, gaussian_area
-from radiosift.spectral import HI_HZ
+from radiosift.core.beam import ellipse_matrix, gaussian_area
+from radiosift.core.spectral_axis import HI_HZ
 
 
 @dataclass(frozen=True, kw_only=True)

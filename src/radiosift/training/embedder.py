@@ -17,7 +17,7 @@ from torch import Tensor
 
 from radiosift.io.destination import staged
 from radiosift.models.card import EMBEDDER, ModelCard
-from radiosift.models.embedding import EMBEDDING, FINENESS, OUTPUTS, SIDE
+from radiosift.models.embedder_layout import EMBEDDING, FINENESS, OUTPUTS, SIDE
 from radiosift.models.networks.embedder import EmbedderNetwork, pool
 from radiosift.training.loop import Job, Schedule
 from radiosift.training.storing import start_torch, train_and_store, work_folder
@@ -34,12 +34,12 @@ _ALTERED, _HELD_OUT, _BATCH = 3500, 256, 48
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EmbedderRecipe:
     cutouts: Path
     steps: int = 3200
 
 
-def train_embedder(folder: Path, recipe: Recipe, threads: int | None = None) -> ModelCard:
+def train_embedder(folder: Path, recipe: EmbedderRecipe, threads: int | None = None) -> ModelCard:
     start_torch(threads)
     saved = work_folder(folder, recipe) / "examples.npz"
     if not saved.exists():
@@ -141,4 +141,4 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path, help="the folder for the model")
     parser.add_argument("cutouts", type=Path, help="mgcls_protege.npz")
     given = parser.parse_args()
-    train_embedder(given.out, Recipe(given.cutouts))
+    train_embedder(given.out, EmbedderRecipe(given.cutouts))

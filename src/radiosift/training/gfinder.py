@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn import functional
 
-from radiosift.detect.gfinder import PATCH, STRIDE, normalised
+from radiosift.baselines.gfinder.heat_map import PATCH, STRIDE, normalised
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled
 from radiosift.models.networks.gfinder import gfinder_network

@@ -11,7 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from radiosift.models.card import Calibration
+from radiosift.core.reliability import Calibration
 from radiosift.training.optimiser import Muon
 
 History = list[tuple[int, float, float]]

@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 from radiosift.simulate.continuum import read_first, read_radio_galaxies, varied_image
 from radiosift.simulate.galaxies import read_templates
 from radiosift.simulate.population import read_catalogue
-from radiosift.training.examples import Examples, gather_examples
-from radiosift.training.image_examples import ImageExamples, mock_examples
-from radiosift.training.skies import random_mock
+from radiosift.training.continuum.examples import ImageExamples, mock_examples
+from radiosift.training.line.examples import Examples, gather_examples
+from radiosift.training.line.skies import random_mock
 
 # Lower seeds are for benchmarks and validation.
 _FIRST_IMAGE_SEED = 10_000

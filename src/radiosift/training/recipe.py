@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled, open_all_labelled
+from radiosift.execution.request import CONTINUUM, LINE, usual_mode
+from radiosift.execution.workers import Progress
 from radiosift.models.card import (
     DEFAULT_FINDER,
     DEFAULT_IMAGE_FINDER,
@@ -17,9 +19,6 @@ from radiosift.models.card import (
     locate,
 )
 from radiosift.morphology.cutouts import PathLike, as_paths
-from radiosift.pipeline.request import usual_mode
-from radiosift.pipeline.workers import Progress
-from radiosift.products.findings import CONTINUUM, LINE
 from radiosift.training.mock_examples import CubeMocks, ImageMocks, make_examples
 from radiosift.training.options import SCRATCH, FinderOptions
 from radiosift.training.splitting import split_labels
@@ -41,7 +40,7 @@ _FIRST_TERMS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe(FinderOptions):
+class FinderRecipe(FinderOptions):
     """Everything that decides a model's weights."""
 
     inputs: tuple[Path, ...] = ()
@@ -127,7 +126,7 @@ def train_finder(
     **options
         Those of `radiosift train finder`, such as `labels` and `steps`.
     """
-    folder, recipe = Path(out), Recipe(inputs=tuple(as_paths(inputs)), **options)
+    folder, recipe = Path(out), FinderRecipe(inputs=tuple(as_paths(inputs)), **options)
     check_new(folder)
     cubes = open_all_labelled(recipe.inputs, recipe.labels)
     modes = {usual_mode(each.cube) for each in cubes}
@@ -149,11 +148,11 @@ def train_finder(
 
 
 def _prepare(
-    folder: Path, recipe: Recipe, cubes: list[Labelled], threads: int, report: Progress
+    folder: Path, recipe: FinderRecipe, cubes: list[Labelled], threads: int, report: Progress
 ) -> "Job":
-    from radiosift.training.finder import finder_job
+    from radiosift.training.continuum.job import image_finder_job
     from radiosift.training.gfinder import gfinder_job
-    from radiosift.training.image_finder import image_finder_job
+    from radiosift.training.line.job import finder_job
 
     if cubes and recipe.architecture == FINDER and not recipe.for_images:
         # Too few labels should be known before any mock is made.

@@ -11,7 +11,7 @@ from radiosift.io.destination import staged
 
 
 @dataclass(frozen=True)
-class Rows:
+class ExampleRows:
     """Every field of a subclass is an array with a row for each example. Its last is small."""
 
     def __len__(self) -> int:

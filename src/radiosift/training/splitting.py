@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from radiosift.core.grid import BEAM_PIX
+from radiosift.core.neighbours import linked_groups
 from radiosift.errors import InputError
 from radiosift.evaluate.labels import Labelled
-from radiosift.grid import BEAM_PIX
-from radiosift.neighbours import linked_groups
-from radiosift.pipeline.search import standard_grid
+from radiosift.line.detect.scan import standard_grid
 
 TRAINING, VALIDATION, TEST = range(3)
 SHARES = (0.8, 0.1, 0.1)

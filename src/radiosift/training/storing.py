@@ -8,10 +8,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from radiosift.core.threads import thread_count
 from radiosift.errors import InputError, missing_extra
-from radiosift.io.threads import thread_count
+from radiosift.execution.workers import Progress
 from radiosift.models.card import CARD, ModelCard, graph_hash
-from radiosift.pipeline.workers import Progress
 
 if TYPE_CHECKING:
     from radiosift.training.loop import Job

@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from radiosift.gaussians import Kind
-from radiosift.models import image_views as views
+from radiosift.models import continuum_layout as layout
+from radiosift.models.continuum_layout import Kind
 
 _WIDTH, _LINK_WIDTH, _THIRD_WIDTH = 96, 64, 24
 _PLAIN_SLOPE = 4.0
 
 
-class _Block(nn.Module):
+class _MessageBlock(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.inner, self.outer = nn.Linear(width, width), nn.Linear(width, width)
@@ -29,27 +29,27 @@ class ContinuumNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.own = nn.Sequential(nn.Linear(views.OWN, _WIDTH), _Block(_WIDTH))
-        self.link = nn.Linear(views.LINK - 2, _LINK_WIDTH)
+        self.own = nn.Sequential(nn.Linear(layout.OWN, _WIDTH), _MessageBlock(_WIDTH))
+        self.link = nn.Linear(layout.LINK - 2, _LINK_WIDTH)
         self.own_to_link = nn.Linear(_WIDTH, _LINK_WIDTH)
         self.as_first, self.as_third = (nn.Linear(_LINK_WIDTH, _THIRD_WIDTH) for _ in range(2))
         self.placing = nn.Linear(5, _THIRD_WIDTH)
         self.thirds = nn.Linear(_THIRD_WIDTH, _LINK_WIDTH)
-        self.alone, self.in_company = _Block(_LINK_WIDTH), _Block(_LINK_WIDTH)
-        self.context = nn.Sequential(nn.Linear(views.CONTEXT, _LINK_WIDTH))
+        self.alone, self.in_company = _MessageBlock(_LINK_WIDTH), _MessageBlock(_LINK_WIDTH)
+        self.context = nn.Sequential(nn.Linear(layout.CONTEXT, _LINK_WIDTH))
         self.odds = nn.Linear(_LINK_WIDTH, 1)
         self.gather = nn.Linear(_LINK_WIDTH, _WIDTH)
-        self.verdict = nn.Sequential(_Block(_WIDTH), nn.Linear(_WIDTH, 1 + len(Kind)))
-        self.crowding = nn.Linear(views.CONTEXT, 1, bias=False)
+        self.verdict = nn.Sequential(_MessageBlock(_WIDTH), nn.Linear(_WIDTH, 1 + len(Kind)))
+        self.crowding = nn.Linear(layout.CONTEXT, 1, bias=False)
 
     def forward(self, own: Tensor, links: Tensor, context: Tensor) -> Tensor:
         # Significance alone gives a good score, and a safe one on unfamiliar data.
-        plain = _PLAIN_SLOPE * own[:, views.SIGNIFICANCE, None] - 1
+        plain = _PLAIN_SLOPE * own[:, layout.SIGNIFICANCE, None] - 1
         own, exists = self.own(own), links[:, :, 2:3]
         x = self.alone(self.link(links[:, :, 2:]) + self.own_to_link(own)[:, None])
         thirds = self.as_first(x)[:, :, None] + self.as_third(x)[:, None]
         thirds = functional.relu(thirds + self.placing(_placing(links[:, :, :2])))
-        others = exists[:, None] * (1 - torch.eye(views.NEIGHBOURS, device=x.device))[:, :, None]
+        others = exists[:, None] * (1 - torch.eye(layout.NEIGHBOURS, device=x.device))[:, :, None]
         company = self.thirds((thirds * others).amax(dim=2))
         odds = self.odds(self.in_company(x + company + self.context(context)[:, None]))
         verdict = self.verdict(own + self.gather((functional.relu(x) * exists).amax(dim=1)))

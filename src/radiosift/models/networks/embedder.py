@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from radiosift.models.embedding import OUTPUTS
+from radiosift.models.embedder_layout import OUTPUTS
 
 _TRUNK_WIDTH = 256
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from radiosift.models import views
+from radiosift.models import line_layout as layout
 
 _FIRST_WIDTH = 64
 # Per stage, how many neighbouring channels are merged and how many features they then have.
@@ -66,26 +66,26 @@ class FinderNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.context = nn.Sequential(
-            _linear(len(views.CONTEXT), _CONTEXT_WIDTH),
+            _linear(len(layout.CONTEXT), _CONTEXT_WIDTH),
             nn.SiLU(),
             _linear(_CONTEXT_WIDTH, _CONTEXT_WIDTH),
         )
-        self.project = _linear(views.FEATURES, _FIRST_WIDTH, 0.5)
+        self.project = _linear(layout.FEATURES, _FIRST_WIDTH, 0.5)
         self.weigh = _linear(_CONTEXT_WIDTH, _FIRST_WIDTH, 0.1)
         self.stages = nn.ModuleList()
-        width, length = _FIRST_WIDTH, views.CHANNELS
+        width, length = _FIRST_WIDTH, layout.CHANNELS
         for merged, wider in _STAGES:
             self.stages.append(_Stage(merged, width, wider))
             width, length = wider, length // merged
         self.gather = _linear(width * length + _CONTEXT_WIDTH, _TRUNK_WIDTH)
         self.trunk = nn.Sequential(*(_Block() for _ in range(_TRUNK_BLOCKS)))
-        self.head = _linear(_TRUNK_WIDTH, views.OUTPUTS, 0.05)
-        unit, origin = torch.ones(views.OUTPUTS), torch.zeros(views.OUTPUTS)
-        unit[views.LOGIT] = unit[views.KINEMATIC] = unit[views.ELONGATION] = 3.0
-        for number, name in enumerate(views.ESTIMATES):
-            unit[views.MEDIANS.start + number] = _ESTIMATE_UNITS.get(name, 0.5)
-            origin[views.MEDIANS.start + number] = _ESTIMATE_ORIGINS.get(name, 0.0)
-        origin[views.SCALES] = torch.log(unit[views.MEDIANS])
+        self.head = _linear(_TRUNK_WIDTH, layout.OUTPUTS, 0.05)
+        unit, origin = torch.ones(layout.OUTPUTS), torch.zeros(layout.OUTPUTS)
+        unit[layout.LOGIT] = unit[layout.KINEMATIC] = unit[layout.ELONGATION] = 3.0
+        for number, name in enumerate(layout.ESTIMATES):
+            unit[layout.MEDIANS.start + number] = _ESTIMATE_UNITS.get(name, 0.5)
+            origin[layout.MEDIANS.start + number] = _ESTIMATE_ORIGINS.get(name, 0.0)
+        origin[layout.SCALES] = torch.log(unit[layout.MEDIANS])
         self.register_buffer("unit", unit)
         self.register_buffer("origin", origin)
 

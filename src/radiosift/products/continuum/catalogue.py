@@ -4,12 +4,12 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 
-from radiosift.beam import gaussian_area
-from radiosift.gaussians import Kind, shape_matrices
-from radiosift.measure.flood_fill import flood_sources
-from radiosift.noise.image_maps import ImageNoise
+from radiosift.continuum.measure.sources import ImageSources
+from radiosift.continuum.noise.maps import ImageNoise
+from radiosift.core.beam import gaussian_area
+from radiosift.core.gaussians import shape_matrices
+from radiosift.models.continuum_layout import Kind
 from radiosift.products.columns import Columns, Places, make_table
-from radiosift.products.findings import ImageSources
 
 _DESCRIPTIONS = {
     "probability": "Chance that the row is real, in this image",
@@ -36,48 +36,38 @@ _OTHER_DIGITS = 7
 _EXACT_POWERS = np.array([float(10**power) for power in range(23)])
 
 
-def build_image_catalogue(
-    sources: np.ndarray, components: np.ndarray, noise: ImageNoise
-) -> tuple[QTable, ImageSources]:
+def build_image_catalogue(found: ImageSources, noise: ImageNoise) -> QTable:
     """One row per source, in the order given. What the image cannot say is masked."""
-    flooded, places = flood_sources(sources, components, noise), _places(sources, noise)
+    sources, places = found.rows, _places(found.rows, noise)
     columns = places.identities(sources["flags"], x=sources["x"], y=sources["y"])
     columns |= _positions(sources, places) | {"probability": sources["probability"]}
-    columns |= _brightness(sources, noise) | _boxes(sources, flooded.runs, noise)
-    columns |= _fluxes(sources, noise) | {"flux_flood": flooded.totals * jy_per_total(noise) * u.Jy}
-    if noise.channels.shape[0] > 1:
-        from radiosift.measure.spectral_index import spectral_indices
-
-        columns["spectral_index"] = spectral_indices(len(sources), components, noise)
+    columns |= _brightness(sources, noise) | _boxes(sources, found.runs, noise)
+    columns |= _fluxes(sources, noise) | {
+        "flux_flood": found.flood_flux * jy_per_flux(noise) * u.Jy
+    }
+    if found.spectral_index is not None:
+        columns["spectral_index"] = found.spectral_index
     known = np.nan if noise.cube.beam is None else 1.0
     columns |= _shapes(sources, places) | {
         "components": sources["components"].astype(int),
         "extent": known * sources["extent"] * places.arcsec_per_pixel * u.arcsec,
     }
 
-    order = np.lexsort((-np.abs(components["total"]), components["source"]))
-    unlisted, listed = np.split(order, [np.count_nonzero(components["source"] < 0)])
-    gaussians = components[listed]
-    return _table(columns, _DESCRIPTIONS, noise), ImageSources(
-        rows=sources,
-        gaussians=gaussians,
-        unlisted=components[unlisted],
-        components=_component_table(gaussians, flooded.islands[listed], noise),
-        runs=flooded.runs,
-    )
+    return _table(columns, _DESCRIPTIONS, noise)
 
 
-def jy_per_total(noise: ImageNoise) -> float:
-    """What turns a Gaussian's `total` into Jy; NaN if the file cannot say."""
+def jy_per_flux(noise: ImageNoise) -> float:
+    """What turns a Gaussian's `integrated_flux` into Jy; NaN if the file cannot say."""
     return gaussian_area(noise.beam) * float(noise.cube.jy_per_pixel[0])
 
 
-def _component_table(gaussians: np.ndarray, islands: np.ndarray, noise: ImageNoise) -> QTable:
-    places = _places(gaussians, noise)
+def build_component_table(found: ImageSources, noise: ImageNoise) -> QTable:
+    """One row for each Gaussian of the listed sources."""
+    gaussians, places = found.gaussians, _places(found.gaussians, noise)
     columns = {
         "id": np.arange(1, len(gaussians) + 1),
         "source": gaussians["source"] + 1,
-        "island": islands + 1,
+        "island": found.islands + 1,
         "flags": gaussians["flags"].astype(int),
     }
     columns |= _positions(gaussians, places) | _brightness(gaussians, noise)
@@ -104,7 +94,7 @@ def _brightness(rows: np.ndarray, noise: ImageNoise) -> Columns:
 
 
 def _fluxes(rows: np.ndarray, noise: ImageNoise) -> Columns:
-    total, jy = _pair(rows, "total"), jy_per_total(noise)
+    total, jy = _pair(rows, "integrated_flux"), jy_per_flux(noise)
     sums = {"sum": total * gaussian_area(noise.beam)} if np.isnan(jy) else {}
     return sums | {"flux": total * jy * u.Jy}
 

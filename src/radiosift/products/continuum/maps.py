@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.gaussians import add_gaussians
-from radiosift.io.headers import Headers, content_cards
-from radiosift.measure.footprints import Apparent, read_image
-from radiosift.neighbours import ranges
+from radiosift.continuum.measure.footprints import Apparent, read_image
+from radiosift.core.gaussians import add_gaussians
+from radiosift.core.neighbours import ranges
+from radiosift.io.wcs.product_headers import Headers, content_cards
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.findings import ImageFindings
 from radiosift.products.images import stream_image
@@ -20,7 +20,7 @@ _MASK_TILE_PIXELS = 2**16
 _FLOOR = 1e-3
 
 
-class Model:
+class GaussianModel:
     """The sum of some Gaussians, drawn on demand."""
 
     def __init__(self, gaussians: np.ndarray, beam: np.ndarray) -> None:
@@ -73,13 +73,13 @@ def write_background(findings: ImageFindings, folder: Path) -> None:
 
 
 def write_model(findings: ImageFindings, folder: Path) -> None:
-    model = Model(findings.sources.gaussians, findings.noise.beam)
+    model = GaussianModel(findings.sources.gaussians, findings.noise.beam)
     note = "The Gaussians of the catalogue's sources, as the beam shows them."
     _write(findings, folder / "model.fits", note, lambda _, y, x: model.read(y, x))
 
 
 def write_residual(findings: ImageFindings, folder: Path) -> None:
-    model = Model(findings.sources.gaussians, findings.noise.beam)
+    model = GaussianModel(findings.sources.gaussians, findings.noise.beam)
 
     def residual(data: np.ndarray, y: slice, x: slice) -> np.ndarray:
         return data - findings.noise.background(y, x) - model.read(y, x)

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from radiosift.beam import gaussian_area
-from radiosift.gaussians import shape_axes
-from radiosift.io.table_writing import plain_values
-from radiosift.measure.footprints import Apparent, noise_at
-from radiosift.neighbours import chained
+from radiosift.continuum.measure.footprints import Apparent, noise_at
+from radiosift.core.beam import gaussian_area
+from radiosift.core.gaussians import shape_axes
+from radiosift.core.neighbours import chained
+from radiosift.io.tables.writing import plain_values
 from radiosift.products.columns import Places
-from radiosift.products.continuum.catalogue import jy_per_total
+from radiosift.products.continuum.catalogue import jy_per_flux
 from radiosift.products.continuum.equatorial import j2000_places
-from radiosift.products.continuum.maps import Model, read_labels
+from radiosift.products.continuum.maps import GaussianModel, read_labels
 from radiosift.products.findings import ImageFindings
 from radiosift.products.images import slabs
 from radiosift.version import __version__
@@ -64,7 +64,7 @@ def write_pybdsf(findings: ImageFindings, folder: Path) -> None:
 def _islands(findings: ImageFindings) -> np.ndarray:
     """For each source. PyBDSF's lie in one island, so those that a source spans become one."""
     sources = findings.sources
-    count, islands = len(sources), np.asarray(sources.components["island"])
+    count, islands = len(sources), sources.islands + 1
     owners = sources.gaussians["source"]
     return chained(count + islands.max(initial=0) + 1, owners, count + islands)[:count]
 
@@ -75,12 +75,14 @@ def _measured(name: str, values: np.ndarray, errors: np.ndarray, unit: str | Non
 
 def _fields(findings: ImageFindings, rows: np.ndarray) -> tuple[Fields, Fields, Fields]:
     """The position, fluxes and shapes of sources or of Gaussians."""
-    cube, jy = findings.cube, jy_per_total(findings.noise)
+    cube, jy = findings.cube, jy_per_flux(findings.noise)
     places = j2000_places(cube, rows["x"], rows["y"])
     ra, dec = map(np.asarray, places.coordinates(rows["x_err"], rows["y_err"]).values())
     position = _measured("RA", ra[0], ra[1], "deg") | _measured("DEC", dec[0], dec[1], "deg")
     (per_beam,) = cube.jy_per_beam
-    fluxes = _measured("Total_flux", rows["total"] * jy, rows["total_err"] * jy, "Jy")
+    fluxes = _measured(
+        "Total_flux", rows["integrated_flux"] * jy, rows["integrated_flux_err"] * jy, "Jy"
+    )
     fluxes |= _measured("Peak_flux", rows["peak"] * per_beam, rows["rms"] * per_beam, "Jy/beam")
     return position, fluxes, _shapes(rows, places, findings.noise.beam)
 
@@ -112,7 +114,7 @@ def _shapes(rows: np.ndarray, places: Places, beam: np.ndarray) -> Fields:
 def _island_fields(findings: ImageFindings, island: np.ndarray) -> Fields:
     """For each source, statistics of the pixels in the masks of its island."""
     noise, sources, count = findings.noise, findings.sources, island.max(initial=-1) + 1
-    model, sums = Model(sources.gaussians, noise.beam), np.zeros((4, count))
+    model, sums = GaussianModel(sources.gaussians, noise.beam), np.zeros((4, count))
     for window in slabs(noise.cube.shape):
         _, y, x = window
         labels = read_labels(sources.runs, y, x)

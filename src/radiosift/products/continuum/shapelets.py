@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from astropy import units as u
 
+from radiosift.continuum.measure.footprints import read_image
+from radiosift.continuum.measure.shapelets import Shapelets, decompose
 from radiosift.errors import InputError
-from radiosift.gaussians import Kind
-from radiosift.io.tables import read_table
-from radiosift.measure.footprints import read_image
-from radiosift.measure.shapelets import Shapelets, decompose
+from radiosift.io.tables.reading import read_table
+from radiosift.models.continuum_layout import Kind
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.columns import Column, described_table
-from radiosift.products.continuum.maps import Model, read_labels
+from radiosift.products.continuum.maps import GaussianModel, read_labels
 from radiosift.products.findings import ImageFindings
 from radiosift.products.tables import write_fits_table
 
@@ -25,8 +25,8 @@ _LONGEST_REACH = 1000
 def write_shapelets(findings: ImageFindings, folder: Path) -> None:
     """An island is complex if it has several Gaussians, or one of an extended source."""
     sources, cube = findings.sources, findings.cube
-    islands, owners = np.asarray(sources.components["island"]), sources.gaussians["source"]
-    model = Model(sources.gaussians, findings.noise.beam)
+    islands, owners = sources.islands + 1, sources.gaussians["source"]
+    model = GaussianModel(sources.gaussians, findings.noise.beam)
     usable = np.flatnonzero(np.isfinite(model.shown.xy).all(axis=1) & (model.shown.peaks != 0))
     usable = usable[np.argsort(islands[usable], kind="stable")]
     extended = sources.rows["kind"][owners] == Kind.EXTENDED
@@ -75,7 +75,7 @@ def rebuild_shapelets(path: str | os.PathLike[str], island: int | None = None) -
     return image
 
 
-def _decompose_island(findings: ImageFindings, model: Model, own: np.ndarray) -> Shapelets:
+def _decompose_island(findings: ImageFindings, model: GaussianModel, own: np.ndarray) -> Shapelets:
     """The data less the neighbours inside the mask, and the Gaussians' wings around it."""
     noise, gaussians = findings.noise, findings.sources.gaussians[own]
     xy, reach = model.shown.xy[own], np.minimum(1.3 * model.reach[own], _LONGEST_REACH)

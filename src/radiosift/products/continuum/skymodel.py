@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.gaussians import shape_matrices
-from radiosift.io.table_writing import plain_values
-from radiosift.products.continuum.catalogue import jy_per_total
+from radiosift.core.gaussians import shape_matrices
+from radiosift.core.quality import Quality
+from radiosift.io.tables.writing import plain_values
+from radiosift.products.continuum.catalogue import jy_per_flux
 from radiosift.products.continuum.equatorial import j2000_places
 from radiosift.products.findings import ImageFindings
-from radiosift.source import Quality
 
 _FORMAT = (
     "FORMAT = Name, Type, Patch, Ra, Dec, I, Q, U, V, MajorAxis, MinorAxis, Orientation, "
@@ -22,7 +22,7 @@ def write_skymodel(findings: ImageFindings, folder: Path) -> None:
     cube, rows, parts = findings.cube, findings.sources.rows, findings.sources.gaussians
     places, centres = (j2000_places(cube, each["x"], each["y"]) for each in (parts, rows))
     major, minor, angle = places.on_sky(np.nan_to_num(shape_matrices(parts)))
-    flux, owners = parts["total"] * jy_per_total(findings.noise), parts["source"]
+    flux, owners = parts["integrated_flux"] * jy_per_flux(findings.noise), parts["source"]
     indices = np.full(len(rows), np.nan)
     if "spectral_index" in findings.catalogue.colnames:
         indices = plain_values(findings.catalogue["spectral_index"])

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from astropy import units as u
 
-from radiosift.io.table_writing import write_ecsv
-from radiosift.measure.spectral_index import channel_fluxes
+from radiosift.continuum.measure.spectral_index import channel_fluxes
+from radiosift.io.tables.writing import write_ecsv
 from radiosift.products.columns import Column, described_table, table_meta
 from radiosift.products.findings import ImageFindings
 

@@ -6,13 +6,13 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 
-from radiosift.beam import ellipse_matrix
-from radiosift.cube import Cube
-from radiosift.grid import Grid
+from radiosift.core.beam import ellipse_matrix
+from radiosift.core.cube import Cube
+from radiosift.core.grid import Grid
+from radiosift.core.spectral_axis import C_KMS
+from radiosift.line.source import Source
 from radiosift.products.columns import Columns, Places, make_table
 from radiosift.products.line.distances import luminosity_distance_mpc
-from radiosift.source import Source
-from radiosift.spectral import C_KMS
 
 KMS = u.km / u.s
 _LEAST_HUBBLE_KMS = 1000.0
@@ -60,12 +60,12 @@ def build_catalogue(sources: list[Source], probability: np.ndarray, grid: Grid) 
         "rms": [each.rms for each in sources] * jy_per_beam,
     }
     if np.isnan(cube.jy_per_pixel).all() or not cube.spectral.known:
-        columns["sum"] = pairs("total")
+        columns["sum"] = pairs("integrated_flux")
     for axis, name in zip((2, 1, 0), "xyz", strict=True):
         columns[f"{name}_min"] = np.array([each.window[axis].start for each in sources], int)
         columns[f"{name}_max"] = np.array([each.window[axis].stop - 1 for each in sources], int)
     columns |= _spectral_columns(
-        cube, z, pairs("w20"), pairs("w50"), pairs("total") * cube.jy_per_pixel[channel]
+        cube, z, pairs("w20"), pairs("w50"), pairs("integrated_flux") * cube.jy_per_pixel[channel]
     )
     shape = [pairs(name) for name in ("major", "minor", "angle", "kinematic_angle", "inclination")]
     on_grid = replace(places, north_east=places.north_east * grid.step)

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.io.headers import Headers, content_cards
-from radiosift.io.table_writing import plain_values
+from radiosift.io.tables.writing import plain_values
+from radiosift.io.wcs.product_headers import Headers, content_cards
+from radiosift.line.measure.apertures import LEAST_MARGIN
 from radiosift.products.brightness import product_unit
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import write_image
-from radiosift.products.line.cutouts import LEAST_MARGIN, Cutout
+from radiosift.products.line.cutouts import SourceCutout
 from radiosift.products.line.cuts import position_velocity
 from radiosift.products.line.maps import MomentImages, Scale
 
@@ -28,10 +29,10 @@ class CubeletWriter:
         self.folder.mkdir(exist_ok=True)
         self._images, self._unit = MomentImages(findings.cube, scale), product_unit(findings.cube)
 
-    def path(self, cutout: Cutout, ending: str) -> Path:
+    def path(self, cutout: SourceCutout, ending: str) -> Path:
         return self.folder / f"{self._prefix}{cutout.id}_{ending}"
 
-    def add(self, cutout: Cutout) -> None:
+    def add(self, cutout: SourceCutout) -> None:
         headers, named = self._images.headers, content_cards(name=cutout.name)
         cube, sky = headers.cube(cutout.window) | named, headers.sky(cutout.window) | named
         images = {
@@ -62,7 +63,7 @@ class CutWriter:
         self._to_pixels = np.linalg.inv(cube.north_east_per_pixel(x, y))
         self._step_deg = float(np.sqrt(abs(np.linalg.det(cube.pixel_matrix))))
 
-    def add(self, cutout: Cutout) -> None:
+    def add(self, cutout: SourceCutout) -> None:
         for kind, turn in (("pv", 0), ("pv_min", 90)):
             angle = float(self._angles_deg[cutout.id - 1] + turn) % 360
             north_east = np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])

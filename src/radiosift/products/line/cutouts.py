@@ -12,25 +12,23 @@ from typing import Protocol, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from radiosift.core.quality import Quality
+from radiosift.core.windows import Window, widened, within
 from radiosift.errors import InputError
-from radiosift.grid import Grid
+from radiosift.line.measure.apertures import LEAST_MARGIN, cutout_window
+from radiosift.line.measure.moments import Moments, measure_moments
+from radiosift.line.noise.correlation import Correlation
+from radiosift.line.source import Source
 from radiosift.products.brightness import product_factor
 from radiosift.products.findings import LineFindings
-from radiosift.products.line.correlation import Correlation
-from radiosift.products.line.mask import Labels
-from radiosift.products.line.moments import Moments, measure_moments
-from radiosift.source import Quality, Source
-from radiosift.windows import Window, whole, widened, within
-
-LEAST_MARGIN = 10
-"""Pixels and channels around the mask in a cubelet, as in SoFiA's."""
+from radiosift.products.line.mask import LabelCube
 
 _BATCH_VOXELS = 2**25
 _SLAB_CHANNELS = 512
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cutout:
+class SourceCutout:
     """A source with a margin. The box is the bounding box of its mask.
 
     Attributes
@@ -110,14 +108,7 @@ class Cutout:
 
 def is_absorption(source: Source) -> bool:
     """The flux of a non-detection is negative half of the time, which means nothing."""
-    return source.line.total.value < 0 and Quality.UPPER_LIMIT not in source.flags
-
-
-def cutout_window(box: Window, grid: Grid, sky_margin: int = 0) -> Window:
-    """A mask's bounding box with line-free channels, and at least a beam of sky, around it."""
-    sky_margin = max(sky_margin, round((np.sqrt(grid.beam.diagonal()) * grid.step).max()))
-    channels = max(LEAST_MARGIN, (box[0].stop - box[0].start) // 3)
-    return widened(box, (channels, sky_margin, sky_margin), whole(grid.cube.shape))
+    return source.line.integrated_flux.value < 0 and Quality.UPPER_LIMIT not in source.flags
 
 
 class SourceWriter(Protocol):
@@ -131,7 +122,7 @@ class SourceWriter(Protocol):
 
     sky_margin: int
 
-    def add(self, cutout: Cutout) -> None: ...
+    def add(self, cutout: SourceCutout) -> None: ...
 
     def finish(self) -> None: ...
 
@@ -140,24 +131,24 @@ def write_sources(findings: LineFindings, writers: list[SourceWriter]) -> None:
     """Read each source once, however many products show it."""
     # The matrices are small, so more BLAS threads would only spin, and double the CPU time.
     with threadpool_limits(1):
-        for cutout in Cutouts(findings, max(writer.sky_margin for writer in writers)):
+        for cutout in SourceCutouts(findings, max(writer.sky_margin for writer in writers)):
             for writer in writers:
                 writer.add(cutout)
     for writer in writers:
         writer.finish()
 
 
-class Cutouts:
+class SourceCutouts:
     """The cutouts of a catalogue, read on demand."""
 
     def __init__(self, findings: LineFindings, sky_margin: int = LEAST_MARGIN) -> None:
         self._sources, self._noise = findings.sources, findings.noise
         self._cube, self._threads = findings.cube, findings.run["settings"].get("threads")
         self._names = findings.catalogue["name"].tolist()
-        self._labels, self._factor = Labels(findings.sources), product_factor(findings.cube)
+        self._labels, self._factor = LabelCube(findings.sources), product_factor(findings.cube)
         self._sky_margin = sky_margin
 
-    def __iter__(self) -> Iterator[Cutout]:
+    def __iter__(self) -> Iterator[SourceCutout]:
         """By channel and in batches, so that a compressed block is seldom decoded twice."""
         windows = {label: self._window(each) for label, each in enumerate(self._sources, 1)}
         # A plain file is read a slab at a time, row by row, so that the page cache can keep up.
@@ -176,7 +167,7 @@ class Cutouts:
     def _window(self, source: Source) -> Window:
         return cutout_window(source.window, self._noise.grid, self._sky_margin)
 
-    def read(self, label: int) -> Cutout:
+    def read(self, label: int) -> SourceCutout:
         count = len(self._sources)
         if not isinstance(label, Integral) or not 1 <= label <= count:
             cure = f"Give an id from 1 to {count}." if count else "The catalogue is empty."
@@ -187,7 +178,7 @@ class Cutouts:
         data = self._noise.line_data(window)
         data *= factor
         rms = self._noise.rms((window[0], *source.window[1:]))
-        return Cutout(
+        return SourceCutout(
             id=int(label),
             name=self._names[label - 1],
             source=source,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from radiosift.products.line.cutouts import Cutout
+from radiosift.products.line.cutouts import SourceCutout
 
 
-def position_velocity(values: np.ndarray, cutout: Cutout, step_xy: np.ndarray) -> np.ndarray:
+def position_velocity(values: np.ndarray, cutout: SourceCutout, step_xy: np.ndarray) -> np.ndarray:
     """Sample a cube shaped like the cutout along a line through the source's centre.
 
     Returns shape (channel, offset), with the centre in the middle column and NaN off the cutout.

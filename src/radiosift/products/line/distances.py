@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radiosift.spectral import C_KMS
+from radiosift.core.spectral_axis import C_KMS
 
 # Planck18. Its one massive neutrino counts as matter at the redshifts of HI surveys.
 _HUBBLE_KMS_PER_MPC = 67.66

@@ -7,16 +7,16 @@ from typing import Self
 import numpy as np
 from astropy import units as u
 
-from radiosift.cube import Cube
-from radiosift.io.headers import Headers, content_cards
+from radiosift.core.cube import Cube
+from radiosift.core.spectral_axis import C_KMS
+from radiosift.core.windows import Window
+from radiosift.io.wcs.product_headers import Headers, content_cards
+from radiosift.line.measure.moments import LEAST_PIXEL_SNR
 from radiosift.products.brightness import JY_PER_BEAM, product_unit
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import Image, write_image
 from radiosift.products.line.catalogue import KMS
-from radiosift.products.line.cutouts import Cutout
-from radiosift.products.line.moments import LEAST_PIXEL_SNR
-from radiosift.spectral import C_KMS
-from radiosift.windows import Window
+from radiosift.products.line.cutouts import SourceCutout
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Scale:
     def position_at(self, channel: np.ndarray) -> np.ndarray:
         return np.interp(channel, np.arange(len(self.position)), self.position)
 
-    def maps(self, cutout: Cutout) -> np.ndarray:
+    def maps(self, cutout: SourceCutout) -> np.ndarray:
         """Moments 0 to 2 in the source's box; shape (3, y, x)."""
         found, width = cutout.moments, self.width[cutout.source.window[0]]
         intensity = np.tensordot(width.astype(np.float32), cutout.masked, 1)
@@ -89,7 +89,7 @@ class FieldMaps:
         self.maps[0] = 0
         self._brightest = np.zeros(shape[1:], np.float32)
 
-    def add(self, cutout: Cutout) -> None:
+    def add(self, cutout: SourceCutout) -> None:
         _, y, x = cutout.source.window
         maps = self._scale.maps(cutout)
         self.maps[0, y, x] += maps[0]
@@ -107,7 +107,7 @@ class MomentImages:
     def of_field(self, field: FieldMaps) -> list[Image]:
         return self._described(list(field.maps), None, None)
 
-    def of_source(self, cutout: Cutout) -> list[Image]:
+    def of_source(self, cutout: SourceCutout) -> list[Image]:
         maps = map(cutout.padded, self.scale.maps(cutout), (0, np.nan, np.nan))
         return self._described(list(maps), cutout.window, cutout.name)
 
@@ -132,7 +132,7 @@ class MomentWriter:
         self._images = MomentImages(findings.cube, scale)
         self._field = FieldMaps(self._images.scale, findings.cube.shape)
 
-    def add(self, cutout: Cutout) -> None:
+    def add(self, cutout: SourceCutout) -> None:
         self._field.add(cutout)
 
     def finish(self) -> None:

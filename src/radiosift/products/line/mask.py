@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.io.headers import Headers, content_cards
+from radiosift.core.windows import Window
+from radiosift.io.wcs.product_headers import Headers, content_cards
+from radiosift.line.source import Source
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import write_image
 from radiosift.products.tiled import write_tiled
-from radiosift.source import Source
-from radiosift.windows import Window
 
 # About the shape of a faint galaxy, so that few empty voxels are compressed with one.
 _SMALLEST_TILE = np.array([32, 16, 16])
@@ -34,7 +34,7 @@ def paint(sources: dict[int, Source], window: Window) -> np.ndarray:
     return labels
 
 
-class Labels:
+class LabelCube:
     """The 3-D mask, painted on demand from the sources that meet a window."""
 
     def __init__(self, sources: list[Source]) -> None:

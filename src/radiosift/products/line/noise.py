@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.io.headers import Headers, content_cards
-from radiosift.io.table_writing import write_ecsv
-from radiosift.noise.model import NoiseModel
+from radiosift.core.windows import Window
+from radiosift.io.tables.writing import write_ecsv
+from radiosift.io.wcs.product_headers import Headers, content_cards
+from radiosift.line.noise.model import NoiseModel
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.columns import described_table, table_meta
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import stream_cube, write_image
 from radiosift.products.line.spectra import channel_columns
-from radiosift.windows import Window
 
 
 def noise_spectrum(noise: NoiseModel) -> np.ndarray:

@@ -7,13 +7,13 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 
-from radiosift.cube import Cube
-from radiosift.io.table_writing import write_ecsv
+from radiosift.core.cube import Cube
+from radiosift.core.spectral_axis import C_KMS
+from radiosift.io.tables.writing import write_ecsv
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.columns import Column, described_table, table_meta
 from radiosift.products.findings import LineFindings
-from radiosift.products.line.cutouts import Cutout
-from radiosift.spectral import C_KMS
+from radiosift.products.line.cutouts import SourceCutout
 
 
 class Spectrum(NamedTuple):
@@ -35,7 +35,7 @@ class Spectrum(NamedTuple):
     pixels: np.ndarray
 
 
-def measure_spectrum(cutout: Cutout) -> Spectrum:
+def measure_spectrum(cutout: SourceCutout) -> Spectrum:
     z, y, x = cutout.box
     values = cutout.data[:, y, x][:, cutout.outline]
     present = ~np.isnan(values)
@@ -90,7 +90,7 @@ class SpectrumWriter:
         self._cube, self._path = findings.cube, folder / "spectra.ecsv"
         self._spectra: list[Spectrum] = []
 
-    def add(self, cutout: Cutout) -> None:
+    def add(self, cutout: SourceCutout) -> None:
         self._spectra.append(measure_spectrum(cutout))
 
     def finish(self) -> None:

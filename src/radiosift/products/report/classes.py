@@ -9,10 +9,10 @@ from PIL import Image
 
 from radiosift.errors import InputError
 from radiosift.io.data_urls import data_url
-from radiosift.io.table_writing import plain_values
+from radiosift.io.tables.writing import plain_values
 from radiosift.morphology.attention import attention
 from radiosift.morphology.classifier import Classifier
-from radiosift.morphology.pictures import SIDE, Doubt
+from radiosift.morphology.pictures import SIDE, PictureFlag
 from radiosift.morphology.sample import CLASS, Sample
 from radiosift.products.report.page import whole_page
 
@@ -69,11 +69,11 @@ def _section(table: QTable, sample: Sample, classifier: Classifier) -> str:
 def _card(
     table: QTable, sample: Sample, classifier: Classifier, numbers: np.ndarray, row: int
 ) -> str:
-    name, doubts = sample.bands[0].names[row], Doubt(int(table["flags"][row]))
+    name, doubts = sample.bands[0].names[row], PictureFlag(int(table["flags"][row]))
     title = Path(name).name if "file" in table.colnames else f"Source {name}"
     chances = {each: f"{each} {table[f'p_{each}'][row]:.0%}" for each in classifier.classes}
     best = chances.pop(table[CLASS][row])
-    style = "chance doubtful" if Doubt.UNFAMILIAR in doubts else "chance"
+    style = "chance doubtful" if PictureFlag.UNFAMILIAR in doubts else "chance"
     warnings = ", ".join(str(flag.name).lower().replace("_", " ") for flag in doubts)
     (picture,), _ = sample.pictures([row])
     url = data_url(_seen_and_heeded(classifier, picture, numbers))

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.cube import Cube
-from radiosift.products.report.packing import listed
+from radiosift.core.cube import Cube
+from radiosift.products.report.encoding import listed
 
 _SEXAGESIMAL = [n * 60**power / 3600 for power in range(3) for n in (1, 2, 5, 10, 15, 30)]
 _HOURLY = [15 * step for step in _SEXAGESIMAL[:14]] + [45.0]

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.gaussians import Kind
-from radiosift.measure.footprints import Apparent, noise_at, read_image
-from radiosift.neighbours import near_pairs
+from radiosift.continuum.measure.footprints import Apparent, noise_at, read_image
+from radiosift.core.neighbours import near_pairs
+from radiosift.core.quality import Quality
+from radiosift.models.continuum_layout import Kind
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.continuum.maps import read_labels
 from radiosift.products.findings import ImageFindings
-from radiosift.products.report.packing import as_text, pack
+from radiosift.products.report.encoding import as_text, pack
 from radiosift.products.report.page import rows_with_cards, spelled, write_page
-from radiosift.products.report.picture import Picture
-from radiosift.source import Quality
+from radiosift.products.report.picture import GreyPicture
 
 MOST_GAUSSIANS = 40_000
 
@@ -27,7 +27,7 @@ _CODES_PER_ASINH = 1024
 
 def write_report(findings: ImageFindings, folder: Path) -> None:
     cube, noise, (factor,) = findings.cube, findings.noise, product_factor(findings.cube)
-    rows, picture = _with_cards(findings.sources.rows), Picture.of(cube)
+    rows, picture = _with_cards(findings.sources.rows), GreyPicture.of(cube)
     beam_pix = float(np.sqrt(np.trace(noise.beam) / 2))
     low, high = (
         np.column_stack([findings.catalogue[f"{axis}_{end}"] for axis in "xy"])[rows]
@@ -59,7 +59,7 @@ def write_report(findings: ImageFindings, folder: Path) -> None:
 
 def _with_cards(sources: np.ndarray) -> np.ndarray:
     extended = np.flatnonzero(sources["kind"] == Kind.EXTENDED)
-    brightest = extended[np.argsort(-np.abs(sources["total"][extended]))]
+    brightest = extended[np.argsort(-np.abs(sources["integrated_flux"][extended]))]
     return rows_with_cards(len(sources), brightest)
 
 
@@ -90,7 +90,7 @@ def _card(
     }
 
 
-def _noise_map(findings: ImageFindings, picture: Picture) -> tuple[np.ndarray, int]:
+def _noise_map(findings: ImageFindings, picture: GreyPicture) -> tuple[np.ndarray, int]:
     """Blank where the image is; and the step between its pixels."""
     step = -(-max(picture.pixels.shape) // _LARGEST_NOISE_MAP)
     blank, stride = np.isnan(picture.pixels[::step, ::step]), step * picture.stride
@@ -107,7 +107,7 @@ def _gaussians(
     shown, owners = Apparent.of(parts, findings.noise.beam), findings.sources.rows[parts["source"]]
     need = 4 * np.isin(parts["source"], rows) + (owners["kind"] == Kind.EXTENDED)
     need[near_pairs(centres, 1.5 * halves, shown.xy)[1]] |= 2
-    negative = (owners["total"] < 0) & (owners["flags"] & Quality.UPPER_LIMIT == 0)
+    negative = (owners["integrated_flux"] < 0) & (owners["flags"] & Quality.UPPER_LIMIT == 0)
     columns = [*shown.xy.T, *shown.ellipses.reshape(-1, 4).T[[0, 1, 3]], shown.peaks]
     columns += [parts["source"] + 1, np.where(negative, 2, owners["kind"] == Kind.EXTENDED)]
     columns += [np.where(owners["components"] > 1, owners[axis], np.nan) for axis in "xy"]

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 from radiosift.products.brightness import product_unit
 from radiosift.products.findings import LineFindings
-from radiosift.products.line.cutouts import Cutout
+from radiosift.products.line.cutouts import SourceCutout
 from radiosift.products.line.maps import Scale
 from radiosift.products.line.noise import noise_map, noise_spectrum
 from radiosift.products.line.spectra import jy_per_sum, measure_spectrum
-from radiosift.products.report.packing import listed, pack
+from radiosift.products.report.encoding import listed, pack
 from radiosift.products.report.page import rows_with_cards, spelled, write_page
 
 _LARGEST_IMAGE = 160
@@ -34,7 +34,7 @@ class ReportWriter:
         self._rows = rows_with_cards(len(largest), largest)
         self._cards: dict[int, dict[str, Any]] = {row + 1: {} for row in self._rows.tolist()}
 
-    def add(self, cutout: Cutout) -> None:
+    def add(self, cutout: SourceCutout) -> None:
         if cutout.id not in self._cards:
             return
         z, y, x = cutout.source.window

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from astropy.table import QTable
 
-from radiosift.io.table_writing import plain_values
-from radiosift.products.findings import LINE, Findings
+from radiosift.core.quality import Quality
+from radiosift.execution.request import LINE
+from radiosift.io.results import REPORT_FILE
+from radiosift.io.tables.writing import plain_values
+from radiosift.products.findings import Findings
+from radiosift.products.report.encoding import listed
 from radiosift.products.report.graticule import graticule
-from radiosift.products.report.packing import listed
-from radiosift.source import Quality
 
 MOST_CARDS = 3000
 MOST_CANDIDATES = 20_000
@@ -37,14 +39,14 @@ def write_page(
 ) -> None:
     """`data` is for the scripts of this mode, and has a card for each of the catalogue's `rows`."""
     mode, cube = "line" if findings.mode == LINE else "image", findings.cube
-    step = max(-(-len(findings.chances) // MOST_CANDIDATES), 1)
+    step = max(-(-len(findings.candidates) // MOST_CANDIDATES), 1)
     shared = {
         "mode": mode,
         "shape": shape,
         "beam": None if cube.beam_pix is None else cube.beam_pix.tolist(),
         "flags": {str(flag.value): str(flag.name) for flag in Quality},
         "graticule": graticule(cube),
-        "chances": [listed(np.asarray(each, float), 6) for each in findings.chances[::step].T],
+        "chances": [listed(np.asarray(each, float), 6) for each in findings.candidates[::step].T],
         "sampled": step > 1,
         "columns": _columns(findings.catalogue, rows),
     }
@@ -56,7 +58,7 @@ def write_page(
     scripts = (_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS, mode, f"{mode}-cards", "main"))
     body = [_asset("report.html"), f'<script id="data" type="application/json">{text}</script>']
     body += ['<script>\n"use strict";', *scripts, "</script>"]
-    (folder / "report.html").write_bytes(whole_page(cube.name, "\n".join(body)))
+    (folder / REPORT_FILE).write_bytes(whole_page(cube.name, "\n".join(body)))
 
 
 def whole_page(title: str, body: str) -> bytes:

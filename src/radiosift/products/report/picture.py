@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from radiosift.cube import Cube
+from radiosift.continuum.measure.footprints import read_image
+from radiosift.core.cube import Cube
+from radiosift.core.statistics import RMS_PER_MEDIAN
 from radiosift.io.data_urls import data_url
-from radiosift.measure.footprints import read_image
-from radiosift.noise.statistics import RMS_PER_MEDIAN
 
 _LONGEST_SIDE = 3072
 _MOST_LOSSLESS_PIXELS = 2**20
@@ -19,14 +19,14 @@ _DARKEST = 14
 _LOWEST_SIGMA, _LINEAR_SIGMA = -3.0, 3.0
 
 
-class Picture(NamedTuple):
+class GreyPicture(NamedTuple):
     """Each of `pixels` is the mean of a square of the image, `stride` pixels wide."""
 
     pixels: np.ndarray
     stride: int
 
     @classmethod
-    def of(cls, cube: Cube) -> "Picture":
+    def of(cls, cube: Cube) -> "GreyPicture":
         _, rows, columns = cube.shape
         stride = min(-(-max(rows, columns) // _LONGEST_SIDE), rows, columns)
         pixels = np.empty((rows // stride, columns // stride), np.float32)

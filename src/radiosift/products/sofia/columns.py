@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radiosift.beam import ellipse_axes
-from radiosift.io.table_writing import plain_values
+from radiosift.core.beam import ellipse_axes
+from radiosift.core.quality import Quality
+from radiosift.core.spectral_axis import line_width
+from radiosift.io.tables.writing import plain_values
 from radiosift.products.brightness import product_factor
 from radiosift.products.findings import LineFindings
-from radiosift.products.line.cutouts import Cutout
+from radiosift.products.line.cutouts import SourceCutout
 from radiosift.products.sofia.units import Units
-from radiosift.source import Quality
-from radiosift.spectral import line_width
 
 # These four bits mean the same in both programs.
 _SHARED_FLAGS = Quality.SKY_EDGE | Quality.BAND_EDGE | Quality.TOUCHES_BLANK | Quality.BLENDED
@@ -23,7 +23,7 @@ _SHARED_FLAGS = Quality.SKY_EDGE | Quality.BAND_EDGE | Quality.TOUCHES_BLANK | Q
 Row = dict[str, float | int | str]
 
 
-class Field(NamedTuple):
+class SofiaColumn(NamedTuple):
     name: str
     kind: type
     unit: str
@@ -41,7 +41,7 @@ class Columns:
             self._sky = {"l": "pos.galactic.lon", "b": "pos.galactic.lat"}
 
     @property
-    def fields(self) -> list[Field]:
+    def fields(self) -> list[SofiaColumn]:
         units, density = self._units, "phot.flux.density"
 
         def pixels(pattern: str, kind: type, ucd: str = "{}") -> list[tuple]:
@@ -85,9 +85,9 @@ class Columns:
             *pixels("{}_peak", int),
             *world("_peak"),
         ]
-        return [Field(*each) for each in fields]
+        return [SofiaColumn(*each) for each in fields]
 
-    def row(self, cutout: Cutout) -> Row:
+    def row(self, cutout: SourceCutout) -> Row:
         source, line, units = cutout.source, cutout.source.line, self._units
         channel = round(line.z.value)
         width = units.scale.width[channel]
@@ -101,8 +101,8 @@ class Columns:
             "name": cutout.name,
             "id": cutout.id,
             "n_pix": cutout.present.sum(),
-            "f_sum": line.total.value * to_flux,
-            "err_f_sum": line.total.error * to_flux,
+            "f_sum": line.integrated_flux.value * to_flux,
+            "err_f_sum": line.integrated_flux.error * to_flux,
             "rel": self._probability[cutout.id - 1],
             "flag": int(source.flags & _SHARED_FLAGS),
             "fill": cutout.present.mean(),

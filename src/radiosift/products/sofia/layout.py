@@ -4,16 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.io.headers import Headers, content_cards
+from radiosift.io.wcs.product_headers import Headers, content_cards
+from radiosift.line.measure.apertures import LEAST_MARGIN
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import stream_cube, write_image
 from radiosift.products.line.cubelets import CubeletWriter
-from radiosift.products.line.cutouts import LEAST_MARGIN, Cutout
+from radiosift.products.line.cutouts import SourceCutout
 from radiosift.products.line.cuts import position_velocity
 from radiosift.products.line.maps import MomentWriter
-from radiosift.products.line.mask import Labels, write_sky_mask
+from radiosift.products.line.mask import LabelCube, write_sky_mask
 from radiosift.products.line.spectra import measure_spectrum
-from radiosift.products.sofia.columns import Columns, Field, Row
+from radiosift.products.sofia.columns import Columns, Row, SofiaColumn
 from radiosift.products.sofia.text import CREATOR, write_columns, write_xml
 from radiosift.products.sofia.units import Units
 
@@ -55,7 +56,7 @@ class SofiaWriter:
         self._channels = np.zeros(cube.shape[1:], np.int32)
         self._rows: list[Row] = []
 
-    def add(self, cutout: Cutout) -> None:
+    def add(self, cutout: SourceCutout) -> None:
         cutout = cutout.narrowed(LEAST_MARGIN)
         row = self._columns.row(cutout)
         self._rows.append(row)
@@ -72,7 +73,7 @@ class SofiaWriter:
         write_columns(self._path("cat.txt"), _ABOUT_CATALOGUE, fields, rows)
         write_xml(self._path("cat.xml"), fields, self._rows)
         # Not compressed, because SoFiA itself could not read it back.
-        read, cards = Labels(findings.sources).read, self._headers.cube() | origin
+        read, cards = LabelCube(findings.sources).read, self._headers.cube() | origin
         stream_cube(self._path("mask.fits"), findings.cube.shape, np.int32, read, cards)
         write_sky_mask(findings, self._folder, PREFIX)
         write_image(self._path("chan.fits"), self._channels, self._headers.sky() | origin)
@@ -81,19 +82,21 @@ class SofiaWriter:
     def _path(self, ending: str) -> Path:
         return self._folder / f"{PREFIX}{ending}"
 
-    def _write_spectrum(self, cutout: Cutout) -> None:
+    def _write_spectrum(self, cutout: SourceCutout) -> None:
         units, found = self._units, measure_spectrum(cutout)
         columns = {
-            Field("chan", int, "", ""): found.channel,
-            Field(units.axis_name, float, units.axis, ""): units.scale.position[found.channel],
-            Field("f_sum", float, units.flux_density, ""): found.in_mask
+            SofiaColumn("chan", int, "", ""): found.channel,
+            SofiaColumn(units.axis_name, float, units.axis, ""): units.scale.position[
+                found.channel
+            ],
+            SofiaColumn("f_sum", float, units.flux_density, ""): found.in_mask
             * units.per_sum[found.channel],
-            Field("n_pix", int, "", ""): found.pixels,
+            SofiaColumn("n_pix", int, "", ""): found.pixels,
         }
         rows = zip(*(values.tolist() for values in columns.values()), strict=True)
         write_columns(self._cubelets.path(cutout, "spec.txt"), _ABOUT_SPECTRUM, list(columns), rows)
 
-    def _write_cuts(self, cutout: Cutout, major_deg: float) -> None:
+    def _write_cuts(self, cutout: SourceCutout, major_deg: float) -> None:
         mask = cutout.padded(cutout.mask)
         for kind, angle_deg in (("pv", major_deg), ("pv_min", (major_deg + 90) % 360)):
             step = np.array([-np.sin(np.radians(angle_deg)), np.cos(np.radians(angle_deg))])

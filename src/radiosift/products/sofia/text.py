@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from radiosift.products.sofia.columns import Field, Row
+from radiosift.products.sofia.columns import Row, SofiaColumn
 from radiosift.version import __version__
 
 CREATOR = f"radiosift {__version__}"
@@ -14,7 +14,7 @@ _VO_TYPES = {str: "char", int: "long", float: "double"}
 
 
 def write_columns(
-    path: Path, about: Sequence[str], fields: Sequence[Field], rows: Iterable[Sequence]
+    path: Path, about: Sequence[str], fields: Sequence[SofiaColumn], rows: Iterable[Sequence]
 ) -> None:
     """Comments that end with the columns' numbers, names and units; then aligned rows."""
     widths = [30 if field.kind is str else 17 for field in fields]
@@ -38,7 +38,7 @@ def write_columns(
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def write_xml(path: Path, fields: Sequence[Field], rows: Iterable[Row]) -> None:
+def write_xml(path: Path, fields: Sequence[SofiaColumn], rows: Iterable[Row]) -> None:
     """astropy's VOTable writer would respell the units, which readers match as text."""
     add = ElementTree.SubElement
     root = ElementTree.Element(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 from radiosift.products.brightness import JY_PER_BEAM, product_unit
 from radiosift.products.line.maps import Scale
 from radiosift.products.line.spectra import jy_per_sum

@@ -7,7 +7,7 @@ Gaussians pass through the beam exactly, and thousands can be drawn at once.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from radiosift.sampling import FWHM_PER_SIGMA
+from radiosift.core.sampling import FWHM_PER_SIGMA
 
 PLACE, SHAPE, WEIGHT = slice(0, 2), slice(2, 5), 5
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from radiosift.core.windows import moved, overlap
 from radiosift.simulate.continuum import blobs
 from radiosift.simulate.continuum.shapes import log_uniform
 from radiosift.simulate.continuum.sidelobes import STYLES
 from radiosift.simulate.telescope import Response, Telescope
-from radiosift.windows import moved, overlap
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +66,7 @@ def _wave_sum(waves: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return down.conj().view(float).astype(np.float32) @ across.view(float).T.astype(np.float32)
 
 
-class Field:
+class FieldArtefacts:
     """One realisation of the faults that do not depend on the sources.
 
     Methods take x and y of points, or a row of x and a column of y.
@@ -127,7 +127,7 @@ class Field:
         return (noise / np.sqrt(np.sum(noise**2 * response.multiplicity))).astype(np.float32)
 
 
-class Calibration:
+class CalibrationErrors:
     """The artefacts around sources at (n, 2) `places`, where the noise is `rms`."""
 
     def __init__(

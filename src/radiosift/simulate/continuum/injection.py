@@ -4,7 +4,7 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 from radiosift.simulate.continuum import blobs
 from radiosift.simulate.continuum.shapes import log_uniform
 from radiosift.simulate.stamps import Stamp

@@ -13,10 +13,10 @@ from astropy.table import QTable
 from astropy.wcs import WCS
 from scipy import fft
 
-from radiosift.cube import Cube
+from radiosift.core.cube import Cube
 from radiosift.io import open_cube
 from radiosift.simulate.continuum import blobs
-from radiosift.simulate.continuum.faults import Calibration, Field, ImageArtefacts
+from radiosift.simulate.continuum.faults import CalibrationErrors, FieldArtefacts, ImageArtefacts
 from radiosift.simulate.continuum.shapes import Group
 from radiosift.simulate.continuum.sky import Sky
 from radiosift.simulate.mock import TRUTH_FORMAT, write_parts
@@ -119,8 +119,8 @@ class MockImage:
         return _FAINTEST_RMS * self.telescope.rms_jy
 
     @cached_property
-    def _field(self) -> Field:
-        return Field(
+    def _field(self) -> FieldArtefacts:
+        return FieldArtefacts(
             self.artefacts, np.random.default_rng([self.seed, 1]), self.telescope, self.shape
         )
 
@@ -142,12 +142,12 @@ class MockImage:
         return self._sky.observed()
 
     @cached_property
-    def _calibration(self) -> Calibration:
+    def _calibration(self) -> CalibrationErrors:
         sky, rms = self._sky, self._field.rms(*self._sky.centre.T)
         spoilt = (sky.flux * sky.shapes.peaks > self.artefacts.spoilt_above * rms) | (
             sky.kind == "bright"
         )
-        return Calibration(
+        return CalibrationErrors(
             self.artefacts, self.seed, self.telescope.beam_pix, sky.centre[spoilt], rms[spoilt]
         )
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage, spatial
 
+from radiosift.core.sampling import FWHM_PER_SIGMA
 from radiosift.errors import InputError
 from radiosift.io import open_cube
-from radiosift.sampling import FWHM_PER_SIGMA
 from radiosift.simulate.continuum.blobs import blob
 
 _FIRST_PIXEL_ARCSEC, _FIRST_BEAM_PIX = 1.8, 3.0

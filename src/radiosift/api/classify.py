@@ -1,0 +1,129 @@
+"""`classify`: cut-outs to pictures to classes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from astropy.table import MaskedColumn, QTable
+
+from radiosift.execution.workers import Progress, start_workers
+from radiosift.io.destination import staged
+from radiosift.io.tables.writing import write_csv, write_ecsv
+from radiosift.morphology.classifier import Classifier
+from radiosift.morphology.cutouts import PathLike, as_paths
+from radiosift.morphology.pictures import PictureFlag
+from radiosift.morphology.sample import CLASS, Sample, open_sample
+from radiosift.version import __version__
+
+FORMAT_VERSION = 1
+TABLE_FILE = "classes.ecsv"
+
+_BATCH = 16
+_NEVER_TRAINED_ON = PictureFlag.EMPTY | PictureFlag.FAINT | PictureFlag.TOUCHES_BLANK
+
+
+@dataclass(frozen=True)
+class Classes:
+    """What `radiosift.classify` returns.
+
+    Attributes
+    ----------
+    table : QTable
+        A row for each source, in the order of the input.
+    """
+
+    table: QTable
+    sample: Sample
+    classifier: Classifier
+
+    def write(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """As CSV if the name ends in .csv, and otherwise as ECSV."""
+        path = Path(path)
+        with staged(path, None, overwrite) as partial:
+            (write_csv if path.suffix.lower() == ".csv" else write_ecsv)(self.table, partial)
+
+    def write_page(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """A page of the sources, their classes and where the model looked."""
+        from radiosift.products.report.classes import class_page
+
+        with staged(Path(path), None, overwrite) as partial:
+            partial.write_bytes(class_page(self.table, self.sample, self.classifier))
+
+    def add_to_report(self, path: PathLike) -> None:
+        """Put the same into a report from `find`, in place of any earlier classes."""
+        from radiosift.products.report.classes import with_classes
+
+        report = with_classes(Path(path), self.table, self.sample, self.classifier)
+        with staged(Path(path), None, overwrite=True) as partial:
+            partial.write_bytes(report)
+
+
+def classify(
+    inputs: PathLike | Sequence[PathLike],
+    *,
+    model: str | os.PathLike[str] | None = None,
+    bands: Sequence[PathLike] = (),
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Classes:
+    """Give each source a class, and a probability for every class.
+
+    Parameters
+    ----------
+    inputs : path or paths
+        A results folder, an image and its catalogue, or cut-outs: FITS, PNG or JPEG files, folders
+        of them, .npz files, or a table with a column `file`.
+    model : path, optional
+        A folder from `radiosift train classifier`. By default: compact, FRI, FRII or bent.
+    bands : paths
+        The same sources in other surveys, for a model that was trained with them.
+    threads : int, optional
+        All available cores by default.
+    """
+    classifier = Classifier(model)
+    with_columns = bool(classifier.card.details["numbers"])
+    sample = open_sample(as_paths(inputs), None, as_paths(bands), with_columns)
+    chances, flags = predict(classifier, sample, range(len(sample)), threads, progress)
+    table = sample.bands[0].identities()
+    empty = (flags & PictureFlag.EMPTY) > 0
+    names = np.where(empty, "", np.array(classifier.classes)[chances.argmax(axis=1)])
+    table[CLASS] = MaskedColumn(names, mask=empty, description="The most probable class")
+    for name, values in zip(classifier.classes, chances.T, strict=True):
+        table[f"p_{name}"] = MaskedColumn(np.where(empty, np.nan, values.round(6)), mask=empty)
+    table["unfamiliar"] = (flags & PictureFlag.UNFAMILIAR) > 0
+    table["unfamiliar"].description = "Unlike the training data, so the class is doubtful"
+    table["flags"] = flags
+    table["flags"].description = ", ".join(f"{flag.value} {flag.name}" for flag in PictureFlag)
+    table.meta = {
+        "format_version": FORMAT_VERSION,
+        "radiosift_version": __version__,
+        "model": classifier.card.name,
+        "model_sha256": classifier.card.sha256,
+    }
+    return Classes(table, sample, classifier)
+
+
+def predict(
+    classifier: Classifier,
+    sample: Sample,
+    rows: Sequence[int],
+    threads: int | None,
+    progress: Progress | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The probabilities, shape (n, class), and doubts of some rows."""
+    numbers = classifier.numbers(sample)
+
+    def work(batch: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        pictures, flags = sample.pictures(batch)
+        odd = classifier.out_of_distribution.flags(pictures[:, 0])
+        flags[odd | ((flags & _NEVER_TRAINED_ON) > 0)] |= PictureFlag.UNFAMILIAR.value
+        return classifier(pictures, numbers[batch]), flags
+
+    if not len(rows):
+        return np.zeros((0, len(classifier.classes))), np.zeros(0, np.int16)
+    batches = [list(rows[at : at + _BATCH]) for at in range(0, len(rows), _BATCH)]
+    with start_workers(threads, progress) as workers:
+        chances, flags = zip(*workers.run("classify", work, batches), strict=True)
+    return np.concatenate(chances), np.concatenate(flags)

@@ -1,0 +1,66 @@
+"""The record of a run, as run.json holds it."""
+
+import os
+import platform
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from radiosift.core.beam import describe_beam
+from radiosift.core.cube import Cube
+from radiosift.execution.request import Request
+from radiosift.execution.workers import Workers
+from radiosift.io.notes import Caution
+from radiosift.io.results import RUN_FORMAT
+from radiosift.models.runtime import Model
+from radiosift.version import __version__
+
+_LIBRARIES = ("numpy", "scipy", "astropy", "onnxruntime", "openvino", "torch", "distributed")
+
+
+def run_record(
+    request: Request,
+    cube: Cube,
+    model: Model | None,
+    workers: Workers,
+    probability: np.ndarray,
+    search: dict[str, Any],
+    notes: list[str],
+) -> dict[str, Any]:
+    """`search` and `notes` are whatever the kind of search has to say."""
+    source, checkpoints = request.source, workers.checkpoints
+    busy = workers.busy | {kind: round(seconds, 3) for kind, seconds in cube.seconds.items()}
+    if checkpoints and checkpoints.changed:
+        changed = " and ".join(checkpoints.changed)
+        notes = [*notes, f"An unfinished run was not continued, because {changed} changed."]
+    return {
+        "format_version": RUN_FORMAT,
+        "versions": {"radiosift": __version__, "python": platform.python_version()}
+        | {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules},
+        "mode": request.mode_for(cube),
+        "model": model and {"name": model.card.name, "sha256": model.card.sha256},
+        "settings": request.settings() | {"threads": workers.count},
+        "execution": {
+            "devices": list(map(str, model.devices)) if model else [],
+            "cluster": workers.cluster is not None,
+            "resumed_tasks": workers.resumed,
+            "fingerprint": checkpoints and checkpoints.fingerprint,
+        },
+        "input": {
+            "path": str(Path(source).resolve()) if isinstance(source, str | os.PathLike) else None,
+            "shape": list(cube.shape),
+            "unit": None if cube.unit is None else str(cube.unit),
+            **describe_beam(cube.beam),
+            "rest_frequency_hz": cube.spectral.rest_frequency_hz,
+        },
+        "repairs": list(cube.repairs),
+        "notes": [str(each) for each in cube.repairs if isinstance(each, Caution)] + notes,
+        "search": search,
+        "sources": len(probability),
+        "expected_false": round(float(np.nansum(1 - probability)), 2),
+        "seconds": workers.seconds,
+        "thread_seconds": busy,
+        "bottleneck": max(busy, key=lambda kind: busy[kind], default="reading"),
+    }

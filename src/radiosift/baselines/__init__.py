@@ -1,0 +1,1 @@
+"""Earlier methods, kept for comparison."""

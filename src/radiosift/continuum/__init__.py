@@ -1,0 +1,1 @@
+"""The finder for continuum images. `search` joins the steps."""

@@ -1,0 +1,1 @@
+"""Decide which Gaussians are real, and which belong to one source."""

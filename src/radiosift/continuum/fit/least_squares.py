@@ -1,0 +1,160 @@
+"""Fit many small groups of Gaussians at once, each to its own stamp, in a fixed number of steps.
+
+A Gaussian has six parameters, all measured in its own frame so that they are of one size: the
+logarithm of its peak, two shifts, the logarithm of its area, and two stretches.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from radiosift.continuum.noise.correlation import WhitenedStamp
+from radiosift.core.gaussians import FOUR_LN2
+
+PEAK, SHIFT, AREA, STRETCH = 0, slice(1, 3), 3, slice(4, 6)
+# How far each parameter is expected to move in one fit. It steadies faint and blended Gaussians.
+SPREAD = np.array([3.0, 0.5, 0.5, 0.6, 0.35, 0.35])
+
+_STEPS = 9
+_LONGEST_STEP = np.array([1.0, 0.3, 0.3, 0.7, 0.5, 0.5])
+_POINT_SPREAD = np.r_[SPREAD[:3], np.full(3, 1e-5)]
+_BATCH_VALUES = 2**18
+
+
+@dataclass
+class Groups:
+    """Shapes begin (group, member). `frame` turns offsets from `xy` into FWHM. No peak: unused."""
+
+    peak: np.ndarray
+    xy: np.ndarray
+    frame: np.ndarray
+    moved: np.ndarray
+
+    @classmethod
+    def of(cls, peak: np.ndarray, xy: np.ndarray, ellipse: np.ndarray) -> Self:
+        frame = _inverse(np.linalg.cholesky(ellipse))
+        return cls(peak.copy(), xy.copy(), frame, np.zeros((*peak.shape, 6)))
+
+    @property
+    def axes(self) -> np.ndarray:
+        return _inverse(self.frame)
+
+    @property
+    def ellipse(self) -> np.ndarray:
+        axes = self.axes
+        return axes @ axes.swapaxes(-1, -2)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Groups":
+        return Groups(self.peak[rows], self.xy[rows], self.frame[rows], self.moved[rows])
+
+    def __setitem__(self, rows: np.ndarray, other: "Groups") -> None:
+        for field in fields(self):
+            getattr(self, field.name)[rows] = getattr(other, field.name)
+
+    def stepped(self, step: np.ndarray) -> "Groups":
+        plus, cross = step[..., 4] / 2, step[..., 5] / 2
+        even = np.sqrt(1 + plus**2 + cross**2)
+        squeeze = np.stack([even - plus, -cross, -cross, even + plus], axis=-1)
+        squeeze *= np.exp(-step[..., AREA, None] / 2)
+        return Groups(
+            self.peak * np.exp(step[..., PEAK]),
+            self.xy + (self.axes @ step[..., SHIFT, None])[..., 0],
+            squeeze.reshape(self.frame.shape) @ self.frame,
+            self.moved + step,
+        )
+
+    def derivatives(self, offsets: np.ndarray) -> np.ndarray:
+        """Shape (group, member, 6, pixel). The first is also the Gaussian itself."""
+        origin = -self.frame @ self.xy[..., None]
+        affine = np.concatenate([self.frame, origin], axis=-1).astype(np.float32)
+        pixels = np.vstack([offsets.T, np.ones(len(offsets))]).astype(np.float32)
+        root = np.float32(np.sqrt(FOUR_LN2))
+        u, v = ((affine[:, :, axis] * root).reshape(-1, 3) @ pixels for axis in (0, 1))
+        out = np.empty((len(u), 6, len(offsets)), np.float32)
+        uu, vv = u * u, v * v
+        radius2 = uu + vv
+        value = np.exp(-np.minimum(radius2, 25)) * self.peak.astype(np.float32).reshape(-1, 1)
+        out[:, 0] = value
+        along = value * u
+        np.multiply(along, 2 * root, out=out[:, 1])
+        np.multiply(value * v, 2 * root, out=out[:, 2])
+        np.multiply(value, radius2, out=out[:, 3])
+        np.multiply(value, uu - vv, out=out[:, 4])
+        np.multiply(along, 2 * v, out=out[:, 5])
+        return out.reshape(*self.peak.shape, 6, -1)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`curvature` is the inverse covariance of all of a group's parameters."""
+
+    groups: Groups
+    curvature: np.ndarray
+    chi2: np.ndarray
+    settled: np.ndarray
+
+
+def fit_groups(
+    start: Groups, points: np.ndarray, data: np.ndarray, present: np.ndarray, stamp: WhitenedStamp
+) -> Solution:
+    """Fit `data` (group, pixel), in units of the noise. `points` keep their shape."""
+    count, members = start.peak.shape
+    solution = Solution(
+        start[np.arange(count)],
+        np.zeros((count, 6 * members, 6 * members)),
+        np.zeros(count),
+        np.ones(count, bool),
+    )
+    stiffness = np.where(points[..., None], _POINT_SPREAD, SPREAD).reshape(count, -1) ** -2
+    batches = count * members * data.shape[1] // (_BATCH_VALUES // 4) + 1
+    for rows in np.array_split(np.arange(count), batches):
+        _descend(solution, rows, stiffness, data, present, stamp)
+    return solution
+
+
+def _descend(
+    best: Solution,
+    rows: np.ndarray,
+    stiffness: np.ndarray,
+    data: np.ndarray,
+    present: np.ndarray,
+    stamp: WhitenedStamp,
+) -> None:
+    """Gauss-Newton steps, shortened whenever one makes things worse."""
+    size = stiffness.shape[1]
+    trial, lowest = best.groups[rows], np.full(len(rows), np.inf)
+    step, diagonal = np.zeros((len(rows), size)), np.arange(size)
+    for _ in range(_STEPS):
+        slopes = trial.derivatives(stamp.offsets)
+        cut = np.flatnonzero(~present[rows].all(axis=1))
+        slopes[cut] *= present[rows[cut], None, None]
+        left = (data[rows] - slopes[:, :, PEAK].sum(axis=1)) @ stamp.whitener
+        slopes = (slopes.reshape(-1, data.shape[1]) @ stamp.whitener).reshape(len(rows), size, -1)
+        moved, chi2 = trial.moved.reshape(len(rows), -1), np.vecdot(left, left)
+        pull = stiffness[rows] * moved
+        cost = chi2 + np.vecdot(pull, moved)
+        curvature = (slopes @ slopes.swapaxes(1, 2)).astype(float)
+        # The slight excess outweighs rounding, which could make a very bright blend singular.
+        curvature[:, diagonal, diagonal] *= 1 + 1e-5
+        curvature[:, diagonal, diagonal] += stiffness[rows]
+        downhill = (slopes @ left[..., None])[..., 0] - pull
+        newton = np.linalg.solve(curvature, downhill[..., None])[..., 0]
+
+        better = cost < lowest
+        taken = rows[better]
+        best.groups[taken] = trial[better]
+        best.curvature[taken], best.chi2[taken] = curvature[better], chi2[better]
+        going = ~better | (np.vecdot(newton, downhill) > 0.1 + 1e-3 * chi2)
+        newton /= np.abs(newton / np.tile(_LONGEST_STEP, size // 6)).max(axis=1).clip(1)[:, None]
+        step = np.where(better[:, None], newton, step / 3)[going]
+        rows, lowest = rows[going], np.fmin(cost, lowest)[going]
+        if not len(rows):
+            return
+        trial = best.groups[rows].stepped(step.reshape(len(rows), -1, 6))
+    best.settled[rows] = False
+
+
+def _inverse(matrices: np.ndarray) -> np.ndarray:
+    a, b, c, d = (matrices[..., row, column] for row in (0, 1) for column in (0, 1))
+    return (np.stack([d, -b, -c, a], axis=-1) / (a * d - b * c)[..., None]).reshape(matrices.shape)

@@ -1,0 +1,101 @@
+"""Try two Gaussians in place of one, where they would make only one peak.
+
+Those are two points about a beam apart, and the core and halo of a source with a cusp.
+"""
+
+import numpy as np
+
+from radiosift.continuum.fit.fitting import refit
+from radiosift.continuum.fit.residual_image import ResidualImage
+from radiosift.continuum.records import SINGLE
+from radiosift.core.gaussians import in_beams, shape_axes, squared_distance
+
+_LEAST_SNR = 6.0
+# In beams.
+_LENGTHS, _GREATEST_WIDTH, _LEAST_SEPARATION = (0.65, 3.5), 0.6, 0.6
+# The two have as many parameters as the one. Pairs that are one source are joined again later.
+_LEAST_GAIN = -2.0
+_LEAST_DISTINCT = 3.0
+_LEAST_KEPT = 0.55
+_LEAST_CUSP_SNR, _LEAST_CUSP_AREA, _LEAST_CUSP_MISFIT, _LEAST_CUSP_GAIN = 20.0, 0.1, 1.3, 22.0
+# The core's and the halo's share of the flux, and of the squared size, for an exponential disc.
+_CUSP_FLUXES, _CUSP_SIZES = np.array([0.45, 0.65]), np.array([0.35, 2.0])
+
+
+def split_cusps(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
+    tried = (fits["snr"] > _LEAST_CUSP_SNR) & (fits["area"] > _LEAST_CUSP_AREA) & ~fits["point"]
+    tried &= (fits["misfit"] > _LEAST_CUSP_MISFIT) & (fits["distinct"] > 0.9 * fits["snr"])
+    parts = [fits[~tried]]
+    for stamp, chosen in (
+        (residual_image.wide, fits["level"] == 0),
+        (residual_image.coarse, fits["level"] > 0),
+    ):
+        if not len(whole := fits[tried & chosen]):
+            continue
+        start = whole[:, None].repeat(2, axis=1)
+        start["integrated_flux"] *= _CUSP_FLUXES
+        excess = start["ellipse"] - 0.7 * residual_image.beam
+        start["ellipse"] += (
+            (_CUSP_SIZES[:, None, None] - 1)
+            * excess
+            * (np.linalg.eigvalsh(excess)[..., :1, None] > 0)
+        )
+        two, gain = refit(residual_image, whole[:, None], start, stamp)
+        split = (gain > _LEAST_CUSP_GAIN) & (two["distinct"].min(axis=1) > _LEAST_DISTINCT)
+        residual_image.exchange(whole[split], two[split].ravel())
+        parts += [whole[~split], two[split].ravel()]
+    return np.concatenate(parts)
+
+
+def split_pairs(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
+    to_pixels = np.linalg.cholesky(residual_image.beam)
+    length, width, angle = shape_axes(in_beams(fits["ellipse"], residual_image.beam) - np.eye(2))
+    tried = np.flatnonzero(
+        (fits["snr"] > _LEAST_SNR)
+        & (fits["pair_gain"] == 0)
+        & (fits["level"] == 0)
+        & (length > _LENGTHS[0])
+        & (length < _LENGTHS[1])
+        & (width**2 < _GREATEST_WIDTH**2 + 3 / fits["snr"].clip(1))
+    )
+    if not len(tried):
+        return fits
+    arm = 0.4 * length[tried, None] * np.column_stack([np.cos(angle), np.sin(angle)])[tried]
+    start = fits[tried, None].repeat(2, axis=1)
+    start["whole"] = start[list(SINGLE.names or ())]
+    start["xy"] += np.stack([arm, -arm], axis=1) @ to_pixels.T
+    start["integrated_flux"] /= 2
+    start["ellipse"], start["point"] = residual_image.beam, True
+    pairs, gain = refit(residual_image, fits[tried, None], start, residual_image.wide)
+    fits = fits.copy()
+    fits["pair_gain"][tried], pairs["pair_gain"] = gain, gain[:, None]
+    apart = squared_distance(pairs["xy"][:, 0] - pairs["xy"][:, 1], residual_image.beam)
+    split = (
+        (gain > _LEAST_GAIN)
+        & (apart > _LEAST_SEPARATION**2)
+        & (pairs["distinct"].min(axis=1) > _LEAST_DISTINCT)
+    )
+    residual_image.exchange(fits[tried[split]], pairs[split].ravel())
+    return np.concatenate([np.delete(fits, tried[split]), pairs[split].ravel()])
+
+
+def rejoin_pairs(fits: np.ndarray, source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Put back the one Gaussian where both of its points turn out to be one source.
+
+    The points have no width, so they would understate its size and flux. Returns the fits, and
+    the rows that they came from.
+    """
+    halves = np.flatnonzero(fits["point"])
+    halves = halves[np.lexsort(fits["whole"]["xy"][halves].T)]
+    a, b = halves[:-1], halves[1:]
+    twins = np.all(fits["whole"]["xy"][a] == fits["whole"]["xy"][b], axis=1)
+    twins &= source[a] == source[b]
+    # If neighbours have since taken much of their flux, the old fit no longer holds.
+    twins &= (
+        fits["integrated_flux"][a] + fits["integrated_flux"][b]
+        > _LEAST_KEPT * fits["whole"]["integrated_flux"][a]
+    )
+    fits, kept = fits.copy(), np.delete(np.arange(len(fits)), b[twins])
+    for name in SINGLE.names or ():
+        fits[name][a[twins]] = fits["whole"][name][a[twins]]
+    return fits[kept], kept

@@ -1,0 +1,153 @@
+"""What is left of an image once the Gaussians so far are taken away, and its noise."""
+
+import numpy as np
+
+from radiosift.continuum.fit.levels import LEVELS, blur, filtered, pyramid
+from radiosift.continuum.noise.correlation import (
+    WhitenedStamp,
+    gaussian_correlation,
+    measure_correlation,
+)
+from radiosift.continuum.noise.local import (
+    LocalNoise,
+    at_places,
+    interpolate,
+    measure_local_noise,
+    on_pixels,
+)
+from radiosift.core.gaussians import add_gaussians, determinants, peak_of
+from radiosift.core.statistics import evenly, quieter_side_rms
+
+NARROW_RADIUS, WIDE_RADIUS = 4.3, 7.1
+"""Of the stamps, in pixels of a level."""
+
+# Faint points gain most from whitening. Brighter or larger sources are never quite Gaussian.
+_NARROW_FLOOR, _WIDE_FLOOR, _COARSE_FLOOR = 0.08, 0.5, 0.1
+_FAINTEST_DRAWN = 0.02
+_BRIGHT_SIGMA = 6.0
+_NOISE_SAMPLES = 200
+# How many independent values it takes to outweigh what the finer level predicts of the noise.
+_GAIN_PRIOR = 30
+
+
+class ResidualImage:
+    """`residual` starts as the image without its background. Blank pixels are zero.
+
+    Attributes
+    ----------
+    gains : ndarray
+        The noise of each level over that of the pixels. Level 0 is as filtered for points.
+    level : float or None
+        An rms that the user gave, in place of the measured one.
+    """
+
+    def __init__(
+        self, image: np.ndarray, beam: np.ndarray, noise: LocalNoise, level: float | None = None
+    ) -> None:
+        self.beam, self.level, self.covered = beam, level, image != 0
+        self._whole = bool(self.covered.all())
+        self._cover = pyramid(self.covered.astype(np.float32))
+        self._floor = _FAINTEST_DRAWN * float(noise.rms.min())
+        self.image, self.residual = image, image.copy()
+        self.gains = np.ones(LEVELS)
+        self.noise = LocalNoise(np.zeros_like(noise.rms), noise.rms, noise.excess)
+        coarse = (beam + 2 * blur(2)) / 16
+        self.coarse = WhitenedStamp.of(
+            WIDE_RADIUS, gaussian_correlation(coarse) + 0.05, 2 * coarse, _COARSE_FLOOR
+        )
+        self._adopt(noise)
+
+    def measure_noise_again(self) -> None:
+        """Now that the clear sources are gone."""
+        plain = self.residual + on_pixels(self.noise.background, self.image.shape)
+        # What a fit leaves of a bright source is no measure of the noise.
+        dim = np.abs(self.image - self.residual) * self.weights[0] < _BRIGHT_SIGMA
+        self._adopt(measure_local_noise(plain, self.covered, self.noise, dim) or self.noise)
+
+    def _adopt(self, noise: LocalNoise) -> None:
+        change = on_pixels(noise.background - self.noise.background, self.image.shape)
+        change *= self.covered
+        self.image = self.image - change
+        self.residual -= change
+        if self.level is not None:
+            ones = np.ones_like(noise.rms)
+            noise = LocalNoise(noise.background, np.float32(self.level) * ones, ones)
+        self.noise, self.originals = noise, pyramid(self.image)
+        self.weights = [
+            on_pixels(1 / noise.rms, each.shape, level) * self.covered[:: 2**level, :: 2**level]
+            for level, each in enumerate(self.originals)
+        ]
+        self.correlation = measure_correlation(self.residual * self.weights[0], self.beam)
+        self.narrow = WhitenedStamp.of(NARROW_RADIUS, self.correlation, self.beam, _NARROW_FLOOR)
+        self.wide = WhitenedStamp.of(WIDE_RADIUS, self.correlation, self.beam, _WIDE_FLOOR)
+        self._levels: list[np.ndarray] | None = None
+        self._gauged = False
+
+    @property
+    def levels(self) -> list[np.ndarray]:
+        self._levels = self._levels or pyramid(self.residual)
+        return self._levels
+
+    def exchange(self, old: np.ndarray, new: np.ndarray) -> None:
+        """Put the fits `old` back into the residual, and take `new` out."""
+        both = np.concatenate([old, new])
+        peaks = peak_of(both["integrated_flux"], both["ellipse"], self.beam)
+        peaks[len(old) :] *= -1
+        add_gaussians(self.residual, both["xy"], peaks, both["ellipse"], self._floor)
+        if not self._whole:
+            self.residual *= self.covered
+        self._levels = None
+
+    def turn_over(self) -> None:
+        """Change the sign of everything, to look for negative sources."""
+        self.image, self.residual, self._levels = -self.image, -self.residual, None
+        self.originals = [-each for each in self.originals]
+
+    def significance(self, count: int = LEVELS) -> list[np.ndarray]:
+        """The first `count` levels of the residual, each over its noise."""
+        matched = filtered(self.residual, self.narrow.matched_filter(self.beam))
+        maps = [matched, *self.levels[1:count]]
+        maps = [each * weights for each, weights in zip(maps, self.weights, strict=False)]
+        # Only once, since taking out faint peaks would make the rest look more significant.
+        if not self._gauged:
+            self._gauge(maps)
+        for each, gain in zip(maps, self.gains, strict=False):
+            each *= np.float32(1 / gain)
+        return maps
+
+    def _gauge(self, maps: list[np.ndarray]) -> None:
+        expected = 1.0
+        for level, scaled in enumerate(maps):
+            sample = scaled[*(evenly(side, _NOISE_SAMPLES) for side in scaled.shape)].ravel()
+            size = min(float(np.count_nonzero(sample)), scaled.size / 8)
+            found = float(np.nan_to_num(quieter_side_rms(sample, size), nan=expected))
+            trust = 0 if self.level else size / (size + _GAIN_PRIOR)
+            self.gains[level] = found**trust * expected ** (1 - trust)
+            # For noise that is correlated as the beam is.
+            before, after = (determinants(self.beam + 2 * blur(level + n)) for n in (0, 1))
+            expected = (self.gains[level] if level else 1) * (before / after) ** 0.25
+        self._gauged = True
+
+    def pedestal(self, xy: np.ndarray, level: int) -> np.ndarray:
+        """The mean residual around places, on a level's scale, over the pixels that have data."""
+        cover = interpolate(self._cover[level], xy / 2**level)
+        return interpolate(self.levels[level], xy / 2**level) / np.maximum(cover, 0.1)
+
+    def rms(self, xy: np.ndarray, level: np.ndarray) -> np.ndarray:
+        """Of the pixels of each level, at each place."""
+        return at_places(self.noise.rms, xy) * np.r_[1, self.gains[1:]][level]
+
+    def cut(
+        self, centres: np.ndarray, level: np.ndarray, stamp: WhitenedStamp
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The residual around whole pixels of each level, and which of those pixels hold data."""
+        values = np.zeros((len(centres), len(stamp.offsets)), np.float32)
+        present = np.zeros(values.shape, bool)
+        for each in np.unique(level).tolist():
+            rows, image = level == each, self.levels[each] if each else self.residual
+            x, y = (centres[rows, axis, None] + stamp.offsets[:, axis] for axis in (0, 1))
+            inside = (x >= 0) & (x < image.shape[1]) & (y >= 0) & (y < image.shape[0])
+            places = (y * image.shape[1] + x) * inside
+            present[rows] = inside & (self.weights[each].take(places) > 0)
+            values[rows] = image.take(places)
+        return values * present, present

@@ -1,0 +1,1 @@
+"""The sizes, fluxes, masks and spectral indices of continuum sources."""

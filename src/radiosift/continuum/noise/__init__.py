@@ -1,0 +1,1 @@
+"""The background, noise and noise correlation of an image."""

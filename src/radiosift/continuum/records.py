@@ -1,0 +1,103 @@
+"""The records that hold an image's Gaussians and sources, as NumPy dtypes."""
+
+import numpy as np
+
+EXTENDED_BEAMS = 0.75
+"""A source that is shorter than this is compact."""
+
+_SHARED = [
+    *(
+        (name + ending, float)
+        for name in ("x", "y", "integrated_flux", "major", "minor", "angle")
+        for ending in ("", "_err")
+    ),
+    ("peak", float),
+    ("rms", float),
+    ("snr", float),
+    ("probability", float),
+    ("kind", np.int8),
+    ("flags", np.int32),
+]
+COMPONENT = np.dtype([*_SHARED, ("source", np.int64)])
+"""One fitted Gaussian, in the image's own pixels and unit. NaN is unknown.
+
+`integrated_flux` is the peak that it would have if it were a point, so it is in Jy when the image
+is in Jy/beam. `major` and `minor` are FWHM without the beam, and `angle` is in radians from +x
+towards +y. `source` is the row of the source that it is part of, or -1 if that is not listed.
+"""
+SOURCE = np.dtype([*_SHARED, ("components", np.int32), ("extent", float)])
+"""A physical source: the sum and the moments of its components. `extent` is its greatest length."""
+
+
+SINGLE = np.dtype(
+    [
+        ("xy", float, 2),
+        ("ellipse", float, (2, 2)),
+        ("integrated_flux", float),
+        ("xy_err", np.float32, 2),
+        *(
+            (name, np.float32)
+            for name in (
+                "snr",
+                "seed_snr",
+                "distinct",
+                "misfit",
+                "pair_gain",
+                "area",
+                "area_err",
+                "integrated_flux_slope",
+                "integrated_flux_err",
+                "stretch_err",
+            )
+        ),
+        ("level", np.int8),
+        ("point", bool),
+        ("stale", bool),
+    ]
+)
+FIT = np.dtype([*SINGLE.descr, ("whole", SINGLE)])
+"""A Gaussian while the search fits it, on the search grid. `ellipse` includes the beam.
+
+snr, distinct
+    Its amplitude over the error, with its neighbours' amplitudes fixed, and with them free.
+seed_snr
+    That of the peak from which it started, in a filter of fixed shape.
+misfit
+    Chi-squared over what noise alone would give.
+pair_gain
+    How much lower chi-squared is for two points than for one Gaussian; zero if not tried.
+area, area_err
+    The logarithm of its area in beams, as the data alone have it.
+integrated_flux_slope, integrated_flux_err
+    How the logarithm of `integrated_flux` follows `area`, and its error for a given area.
+stretch_err
+    The error of the logarithm of its axis ratio.
+whole
+    For each of a pair of points, the one Gaussian that they replaced.
+level, point, stale
+    The level that it was fitted on, whether its shape is held as the beam's, and whether it is
+    due to be fitted again.
+"""
+
+
+DIRECTIONS = 12
+RING_RADII = (1.0, 1.6, 2.6, 4.5, 8.0)
+RAYS = ((1.5, 1), (3.0, 1), (5.0, 2))
+"""The radius and level at which the residual is sampled, to show faint bridges."""
+
+FITTED = np.dtype(
+    [
+        *FIT.descr,
+        ("sign", np.int8),
+        ("rms", np.float32),
+        ("excess", np.float32),
+        ("on_blank", bool),
+        ("mirrored", bool),
+        ("rings", np.float16, (len(RING_RADII), 4)),
+        ("rays", np.float16, (DIRECTIONS, len(RAYS))),
+    ]
+)
+"""A fit with its surroundings. `rings` has the residual's least, greatest, mean and rms value.
+
+`mirrored` marks one of a pattern that is symmetric about a bright source.
+"""

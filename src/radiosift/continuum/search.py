@@ -1,0 +1,161 @@
+"""The search of a continuum image: noise, Gaussians, association, reliability, measurement."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from radiosift.continuum.associate.grouping import THRESHOLD_CALIBRATION, ComponentScores
+from radiosift.continuum.candidate_list import ImageCandidateList, Scorer
+from radiosift.continuum.fit.scan import ImageScan
+from radiosift.continuum.fit.seeds import LEAST_SNR
+from radiosift.continuum.grid import image_grid, one_channel
+from radiosift.continuum.measure.sources import ImageSources, measure_sources
+from radiosift.continuum.noise.local import CELL, interpolate
+from radiosift.continuum.noise.maps import ImageNoise
+from radiosift.continuum.targets import at_targets
+from radiosift.core.cube import Cube
+from radiosift.core.quality import Quality
+from radiosift.core.reliability import reliable_count
+from radiosift.execution.request import THRESHOLD, Request
+from radiosift.execution.workers import Workers
+from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
+from radiosift.io.region import Region, parse_region
+from radiosift.io.tables.targets import TargetTable
+from radiosift.models.card import DEFAULT_IMAGE_FINDER
+from radiosift.models.runtime import Model
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageSearch:
+    """What the search of an image found, in the file's own pixels and unit.
+
+    Attributes
+    ----------
+    candidates : ndarray, shape (n, 4)
+        The x, y, z and probability of every candidate, listed or not.
+    details, notes : dict and list of str
+        The "search" part of run.json, and what the user should be told.
+    """
+
+    sources: ImageSources
+    candidates: np.ndarray
+    noise: ImageNoise
+    model: Model | None
+    details: dict[str, Any]
+    notes: list[str]
+    targets: TargetTable | None = None
+
+
+def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
+    channels, region = cube, parse_region(request.region, cube)
+    cube = one_channel(channels, region)
+    noise_inputs = NoiseAndPrimaryBeam.read(cube, request.noise, request.primary_beam)
+    targets = None if request.at is None else TargetTable.read(request.at, cube)
+    score_components: Scorer = partial(ComponentScores.of_threshold, least_snr=LEAST_SNR)
+    model, calibration = None, THRESHOLD_CALIBRATION
+    if request.method != THRESHOLD:
+        model = request.load_model(DEFAULT_IMAGE_FINDER, False, workers)
+        score_components, calibration = (
+            partial(ComponentScores.of_network, model, mapper=workers.map),
+            model.calibration,
+        )
+    grid = image_grid(noise_inputs.searched(cube), request.discard, request.layers)
+    places = np.zeros((0, 2)) if targets is None else targets.xyz[:, :2]
+    search = ImageScan.run(
+        grid, region, workers, noise_inputs.rms, request.negative, places / grid.step
+    )
+
+    with workers.timing("select"):
+        step = CELL * grid.step
+        scale = _scale_map(noise_inputs, search.rms.shape, step, cube)
+        shortlist = ImageCandidateList.of(search, score_components, calibration, request.negative)
+        shortlist = shortlist.taken(np.flatnonzero(_inside(shortlist.sources, region)))
+        x, y, probability = (shortlist.sources[name] for name in ("x", "y", "probability"))
+        candidates = np.column_stack([x, y, np.zeros(len(x)), probability])
+        if targets is None:
+            shortlist = shortlist.taken(np.arange(reliable_count(probability, request.reliability)))
+        else:
+            shortlist = at_targets(shortlist, places, search)
+        for rows in (shortlist.sources, shortlist.components):
+            _finish(rows, scale, step, region, search.beam)
+        if targets is None:
+            shortlist = shortlist.taken(
+                np.flatnonzero(np.isfinite(shortlist.sources["integrated_flux"]))
+            )
+
+    rms = search.rms * scale
+    noise = ImageNoise(
+        cube=noise_inputs.measured(cube),
+        channels=NoiseAndPrimaryBeam.read(channels, None, request.primary_beam).measured(channels),
+        step=step,
+        rms_map=_filled(rms),
+        background_map=_filled(search.background * scale),
+        beam=search.beam,
+    )
+    details = replace(grid, cube=cube).describe() | {
+        "rms": float(np.nanmedian(rms)) if np.isfinite(rms).any() else None,
+        "faint_beam_area": round(search.floor.area_ratio, 3),
+        "gaussians": int(np.count_nonzero(search.fitted["sign"] > 0)),
+    }
+    notes = ["Nothing was searched: the image is blank or has no noise."] * (not search.pixels)
+    if search.floor.area_ratio > 1:
+        notes.append(
+            f"No faint source is smaller than {search.floor.area_ratio:.2f} beams in area, though "
+            "bright ones are, as when only those are cleaned. Sizes are measured from that floor."
+        )
+    with workers.timing("flooding"):
+        sources = measure_sources(shortlist.sources, shortlist.components, noise)
+    return ImageSearch(
+        sources=sources,
+        candidates=candidates,
+        noise=noise,
+        model=model,
+        details=details,
+        notes=notes,
+        targets=targets,
+    )
+
+
+def _inside(rows: np.ndarray, region: Region, margin: np.ndarray | float = 0.0) -> np.ndarray:
+    return np.all(
+        [
+            (rows[axis] >= part.start - 0.5 + margin) & (rows[axis] < part.stop - 0.5 - margin)
+            for axis, part in (("x", region.x), ("y", region.y))
+        ],
+        axis=0,
+    )
+
+
+def _scale_map(
+    noise_inputs: NoiseAndPrimaryBeam, shape: tuple[int, ...], step: np.ndarray, cube: Cube
+) -> np.ndarray:
+    """On cells, what turns searched values into measured ones; NaN where that is unknown."""
+    if noise_inputs.pattern is None and noise_inputs.primary_beam is None:
+        return np.ones(shape, np.float32)
+    y, x = (
+        np.minimum(np.rint(np.arange(count) * each), size - 1).astype(int)
+        for count, each, size in zip(shape, step[::-1], cube.shape[1:], strict=True)
+    )
+    whole = slice(0, cube.shape[2])
+    rows = [noise_inputs.scale((slice(0, 1), slice(row, row + 1), whole)) for row in y.tolist()]
+    return np.array([np.ravel(row)[x] for row in rows], np.float32)
+
+
+def _finish(
+    rows: np.ndarray, scale: np.ndarray, step: np.ndarray, region: Region, beam: np.ndarray
+) -> None:
+    """Put brightness in the measured unit, and flag the rows that an edge cuts."""
+    cells = np.column_stack([rows["x"], rows["y"]]) / step
+    known = interpolate(np.isfinite(scale).astype(np.float32), cells)
+    factor = interpolate(np.nan_to_num(scale), cells) / np.where(known > 0.5, known, np.nan)
+    for name in ("integrated_flux", "integrated_flux_err", "peak", "rms"):
+        rows[name] *= factor
+    reach = np.sqrt(rows["major"] ** 2 + np.trace(beam) / 2)
+    rows["flags"] |= ~_inside(rows, region, 0.8 * reach) * Quality.SKY_EDGE
+
+
+def _filled(cells: np.ndarray) -> np.ndarray:
+    known = np.isfinite(cells)
+    return np.where(known, cells, np.median(cells[known]) if known.any() else np.nan)

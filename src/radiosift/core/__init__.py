@@ -1,0 +1,1 @@
+"""The plain types and numerics that every other package uses."""

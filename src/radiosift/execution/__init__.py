@@ -1,0 +1,1 @@
+"""Where and how tasks run: threads, processes, Dask, the memory budget and checkpoints."""

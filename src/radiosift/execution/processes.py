@@ -1,0 +1,94 @@
+"""Helper processes on this machine, because threads that run Python wait for each other.
+
+Each thread but one hands its tasks to a process of its own. A pool would send a stage's function,
+with its noise model, along with every task, and its processes would outlive a run that is killed.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from radiosift.execution.pickling import dumps
+
+# Imports make no garbage, so they are quicker without the collector.
+_COMMAND = """
+import gc; gc.disable()
+from radiosift.execution.processes import serve
+gc.freeze(); gc.enable(); serve()
+"""
+
+
+class Processes:
+    def __init__(self, count: int) -> None:
+        self._helpers = [_Helper() for _ in range(count)]
+        self._unclaimed, self._own = list(self._helpers), threading.local()
+        self._claiming = threading.Lock()
+
+    def delegated(self, function: Callable) -> Callable:
+        """`function`, but done by the calling thread's helper, if it has one that works."""
+        shipped = dumps(function)
+
+        def call(task: object) -> Any:
+            with self._claiming:
+                if not hasattr(self._own, "helper"):
+                    self._own.helper = self._unclaimed.pop() if self._unclaimed else None
+            outcome = self._own.helper and self._own.helper.attempt(shipped, dumps(task))
+            # A task that failed there is done here, to succeed or to raise its own error.
+            return outcome[0] if outcome else function(task)
+
+        return call
+
+    def close(self) -> None:
+        for helper in self._helpers:
+            helper.close()
+
+
+class _Helper:
+    def __init__(self) -> None:
+        self._function = b""
+        self._process = subprocess.Popen(
+            # With -P, it finds modules where we do, and not in the current folder.
+            [sys.executable, "-P", "-c", _COMMAND],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+            | dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"), "1"),
+        )
+
+    def attempt(self, function: bytes, task: bytes) -> list[Any]:
+        """The outcome in a list, which is empty if the helper has died."""
+        requests, replies = self._process.stdin, self._process.stdout
+        assert requests and replies
+        try:
+            pickle.dump((None if function is self._function else function, task), requests)
+            requests.flush()
+            self._function = function
+            return [pickle.load(replies)]
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return []
+
+    def close(self) -> None:
+        with suppress(OSError), self._process:
+            self._process.kill()
+
+
+def serve() -> None:
+    """A helper's whole life. It ends with the first error, or when its parent closes the pipe."""
+    # After Ctrl-C, the parent waits for the tasks that are under way, and saves them.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    while True:
+        new, task = pickle.load(sys.stdin.buffer)
+        if new:
+            function = pickle.loads(new)
+        pickle.dump(function(pickle.loads(task)), replies)
+        replies.flush()

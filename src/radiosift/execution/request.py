@@ -1,0 +1,117 @@
+"""What `find` was asked for, whatever kind of search answers it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from astropy.table import Table
+
+from radiosift.core.beam import Beam
+from radiosift.core.cube import Cube
+from radiosift.core.spectral_axis import WIDEST_LINE_CHANNEL_KMS
+from radiosift.errors import InputError
+from radiosift.execution.checkpoints import fingerprint
+from radiosift.execution.serialisation import digest
+from radiosift.execution.workers import Workers
+from radiosift.io.noise_and_primary_beam import Noise
+from radiosift.io.opening import CubeLike
+from radiosift.io.tables.targets import TableLike
+from radiosift.models.card import CARD, FINDER, GFINDER, IMAGE_FINDER, SHIPPED, ModelCard, locate
+from radiosift.models.runtime import Model
+
+LINE, CONTINUUM = "line", "continuum"
+NETWORK, THRESHOLD = "network", "threshold"
+
+_MODES = {FINDER: LINE, GFINDER: LINE, IMAGE_FINDER: CONTINUUM}
+_FILES = ("noise", "primary_beam", "at")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The arguments of `find` that can change the catalogue, and the device."""
+
+    source: CubeLike
+    beam: str | u.Quantity | Beam | None = None
+    rest_frequency: str | u.Quantity | None = None
+    noise: Noise | None = None
+    primary_beam: str | os.PathLike[str] | None = None
+    region: str | None = None
+    discard: int | None = None
+    layers: int | None = None
+    negative: bool = False
+    at: TableLike | None = None
+    reliability: float = 0.95
+    model: str | os.PathLike[str] | None = None
+    method: str = NETWORK
+    mode: str | None = None
+    device: str | None = None
+
+    def mode_for(self, cube: Cube) -> str:
+        """Which kind of search it is. Options that do not suit that kind are refused."""
+        if self.mode not in (None, LINE, CONTINUUM):
+            raise InputError(f"--mode is {LINE} or {CONTINUUM}, not {self.mode!r}.")
+        if self.method not in (NETWORK, THRESHOLD):
+            raise InputError(f"--method is {NETWORK} or {THRESHOLD}, not {self.method!r}.")
+        mode = self.mode or usual_mode(cube)
+        if self.method == THRESHOLD and mode == LINE:
+            raise InputError(f"--method {THRESHOLD} is for images, and {cube.name} is a line cube.")
+        if self.method == THRESHOLD and self.model is not None:
+            raise InputError(f"--method {THRESHOLD} uses no model. Leave out one or the other.")
+        given = locate(self.model, SHIPPED)
+        if given != SHIPPED and _MODES.get(ModelCard.read(given).architecture) != mode:
+            raise InputError(
+                f"{self.model} is not a model for a {mode} search, which {cube.name} needs. "
+                f"Give one from `radiosift train finder --mode {mode}`."
+            )
+        return mode
+
+    def architecture_for(self, cube: Cube) -> str:
+        """The architecture of the model that was given, or else of the default one for the mode."""
+        if (given := locate(self.model, SHIPPED)) != SHIPPED:
+            return ModelCard.read(given).architecture
+        return FINDER if self.mode_for(cube) == LINE else IMAGE_FINDER
+
+    def load_model(self, default: Path, long_job: bool, workers: Workers) -> Model:
+        """A cluster's workers start their own devices, which this machine need not have."""
+        model = Model(locate(self.model, default), self.device, long_job)
+        if workers.cluster is None:
+            model.start()
+        return model
+
+    def settings(self) -> dict[str, Any]:
+        """For the record: what was given, as JSON can hold it."""
+        plain = {"reliability": self.reliability, "negative": self.negative}
+        return plain | {
+            name: "a table" if isinstance(value, Table) else str(value)
+            for name, value in vars(self).items()
+            if value is not None and name not in ("source", "model", *plain)
+        }
+
+    def identity(self) -> dict[str, str]:
+        """Everything that saved work depends on. Files count by their contents."""
+        if not isinstance(self.source, str | os.PathLike):
+            raise InputError("Only the search of a file can be resumed. Give its path.")
+        # The card holds the graph's hash. Which shipped model is used follows from the rest.
+        given = locate(self.model, SHIPPED)
+        cards = sorted(given.glob(f"*/{CARD}" if given == SHIPPED else CARD))
+        found = {
+            "input": fingerprint(self.source),
+            "model": digest([card.read_text("utf-8", "replace") for card in cards]),
+        }
+        for name, value in vars(self).items():
+            if name in ("source", "model", "device"):
+                continue
+            if isinstance(value, Table):
+                value = digest([str(value.dtype), *map(repr, value.as_array().tolist())])
+            elif name in _FILES and isinstance(value, str | os.PathLike) and os.path.exists(value):  # noqa: PTH110 - Path.exists raises on a name that is too long
+                value = fingerprint(value)
+            found[f"--{name.replace('_', '-')}"] = repr(value)
+        return found
+
+
+def usual_mode(cube: Cube) -> str:
+    wide = cube.shape[0] == 1 or np.median(cube.spectral.width_kms) > WIDEST_LINE_CHANNEL_KMS
+    return CONTINUUM if wide else LINE

@@ -1,0 +1,164 @@
+"""Pixels that any format gives by section, turned into what a Store promises."""
+
+import mmap
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+
+from radiosift.core.cube import Store
+from radiosift.core.sampling import is_below
+from radiosift.core.windows import Window, whole, widened, within
+from radiosift.errors import InputError
+from radiosift.io.wcs.axes import Axes, Index
+
+Fetch = Callable[[Index], np.ndarray]
+"""Gives a section of the stored array."""
+
+NOT_QUITE_ZERO = -1e-15
+"""Stands for a measured zero, since 0 means blank. Negative, so that it is no gain or mask."""
+
+# Rounded noise all but never holds a square of zeros this wide, and padding always does.
+_PADDING_SIDE = 7
+# Linux maps up to this much around each page that is touched, and counts it as our memory.
+_MAPPED_AROUND, _MOST_MAPPED = 2**21, 40 * 2**20
+
+
+@dataclass(frozen=True)
+class SampleFormat:
+    """How stored numbers become brightness.
+
+    Attributes
+    ----------
+    blank : number or None
+        The stored value of a missing pixel.
+    step : callable or None
+        For rounded data, the gap between possible brightnesses in a section.
+    """
+
+    scale: float = 1.0
+    zero: float = 0.0
+    blank: float | None = None
+    step: Callable[[Index], np.ndarray | float] | None = None
+
+    def brightness(self, raw: np.ndarray) -> np.ndarray:
+        scaled = self.scale != 1 or self.zero != 0
+        with np.errstate(over="ignore", invalid="ignore"):
+            data = (raw * self.scale + self.zero if scaled else raw).astype(np.float32, order="C")
+        if self.blank is not None:
+            data[raw == self.blank] = np.nan
+        return data
+
+
+@dataclass(frozen=True)
+class SectionStore:
+    """A stored array of any axis order, read a window at a time. Beyond `limit`, it is blank."""
+
+    fetch: Fetch
+    axes: Axes
+    samples: SampleFormat
+    label: str
+    limit: float
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.axes.shape
+
+    def read(self, window: Window) -> np.ndarray:
+        shape = [max(part.stop - part.start, 0) for part in window]
+        if not all(shape):
+            return np.empty(shape, np.float32)
+        if self.samples.step is None:
+            return self._section(window)
+        reach = _PADDING_SIDE - 1
+        wider = widened(window, (0, reach, reach), whole(self.shape))
+        data, step = self._section(wider), self.samples.step(self.axes.index(wider))
+        half = 0.51 * (self.axes.arrange(step) if isinstance(step, np.ndarray) else step)
+        padding = _in_squares(np.abs(data) <= half)
+        data[data == 0] = NOT_QUITE_ZERO
+        data[padding] = 0
+        return np.ascontiguousarray(data[within(window, wider)])
+
+    def _section(self, window: Window) -> np.ndarray:
+        try:
+            raw = self.fetch(self.axes.index(window))
+        except MemoryError:
+            raise
+        except Exception as error:  # Each decoder has exceptions of its own, some private.
+            cause = " ".join(str(error).split())
+            raise InputError(
+                f"{self.label} has pixels that cannot be read ({cause}). Copy or export it again."
+            ) from None
+        data = self.samples.brightness(self.axes.arrange(raw))
+        if not is_below(data, self.limit):
+            # Two reductions cost less than a comparison, which blanks alone do not need.
+            least, most = np.fmin.reduce(data, None), np.fmax.reduce(data, None)
+            if least <= -self.limit or most >= self.limit:
+                data[~(np.abs(data) < self.limit)] = np.nan
+        return data
+
+
+@dataclass(frozen=True)
+class FlaggedStore:
+    """Another store, with some channels blank."""
+
+    store: Store
+    flagged: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.store.shape
+
+    def read(self, window: Window) -> np.ndarray:
+        data = self.store.read(window)
+        data[self.flagged[window[0]]] = np.nan
+        return data
+
+
+def check_size(file: IO[bytes], end: int) -> None:
+    if (size := os.fstat(file.fileno()).st_size) < end:
+        raise InputError(
+            f"is truncated: its header describes {end:,} bytes and it has {size:,}. Copy it again."
+        )
+
+
+def mapped(file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """A read-only view of a file, to be made afresh for each read.
+
+    One lasting map would count every page that was ever touched as this process's memory, which
+    batch systems enforce.
+    """
+    return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), offset)
+
+
+def mapped_section(
+    file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dtype, index: Index
+) -> np.ndarray:
+    """A section of `mapped`. A narrow one of a wide file touches many pages, so comes in parts."""
+    section = mapped(file, offset, shape, dtype)[index]
+    touched = section.itemsize
+    for length, stride in zip(section.shape[::-1], section.strides[::-1], strict=True):
+        touched = length * min(stride, touched + _MAPPED_AROUND) if length > 1 else touched
+    if touched - section.nbytes <= _MOST_MAPPED:
+        return section
+    copy, axis = np.empty_like(section), int(np.argmax(np.greater(section.shape, 1)))
+    step = max(section.shape[axis] * _MOST_MAPPED // touched, 1)
+    for start in range(0, section.shape[axis], step):
+        part = (slice(None),) * axis + (slice(start, start + step),)
+        copy[part] = mapped(file, offset, shape, dtype)[index][part]
+    return copy
+
+
+def _in_squares(zero: np.ndarray) -> np.ndarray:
+    """The pixels in a square of zeros on the sky, which may reach beyond the edges."""
+    reach = _PADDING_SIDE - 1
+    found = np.pad(zero, ((0, 0), (reach, reach), (reach, reach)), constant_values=True)
+    for combine in (np.logical_and, np.logical_or):
+        for axis in (1, 2):
+            found = found.swapaxes(0, axis)
+            for gap in (1, 2, reach - 3):
+                found = combine(found[gap:], found[:-gap])
+            found = found.swapaxes(0, axis)
+    return found

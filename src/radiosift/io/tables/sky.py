@@ -1,0 +1,149 @@
+"""The sky positions in a table, as pixels of a cube."""
+
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from astropy.coordinates import FK4, FK5, ICRS, Galactic, SkyCoord
+from astropy.table import QTable
+from astropy.wcs.utils import wcs_to_celestial_frame
+
+from radiosift.core.cube import Cube
+from radiosift.io.tables.cells import degrees
+from radiosift.io.tables.reading import column, column_unit, filled, find_column, text_cells
+
+_RA, _DEC = ("ra", "rightascension", "alpha"), ("dec", "de", "decl", "declination", "delta")
+
+
+def _equatorial(*endings: str) -> tuple[list[str], list[str]]:
+    lon, lat = ([name + ending for name in names for ending in endings] for names in (_RA, _DEC))
+    return lon, lat
+
+
+# Names of longitude and latitude, and the frame that they imply.
+_SYSTEMS = (
+    (*_equatorial("icrs"), ICRS()),
+    (*_equatorial("j2000", "2000"), FK5()),
+    (*_equatorial("b1950", "1950"), FK4()),
+    (*_equatorial(""), None),
+    (["glon", "l", "gl"], ["glat", "b", "gb"], Galactic()),
+)
+
+
+def sky_pixels(table: QTable, cube: Cube) -> np.ndarray:
+    """(x, y) for each row, shape (n, 2); NaN where the projection does not reach."""
+    if cube.has_sky:
+        for values in table.itercols():
+            if isinstance(values, SkyCoord):
+                return _project(values, cube)
+        for longitudes, latitudes, frame in _SYSTEMS:
+            lon = find_column(table, *longitudes)
+            # Often only the right ascension's heading names the equinox.
+            bare = () if isinstance(frame, Galactic) else _DEC
+            lat = find_column(table, *latitudes, *bare)
+            if lon and lat and (world := _world(table, lon, lat, frame)) is not None:
+                return _world_pixels(table, cube, lon, world, frame)
+    if (pixels := _given_pixels(table)) is None:
+        world_names = "ra and dec, l and b, or " if cube.has_sky else ""
+        raise ValueError(
+            f"it needs columns {world_names}x and y, and has {', '.join(table.colnames[:12])}."
+        )
+    return pixels
+
+
+def _given_pixels(table: QTable) -> np.ndarray | None:
+    x, y = find_column(table, "x", "xposn"), find_column(table, "y", "yposn")
+    if not (x and y):
+        return None
+    return np.column_stack([filled(column(table, name, u.pix), name) for name in (x, y)])
+
+
+def _world(table: QTable, lon: str, lat: str, frame: Any) -> np.ndarray | None:
+    """Degrees, shape (2, n); None if the columns are there but empty."""
+    world = np.array(
+        [_degrees(table, lon, not isinstance(frame, Galactic)), _degrees(table, lat, False)]
+    )
+    if len(table) and np.isnan(world).all():
+        return None
+    for name, values, most in zip((lon, lat), world, (360, 90), strict=True):
+        if (beyond := np.abs(filled(values, name)) > most).any():
+            raise ValueError(
+                f"column {name!r} has {values[beyond][0]:g} in row {np.argmax(beyond) + 1}, which "
+                f"is beyond {most} degrees. Give degrees, or sexagesimal such as 12:30:00."
+            )
+    return world
+
+
+def _degrees(table: QTable, name: str, hours: bool) -> np.ndarray:
+    if table[name].dtype.kind not in "USO":
+        return column(table, name, u.deg)
+    unit = column_unit(table, name)
+    scale = unit.to(u.deg) if unit is not None and unit.is_equivalent(u.deg) else 1.0
+    values = np.empty(len(table))
+    for row, cell in enumerate(text_cells(table, name)):
+        try:
+            values[row] = degrees(cell, hours, scale)
+        except ValueError:
+            raise ValueError(
+                f"column {name!r} has {cell[:40]!r} in row {row + 1}, which is no angle. "
+                "Give degrees, or sexagesimal such as 12:30:00."
+            ) from None
+    return values
+
+
+def _declared_frame(table: QTable) -> Any:
+    """The equatorial frame that the metadata name, or None."""
+    meta = {str(key).lower(): value for key, value in table.meta.items()}
+    system = str(meta.get("frame") or meta.get("radesys") or "").upper()
+    year = float(str(meta.get("equinox") or 0).lstrip("JB"))
+    if system == "ICRS":
+        return ICRS()
+    if system == "FK4" or (system != "FK5" and 0 < year < 1984):
+        return FK4(equinox=f"B{year or 1950}")
+    return FK5(equinox=f"J{year or 2000}") if system == "FK5" or year else None
+
+
+def _world_pixels(table: QTable, cube: Cube, lon: str, world: np.ndarray, frame: Any) -> np.ndarray:
+    if frame is None and (frame := _declared_frame(table)) is None:
+        frame = _undeclared_frame(table, cube, lon, world)
+    pixels = _project(SkyCoord(*world, unit=u.deg, frame=frame), cube)
+    may_be_hours = column_unit(table, lon) is None and not isinstance(frame, Galactic)
+    if may_be_hours and np.all(np.abs(world[0]) <= 24) and not _any_inside(pixels, cube):
+        as_hours = SkyCoord(15 * world[0], world[1], unit=u.deg, frame=frame)
+        if _any_inside(_project(as_hours, cube), cube):
+            raise ValueError(f"column {lon!r} seems to be in hours. If so, name it '{lon} (h)'.")
+    return pixels
+
+
+def _undeclared_frame(table: QTable, cube: Cube, lon: str, world: np.ndarray) -> Any:
+    """A bare RA is modern, but for a cube of another equinox it may as well be the cube's."""
+    if cube.sky.wcs.lngtyp != "RA":
+        return ICRS()
+    own = wcs_to_celestial_frame(cube.sky)
+    if cube.sky.wcs.radesys == "ICRS" or cube.sky.wcs.equinox == 2000:
+        return own
+    as_own, as_modern = (
+        _project(SkyCoord(*world, unit=u.deg, frame=frame), cube) for frame in (own, ICRS())
+    )
+    given = _given_pixels(table)
+    if not _any_inside(as_modern, cube) or (given is not None and np.allclose(given, as_own, 0, 1)):
+        return own
+    if _any_inside(as_own, cube):
+        raise ValueError(
+            f"the cube's equinox is {cube.sky.wcs.equinox:g}, and column {lon!r} does not give "
+            "its own. Name the columns RAJ2000 and DEJ2000, or RAB1950 and DEB1950."
+        )
+    return ICRS()
+
+
+def _project(places: SkyCoord, cube: Cube) -> np.ndarray:
+    if not len(places):
+        return np.zeros((0, 2))
+    if cube.sky.wcs.lngtyp not in ("RA", "GLON"):
+        raise ValueError(f"the cube's longitude is {cube.sky.wcs.lngtyp}. Give columns x and y.")
+    there = places.transform_to(wcs_to_celestial_frame(cube.sky), merge_attributes=False).spherical
+    return np.column_stack(cube.sky.wcs_world2pix(there.lon.deg, there.lat.deg, 0))
+
+
+def _any_inside(pixels: np.ndarray, cube: Cube) -> bool:
+    return bool(np.all((pixels > -0.5) & (pixels < np.array(cube.shape[:0:-1]) - 0.5), 1).any())

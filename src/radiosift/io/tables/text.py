@@ -1,0 +1,134 @@
+"""Tables in plain text: CSV in its dialects, and the catalogues of SoFiA and PyBDSF."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from astropy import units as u
+from astropy.table import Column, QTable
+
+from radiosift.io.tables.cells import decimal_mark, is_number, to_column
+from radiosift.io.tables.headings import is_common_unit, parse_unit, split_heading
+
+_DELIMITERS = ("\t", ";", ",", "|", " ")
+_PREAMBLE_LINES = 1000
+# Follows the last line, so a cell holds it only if its quote is never closed.
+_END = "\uffff"
+# They tell the row of names from titles and comments.
+_TELLING_NAME = re.compile(
+    r"(ra|dec?)([jb]?(2000|1950)|icrs)?|[xyzlb]|glon|glat|name|id|freq(uency)?|velocity|channel"
+    r"|redshift|w20|file"
+)
+_TEXT_COLUMNS = ("name", "file")
+_WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+(?:\s+[(\[][^()\[\]]*[)\]](?!\S))*)')
+_PYBDSF_EQUINOX = re.compile(r"#\s*Equinox\s*:\s*(\d+(?:\.\d*)?)")
+
+
+def parse_text(text: str) -> QTable:
+    """Raises ValueError, with the cause and the cure, if the text is no table."""
+    lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
+    start, delimiter = _find_names(lines)
+    names = _cells(lines[start], delimiter, heading=True)
+    units = [""] * len(names)
+    rows: list[list[str]] = []
+    for number, cells, commented in _rows(lines, start + 1, delimiter):
+        if not rows and _are_units(cells) and len(cells) == len(names):
+            units = cells
+        elif cells[-1].endswith(_END):
+            raise ValueError(f"line {number} opens a quote that is never closed. Close it.")
+        elif commented or cells == names:
+            continue
+        elif len(cells) < len(_trimmed(names)) or any(cells[len(names) :]):
+            raise ValueError(
+                f"line {number} has {len(cells)} cells under {len(names)} column names. Give every "
+                "row every column, quote cells that hold the separator, and start notes with #."
+            )
+        else:
+            rows.append(cells + [""] * (len(names) - len(cells)))
+    has_commas = any("," in cell for cell in chain.from_iterable(rows))
+    mark = decimal_mark(chain.from_iterable(rows)) if has_commas else None
+    table = QTable()
+    for index, (name, unit) in enumerate(zip(names, units, strict=True)):
+        cells = [row[index] for row in rows]
+        if name in table.colnames:
+            raise ValueError(f"two columns are named {name!r}. Rename one.")
+        if name:
+            table[name] = _column(name, unit, cells, mark)
+    for line in lines[:start]:
+        if equinox := _PYBDSF_EQUINOX.match(line):
+            table.meta["equinox"] = float(equinox[1])
+    return table
+
+
+def _column(name: str, unit: str, cells: list[str], mark: str | None) -> Column:
+    if split_heading(name)[0] in _TEXT_COLUMNS:
+        return Column(cells, dtype=str)
+    values = to_column(cells, mark)
+    if values.dtype.kind != "U" or is_common_unit(unit):
+        parsed = parse_unit(unit)
+        if values.dtype.kind == "U" or isinstance(parsed, u.UnrecognizedUnit):
+            values.meta["unit"] = unit
+        else:
+            values.unit = parsed
+    return values
+
+
+def _find_names(lines: list[str]) -> tuple[int, str]:
+    """The line that holds the column names, and the delimiter."""
+    candidates = []
+    for order, delimiter in enumerate(_DELIMITERS):
+        rows = list(islice(_rows(lines, 0, delimiter), _PREAMBLE_LINES))
+        width_below = None
+        for number, cells, commented in reversed(rows):
+            names = _cells(lines[number - 1], delimiter, heading=True)
+            filled = [name for name in names if name]
+            if len(filled) > 1 and not any(map(is_number, filled)) and not _are_units(cells):
+                known = sum(bool(_TELLING_NAME.fullmatch(split_heading(n)[0])) for n in filled)
+                fits = width_below in (None, len(names), len(_trimmed(names)))
+                if known > 1 or (fits and not commented):
+                    rank = (known > 1, fits, known, not commented, -order, len(filled), -number)
+                    candidates.append((rank, number - 1, delimiter))
+            if not commented:
+                width_below = len(cells)
+    if not candidates:
+        raise ValueError("it has no row of column names. Add one, such as ra,dec,frequency.")
+    return max(candidates)[1:]
+
+
+def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str], bool]]:
+    """The line number and cells of each row that holds something, and whether it is a comment."""
+    numbered = enumerate(islice(lines, start, None), start + 1)
+    for number, line in numbered:
+        commented = line.lstrip().startswith("#")
+        if delimiter != " " and not commented:
+            # A quoted cell may run over several lines.
+            more = (f"{each}\n" for each in chain([line], (text for _, text in numbered), [_END]))
+            cells = _delimited(more, delimiter)
+        else:
+            cells = _cells(line, delimiter)
+        if any(cell.strip("-=:+ ") for cell in cells):
+            yield number, cells, commented
+
+
+def _cells(line: str, delimiter: str, heading: bool = False) -> list[str]:
+    line = re.sub(r"^\s*#+", "", line)
+    if delimiter != " ":
+        return _delimited(iter([line]), delimiter)
+    if heading:
+        return [quoted or bare for quoted, bare in _WORD.findall(line)]
+    return _delimited(iter([line.replace("\t", " ").strip()]), " ")
+
+
+def _delimited(lines: Iterator[str], delimiter: str) -> list[str]:
+    row = next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
+    return [cell.strip() for cell in row]
+
+
+def _trimmed(names: list[str]) -> list[str]:
+    return names[: max((place for place, name in enumerate(names, 1) if name), default=0)]
+
+
+def _are_units(cells: list[str]) -> bool:
+    known = sum(bool(_TELLING_NAME.fullmatch(cell.lower())) for cell in cells)
+    return not known and any(map(is_common_unit, cells)) and not any(map(is_number, cells))

@@ -1,0 +1,1 @@
+"""Coordinates, beams and units, read from headers and written to them."""

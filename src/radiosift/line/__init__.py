@@ -1,0 +1,1 @@
+"""The finder for spectral-line cubes. `search` joins the steps."""

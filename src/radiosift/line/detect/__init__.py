@@ -1,0 +1,1 @@
+"""Candidates in a cube, from normalised data."""

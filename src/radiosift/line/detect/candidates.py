@@ -1,0 +1,38 @@
+"""Candidates as rows of an array. A survey cube has millions, too many to hold as objects."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from radiosift.line.source import Candidate, Estimate, Line
+
+_ESTIMATE = [("value", float), ("error", float)]
+_PARAMETERS = [field.name for field in fields(Line)]
+
+CANDIDATE = np.dtype(
+    [
+        ("line", [(name, _ESTIMATE) for name in _PARAMETERS]),
+        ("score", float),
+        ("snr", float),
+        ("sign", np.int64),
+        ("peak_xyz", float, 3),
+    ]
+)
+"""The fields of a `Candidate`."""
+
+
+def values(rows: np.ndarray, name: str) -> np.ndarray:
+    """One parameter of every row's line."""
+    return rows["line"][name]["value"]
+
+
+def centres(rows: np.ndarray) -> np.ndarray:
+    """Shape (n, 3), as (x, y, z) in the cube's pixels."""
+    return np.column_stack([values(rows, axis) for axis in "xyz"])
+
+
+def as_candidate(row: Any) -> Candidate:
+    estimates, score, snr, sign, peak_xyz = row.item()
+    line = Line(**dict(zip(_PARAMETERS, map(Estimate._make, estimates), strict=True)))
+    return Candidate(line=line, score=score, snr=snr, sign=sign, peak_xyz=peak_xyz)

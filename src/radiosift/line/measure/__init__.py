@@ -1,0 +1,1 @@
+"""The masks and measurements of line sources."""

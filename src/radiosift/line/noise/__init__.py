@@ -1,0 +1,1 @@
+"""The noise, stripes and baselines of a cube."""

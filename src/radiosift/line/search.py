@@ -1,0 +1,126 @@
+"""The search of a spectral-line cube: noise, candidates, reliability, measurement."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from radiosift.core.cube import Cube
+from radiosift.core.reliability import reliable_count
+from radiosift.execution.request import Request
+from radiosift.execution.workers import Workers
+from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
+from radiosift.io.region import parse_region
+from radiosift.io.tables.targets import TargetTable
+from radiosift.line.candidate_list import CandidateList
+from radiosift.line.detect.scan import Scan, standard_grid
+from radiosift.line.noise.model import NoiseModel
+from radiosift.line.orientation import Orientation
+from radiosift.line.record import describe_search
+from radiosift.line.source import Source
+from radiosift.line.targets import measure_targets
+from radiosift.models.card import DEFAULT_FINDER
+from radiosift.models.runtime import Model
+
+# Such a search takes some ten seconds of one core, which repays starting processes and runtimes.
+_LONG_JOB_VOXELS = 2**29
+# Candidates and noise maps, per voxel of the grid.
+_GATHERED_BYTES_PER_VOXEL = 0.022
+
+
+@dataclass(frozen=True, kw_only=True)
+class CubeSearch:
+    """What the search of a cube found, in the file's own pixels, channels and unit.
+
+    Attributes
+    ----------
+    sources, probability : list of Source, and ndarray
+        One for each row of the catalogue.
+    candidates : ndarray, shape (n, 4)
+        The x, y, z and probability of every candidate, listed or not.
+    details, notes : dict and list of str
+        The "search" part of run.json, and what the user should be told.
+    write_extras : callable, optional
+        Writes any files that are particular to the method into a folder.
+    """
+
+    sources: list[Source]
+    probability: np.ndarray
+    candidates: np.ndarray
+    noise: NoiseModel
+    model: Model
+    details: dict[str, Any]
+    notes: list[str]
+    targets: TargetTable | None = None
+    write_extras: Callable[[Path], None] | None = None
+
+    @classmethod
+    def in_file_order(
+        cls,
+        orientation: Orientation,
+        request: Request,
+        model: Model,
+        noise: NoiseModel,
+        sources: list[Source],
+        candidates: np.ndarray,
+        **fields: Any,
+    ) -> Self:
+        """Turn what was found in order of rising frequency back into the file's order."""
+        noise = orientation.noise(noise, request.primary_beam)
+        details, notes = describe_search(noise, model.card)
+        return cls(
+            sources=list(map(orientation.source, sources)),
+            candidates=orientation.places(candidates),
+            noise=noise,
+            model=model,
+            details=details,
+            notes=notes,
+            **fields,
+        )
+
+
+def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
+    orientation = Orientation(cube)
+    targets = None if request.at is None else TargetTable.read(request.at, cube)
+    scan, model = prepare_scan(orientation, request, workers)
+    shortlist = CandidateList.run(scan, model, workers, request.negative)
+    if targets is None:
+        count = reliable_count(shortlist.probability, request.reliability)
+        sources, probability = (
+            shortlist.measure(range(count), workers),
+            shortlist.probability[:count],
+        )
+    else:
+        sources, probability = measure_targets(targets, orientation, shortlist, workers)
+    candidates = np.column_stack([shortlist.places, shortlist.probability])
+    return CubeSearch.in_file_order(
+        orientation,
+        request,
+        model,
+        shortlist.noise,
+        sources,
+        candidates,
+        probability=probability,
+        targets=targets,
+    )
+
+
+def prepare_scan(
+    orientation: Orientation, request: Request, workers: Workers
+) -> tuple[Scan, Model]:
+    """Choose the grid, load the model, and fit the workers to the size of the job."""
+    cube = orientation.searched()
+    grid = standard_grid(cube, request.discard, request.layers)
+    region = orientation.region(parse_region(request.region, orientation.cube))
+    voxels = math.prod(part.stop - part.start for part in region.window)
+    gathered = int(_GATHERED_BYTES_PER_VOXEL * voxels / grid.voxel.prod())
+    workers.set_aside(gathered, f"the candidates of {cube.name}")
+    long_job = voxels >= _LONG_JOB_VOXELS
+    model = request.load_model(DEFAULT_FINDER, long_job, workers)
+    noise_inputs = NoiseAndPrimaryBeam.read(cube, request.noise, request.primary_beam)
+    if long_job:
+        workers.use_processes(orientation.cube, model)
+    return Scan(grid=grid, region=region, noise_inputs=noise_inputs), model

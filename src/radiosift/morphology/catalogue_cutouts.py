@@ -1,0 +1,70 @@
+"""Cut the sources of a catalogue out of an image."""
+
+import numpy as np
+from astropy import units as u
+from astropy.table import QTable
+
+from radiosift.core.cube import Cube
+from radiosift.io.formats.cutout_files import LARGEST_SIDE, Cutout, read_plane
+from radiosift.io.tables.positions import pixel_positions
+from radiosift.io.tables.reading import column, column_unit, find_column
+from radiosift.morphology.blends import Blends
+
+_HALF_SIDE_BEAMS = 24
+_UNKNOWN_BEAM_PIX = 5.0
+_BOUNDS = ("x_min", "x_max", "y_min", "y_max")
+
+
+class CatalogueCutouts:
+    """A cut-out is square, at least 48 beams and 1.5 source sizes wide, and NaN off the image."""
+
+    def __init__(
+        self, cube: Cube, catalogue: QTable, name: str, components: QTable | None = None
+    ) -> None:
+        self._cube = cube
+        self._matrix = cube.pixel_matrix if cube.has_sky else None
+        sample = Cutout(pixels=np.zeros((1, 1)), pixel_matrix=self._matrix, beam=cube.beam)
+        placed = catalogue.copy(copy_data=False)
+        placed["channel"] = np.zeros(len(placed))
+        self._xy = pixel_positions(placed, cube, name)[:, :2]
+        self._boxes = _boxes(catalogue, self._xy)
+        reach = np.abs(self._boxes - self._xy.repeat(2, axis=1)).max(axis=1)
+        major = find_column(catalogue, "major", "maj")
+        unit = major and column_unit(catalogue, major)
+        if major and unit and unit.is_equivalent(u.arcsec) and sample.pixel_arcsec:
+            reach = np.fmax(reach, column(catalogue, major, u.arcsec) / sample.pixel_arcsec / 2)
+        least = _HALF_SIDE_BEAMS * (sample.beam_pix or _UNKNOWN_BEAM_PIX)
+        self._halves = np.ceil(np.fmin(np.fmax(1.5 * reach, least), LARGEST_SIDE // 2 - 1))
+        self._blends = None if components is None else Blends.of(cube, catalogue, components, reach)
+
+    def cutout(self, index: int) -> Cutout:
+        half, box, share = int(self._halves[index]), None, None
+        pixels = np.full((2 * half + 1, 2 * half + 1), np.nan, np.float32)
+        if np.isfinite(self._xy[index]).all():
+            left, bottom = (round(place) - half for place in self._xy[index])
+            _, height, width = self._cube.shape
+            rows = slice(max(bottom, 0), min(bottom + len(pixels), height))
+            columns = slice(max(left, 0), min(left + len(pixels), width))
+            if rows.start < rows.stop and columns.start < columns.stop:
+                pixels[
+                    rows.start - bottom : rows.stop - bottom,
+                    columns.start - left : columns.stop - left,
+                ] = read_plane(self._cube, rows, columns)
+            if np.isfinite(self._boxes[index]).all():
+                x0, x1, y0, y1 = map(int, self._boxes[index] - [left, left, bottom, bottom])
+                box = slice(max(y0, 0), y1 + 1), slice(max(x0, 0), x1 + 1)
+            if self._blends:
+                share = self._blends.share(index, (left, bottom), len(pixels))
+        return Cutout(
+            pixels=pixels, pixel_matrix=self._matrix, beam=self._cube.beam, box=box, share=share
+        )
+
+
+def _boxes(catalogue: QTable, xy: np.ndarray) -> np.ndarray:
+    """Shape (n, 4); NaN where a row has none, or has one from another image."""
+    if not {*_BOUNDS, "x", "y"} <= set(catalogue.colnames):
+        return np.full((len(xy), 4), np.nan)
+    boxes = np.column_stack([column(catalogue, name) for name in _BOUNDS])
+    own = np.column_stack([column(catalogue, name) for name in "xy"])
+    boxes[~(np.abs(own - xy).max(axis=1) < 1)] = np.nan
+    return boxes

@@ -1,1 +1,0 @@
-"""Noise and baseline models."""

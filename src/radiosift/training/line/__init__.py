@@ -1,0 +1,1 @@
+"""Examples, losses and calibration for the line finder."""

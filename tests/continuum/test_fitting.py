@@ -1,0 +1,118 @@
+"""The numerics behind the search of an image."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from radiosift.continuum.associate.grouping import ComponentScores
+from radiosift.continuum.fit.least_squares import Groups, fit_groups
+from radiosift.continuum.fit.levels import blur, filtered, pyramid
+from radiosift.continuum.noise.correlation import (
+    WhitenedStamp,
+    gaussian_correlation,
+    measure_correlation,
+)
+from radiosift.core.beam import ellipse_matrix
+from radiosift.core.gaussians import add_gaussians, profile, shape_axes, shape_matrices
+from radiosift.core.neighbours import near_pairs
+
+SEEDS = st.integers(0, 10**6)
+BEAM = ellipse_matrix(3.2, 2.4, 0.5)
+
+
+@given(SEEDS, st.integers(0, 60), st.integers(0, 60))
+def test_near_pairs_are_those_of_a_plain_search(seed, asked, held):
+    rng = np.random.default_rng(seed)
+    centres, points = rng.uniform(-20, 120, (asked, 2)), rng.uniform(0, 100, (held, 2))
+    radii = rng.lognormal(2, 1, asked)
+    expected = np.argwhere(np.linalg.norm(centres[:, None] - points, axis=2) <= radii[:, None])
+    found = np.column_stack(near_pairs(centres, radii, points))
+    assert sorted(found.tolist()) == expected.tolist()
+    assert np.all(np.diff(found[:, 0]) >= 0)
+
+
+@given(SEEDS)
+def test_gaussians_are_drawn_exactly_even_off_the_edge(seed):
+    rng = np.random.default_rng(seed)
+    axes = {
+        "major": rng.uniform(3, 30, 6),
+        "minor": rng.uniform(2, 3, 6),
+        "angle": rng.uniform(0, 3, 6),
+    }
+    ellipses, xy, peaks = shape_matrices(axes), rng.uniform(-5, 45, (6, 2)), rng.normal(size=6)
+    assert np.array(shape_axes(ellipses)) == pytest.approx(np.array(list(axes.values())))
+    image = np.zeros((37, 42), np.float32)
+    add_gaussians(image, xy, peaks, ellipses, 1e-5)
+    offsets = np.indices(image.shape)[::-1].transpose(1, 2, 0)[:, :, None] - xy
+    assert image == pytest.approx(profile(offsets, ellipses) @ peaks, abs=1e-3)
+
+
+@given(SEEDS, st.integers(1, 30), st.integers(1, 30))
+def test_filtering_is_correlation(seed, rows, columns):
+    rng = np.random.default_rng(seed)
+    image, kernel = (
+        rng.normal(size=shape).astype(np.float32) for shape in ((rows, columns), (9, 9))
+    )
+    expected = ndimage.correlate(image, kernel, mode="constant")
+    assert filtered(image, kernel) == pytest.approx(expected, abs=1e-4)
+
+
+def test_each_level_has_the_blur_that_the_fits_assume():
+    image = np.zeros((257, 257), np.float32)
+    add_gaussians(image, np.array([[128.0, 128.0]]), np.ones(1), BEAM[None], 1e-6)
+    for level, each in enumerate(pyramid(image)):
+        expected = np.sqrt(np.linalg.det(BEAM) / np.linalg.det(BEAM + blur(level)))
+        assert each[128 >> level, 128 >> level] == pytest.approx(expected, rel=0.01)
+
+
+def natural_noise(shape, seed):
+    """Of unit rms, and correlated as the beam."""
+    offsets = np.indices((17, 17))[::-1].transpose(1, 2, 0) - 8
+    white = np.random.default_rng(seed).normal(size=shape)
+    noise = ndimage.correlate(white, profile(offsets, BEAM / 2), mode="wrap")
+    return (noise / noise.std()).astype(np.float32)
+
+
+def test_the_correlation_of_the_noise_is_measured():
+    found = measure_correlation(natural_noise((400, 400), 0), BEAM * 2)
+    assert found == pytest.approx(gaussian_correlation(BEAM), abs=0.04)
+
+
+def test_blended_fits_scatter_as_their_errors_say():
+    stamp, count = WhitenedStamp.of(7.1, gaussian_correlation(BEAM), BEAM, 0.08), 400
+    x, y = np.mgrid[10:400:20, 10:400:20].reshape(2, -1, 1) + stamp.offsets.T[:, None]
+    xy, peaks = np.array([[-1.6, 0.3], [1.9, -0.4]]), np.array([60.0, 35.0])
+    data = natural_noise((400, 400), 1)[y, x] + profile(stamp.offsets[:, None] - xy, BEAM) @ peaks
+    start = Groups.of(
+        np.full((count, 2), 40.0), np.tile(0.7 * xy, (count, 1, 1)), np.tile(BEAM, (count, 2, 1, 1))
+    )
+    free, present = np.zeros((count, 2), bool), np.ones(data.shape, bool)
+    solution = fit_groups(start, free, data.astype(np.float32), present, stamp)
+    errors = np.sqrt(np.diagonal(np.linalg.inv(solution.curvature), axis1=1, axis2=2)[:, ::6])
+    misses = np.log(solution.groups.peak / peaks) / errors
+    assert solution.settled.all()
+    assert misses.mean(axis=0) == pytest.approx([0, 0], abs=0.2)
+    assert misses.std(axis=0) == pytest.approx([1, 1], abs=0.15)
+
+
+def linked(count, odds):
+    neighbours, table = np.full((count, count), -1), np.zeros((count, count))
+    for (a, b), value in odds.items():
+        neighbours[a, b], neighbours[b, a], table[a, b], table[b, a] = b, a, value, value
+    return ComponentScores(np.zeros(count), np.zeros(count), neighbours, table)
+
+
+def test_one_doubtful_link_does_not_chain_two_doubles():
+    doubles = {(0, 1): 6, (2, 3): 5, (1, 2): 1}
+    assert linked(5, doubles).groups().tolist() == [0, 0, 0, 0, 1]
+    assert linked(5, doubles | {(0, 2): -3, (1, 3): -3}).groups().tolist() == [0, 0, 1, 1, 2]
+
+
+def test_the_fainter_of_a_possible_double_is_less_certain():
+    component_scores = linked(3, {(0, 1): -np.log(3)})
+    chances = component_scores.independence(
+        component_scores.groups(), np.array([1.0, 2.0, 1.0]), np.ones(3)
+    )
+    assert chances == pytest.approx([0.75, 1, 1])

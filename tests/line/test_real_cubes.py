@@ -1,0 +1,86 @@
+"""Real cubes, against SoFiA 2.5.1's measurements at 5 and 4 sigma."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from skies import positions
+
+import radiosift
+from radiosift.core.cube import ArrayStore
+
+# For each galaxy: x, y, z; the range of fluxes in Jy km/s; W20 in km/s.
+REFERENCES = {
+    "eridanus_sub_20_cube.fits": [((28, 31, 45), (10.3, 11.1), 215)],
+    "eridanus_sub_9_cube.fits": [((31, 46, 61), (8.4, 9.5), 354)],
+    "hipass_ngc3887.fits": [((22, 19, 11), (40, 44), 250), ((10, 11, 10), (3, 6), None)],
+    "ngc5204.fits": [((81, 87, 23), (130, 130), 131)],
+    "ngc6946.fits": [((50, 49, 44), (916, 916), 224)],
+    "ngc4047_co.fits.gz": [((66, 64, 22), (160, 175), 310)],
+    "wein069.fits": [
+        ((32, 38, 43), None, None),
+        ((107, 33, 39), None, None),
+        ((87, 30, 37), None, None),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_each_galaxy_is_one_row_with_its_flux(data, name):
+    catalogue = radiosift.find(data / "line" / name).catalogue
+    # The noise rises so steeply at the rim of the CO field that one faint row appears there.
+    assert len(catalogue) - len(REFERENCES[name]) in ((0, 1) if "co" in name else (0,))
+    for place, fluxes, w20 in REFERENCES[name]:
+        (row,) = catalogue[np.abs(positions(catalogue) - place).max(axis=1) < 6]
+        if fluxes:
+            assert 0.85 * fluxes[0] <= row["flux"].value <= 1.15 * fluxes[1]
+        if w20:
+            assert row["w20"].value == pytest.approx(w20, rel=0.12)
+
+
+@pytest.mark.parametrize("name", ["ngc5204.fits", "ngc6946.fits"])
+def test_a_galaxy_that_fills_the_field_does_not_raise_the_noise(data, name):
+    result = radiosift.find(data / "line" / name)
+    below = [np.sqrt(np.mean(plane[plane < 0] ** 2)) for plane in result.cube.read()]
+    ratios = result.noise.channel_rms() / below
+    assert np.median(ratios) == pytest.approx(1, abs=0.05) and ratios.max() < 1.15
+
+
+def test_real_noise_gives_no_row(data):
+    assert len(radiosift.find(data / "line" / "wsrt_noise.fits").catalogue) == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["eridanus_sub_20_cube", "eridanus_sub_9_cube", "hipass_ngc3887", "wsrt_noise"]
+)
+def test_sign_flipped_cube_gives_no_row(data, name):
+    cube = radiosift.open_cube(data / "line" / f"{name}.fits")
+    assert len(radiosift.find(replace(cube, store=ArrayStore(-cube.read()))).catalogue) == 0
+
+
+def test_missing_beam_masks_fluxes_until_one_is_given(data):
+    path = data / "line" / "wein069.fits"
+    without = radiosift.find(path)
+    assert without.catalogue["flux"].mask.all()
+    assert "--beam" in without.run["notes"][0]
+    assert np.all(radiosift.find(path, beam="23arcsec,16arcsec,0deg").catalogue["flux"].value > 0)
+
+
+def test_velocity_axis_without_rest_frequency_has_velocities_and_no_frequencies(data):
+    (row,) = radiosift.find(data / "line" / "ngc5204.fits").catalogue
+    assert row["velocity"].value == pytest.approx(200, abs=5)
+    assert row["ra"].value == pytest.approx(202.402, abs=0.005)
+    assert row["frequency"].mask
+    assert row["flux_hz"].mask
+
+
+def test_galactic_cube_in_kelvin(data):
+    catalogue = radiosift.find(data / "line" / "galactic_cloud.fits").catalogue
+    assert catalogue["l"][0].value == pytest.approx(358.15, abs=0.05)
+    assert catalogue["flux"][0].value > 5
+    assert catalogue["mass_hi"].mask.all()
+
+
+def test_cube_that_is_mostly_blank_and_mostly_galaxy(data):
+    (row,) = radiosift.find(data / "line" / "ngc2403_regridded.fits").catalogue
+    assert np.hypot(row["x"] - 20, row["y"] - 20) < 2
