@@ -27,7 +27,7 @@ def pooled(cases, results):
 def compare(cases, seeds, model, peers):
     results = [radiosift.find(case.path, model=model) for case in cases]
     ours = [
-        depth(match(result.candidates[:, :3], case.truth) >= 0)
+        depth(match(result.considered["xyz"], case.truth) >= 0)
         for case, result in zip(cases, results, strict=True)
     ]
     both = pooled(cases, results)

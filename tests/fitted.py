@@ -12,6 +12,7 @@ from radiosift.continuum.records import COMPONENT, SOURCE
 from radiosift.continuum.search import ImageSearch
 from radiosift.core.cube import ArrayStore
 from radiosift.core.gaussians import add_gaussians, peak_of, shape_axes, shape_matrices
+from radiosift.core.outcomes import Outcome, considered
 from radiosift.models.continuum_layout import Kind
 from radiosift.products.columns import explain_masking
 
@@ -127,9 +128,8 @@ class Field:
 
     def result(self, cube=None):
         cube, sources = cube or self.cube(), joined(self.components)
-        chances = np.column_stack(
-            [self.components[name] for name in ("x", "y", "kind", "probability")]
-        )
+        xyz = np.column_stack([sources["x"], sources["y"], np.zeros(len(sources))])
+        candidates = considered(xyz, sources["snr"], sources["probability"], Outcome.LISTED)
         run = {
             "mode": "continuum",
             "versions": {"radiosift": radiosift.__version__},
@@ -144,6 +144,6 @@ class Field:
         run["notes"] = explain_masking(noise.cube)
         found = measure_sources(sources, self.components, noise)
         search = ImageSearch(
-            sources=found, candidates=chances, noise=noise, model=None, details={}, notes=[]
+            sources=found, considered=candidates, noise=noise, model=None, details={}, notes=[]
         )
         return radiosift.Result.of_image(search, run)

@@ -359,7 +359,13 @@ def test_the_command_writes_a_folder_and_refuses_products_of_cubes(three, tmp_pa
     assert main(command) == 0
     assert "3 sources in three.fits" in capsys.readouterr().out
     run = json.loads((tmp_path / "out" / "run.json").read_text())
-    assert run["files"] == ["catalogue.ecsv", "components.ecsv", "mask.fits", "report.html"]
+    assert run["files"] == [
+        "candidates.ecsv",
+        "catalogue.ecsv",
+        "components.ecsv",
+        "mask.fits",
+        "report.html",
+    ]
 
 
 def test_the_lotss_rows_are_recovered(data):

@@ -50,8 +50,8 @@ def test_tile_size_and_thread_count_change_nothing(dense):
     with start_workers(3, lambda stage, _, total: tiles.append((stage, total))) as workers:
         survey = CandidateList.run(scan_of(cube), Model(), replace(workers, count=9))
     assert dict(tiles)["search"] == 9
-    np.testing.assert_allclose(survey.places, result.candidates[:, :3], atol=2e-3)
-    np.testing.assert_allclose(survey.probability, result.candidates[:, 3], atol=1e-3)
+    np.testing.assert_allclose(survey.places, result.considered["xyz"], atol=2e-3)
+    np.testing.assert_allclose(survey.probability, result.considered["probability"], atol=1e-3)
     single = radiosift.find(cube, threads=1).catalogue
     for name in ("x", "z", "flux", "w20", "x_min", "z_max", "flags"):
         np.testing.assert_allclose(single[name], result.catalogue[name], rtol=1e-3)

@@ -76,7 +76,15 @@ def true_flux():
 
 def test_default_products(result, tmp_path):
     result.write(tmp_path)
-    files = ["catalogue.ecsv", "mask.fits", "mom0.fits", "mom1.fits", "mom2.fits", "report.html"]
+    files = [
+        "candidates.ecsv",
+        "catalogue.ecsv",
+        "mask.fits",
+        "mom0.fits",
+        "mom1.fits",
+        "mom2.fits",
+        "report.html",
+    ]
     assert json.loads((tmp_path / "run.json").read_text())["files"] == files
     result.write(tmp_path, products="cubelets", overwrite=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["run.json", "sources"]

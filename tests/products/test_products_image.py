@@ -315,7 +315,7 @@ def test_failed_fits_and_upper_limits_leave_other_rows_alone(result, tmp_path):
 def test_default_products_and_those_of_other_inputs(result, small_result, tmp_path):
     (tmp_path / "verdicts.ecsv").touch()
     result.write(tmp_path)
-    files = ["catalogue.ecsv", "components.ecsv", "mask.fits", "report.html"]
+    files = ["candidates.ecsv", "catalogue.ecsv", "components.ecsv", "mask.fits", "report.html"]
     assert json.loads((tmp_path / "run.json").read_text())["files"] == files
     (tmp_path / "classes.ecsv").touch()
     result.write(tmp_path, products="mask", overwrite=True)

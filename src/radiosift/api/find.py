@@ -154,5 +154,7 @@ def search_with(workers: Workers, cube: Cube, request: Request) -> Result:
     notes = (
         explain_masking(measured) + search.notes + (search.targets.notes if search.targets else [])
     )
-    run = run_record(request, cube, search.model, workers, probability, search.details, notes)
+    run = run_record(
+        request, cube, search.model, workers, probability, search.considered, search.details, notes
+    )
     return Result.of_cube(search, run) if is_line else Result.of_image(search, run)

@@ -10,6 +10,7 @@ import numpy as np
 
 from radiosift.core.beam import describe_beam
 from radiosift.core.cube import Cube
+from radiosift.core.outcomes import count_rejections
 from radiosift.execution.request import Request
 from radiosift.execution.workers import Workers
 from radiosift.io.notes import Caution
@@ -26,6 +27,7 @@ def run_record(
     model: Model | None,
     workers: Workers,
     probability: np.ndarray,
+    considered: np.ndarray,
     search: dict[str, Any],
     notes: list[str],
 ) -> dict[str, Any]:
@@ -35,6 +37,8 @@ def run_record(
     if checkpoints and checkpoints.changed:
         changed = " and ".join(checkpoints.changed)
         notes = [*notes, f"An unfinished run was not continued, because {changed} changed."]
+    rejected = count_rejections(considered)
+    notes = [*notes, *_tell_rejections(rejected)]
     return {
         "format_version": RUN_FORMAT,
         "versions": {"radiosift": __version__, "python": platform.python_version()}
@@ -59,8 +63,17 @@ def run_record(
         "notes": [str(each) for each in cube.repairs if isinstance(each, Caution)] + notes,
         "search": search,
         "sources": len(probability),
+        "rejected": rejected,
         "expected_false": round(float(np.nansum(1 - probability)), 2),
         "seconds": workers.seconds,
         "thread_seconds": busy,
         "bottleneck": max(busy, key=lambda kind: busy[kind], default="reading"),
     }
+
+
+def _tell_rejections(rejected: dict[str, dict[str, float]]) -> list[str]:
+    parts = [
+        f"{each['count']} as {reason} (signal-to-noise up to {each['greatest_snr']:.0f})"
+        for reason, each in rejected.items()
+    ]
+    return [f"Rejected {', '.join(parts)}. They are in candidates.ecsv."] * bool(parts)

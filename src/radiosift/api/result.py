@@ -35,7 +35,7 @@ class Result(Findings[Any, Any]):
         return cls(
             catalogue=with_targets(catalogue, search.targets),
             sources=search.sources,
-            candidates=search.candidates,
+            considered=search.considered,
             noise=search.noise,
             run=run,
             write_extras=search.write_extras,
@@ -50,7 +50,7 @@ class Result(Findings[Any, Any]):
             catalogue=with_targets(catalogue, search.targets),
             component_table=tables.build_component_table(search.sources, search.noise),
             sources=search.sources,
-            candidates=search.candidates,
+            considered=search.considered,
             noise=search.noise,
             run=run,
         )

@@ -16,6 +16,7 @@ from radiosift.continuum.noise.local import CELL, interpolate
 from radiosift.continuum.noise.maps import ImageNoise
 from radiosift.continuum.targets import at_targets
 from radiosift.core.cube import Cube
+from radiosift.core.outcomes import by_cut, considered
 from radiosift.core.quality import Quality
 from radiosift.core.reliability import reliable_count
 from radiosift.execution.request import THRESHOLD, Request
@@ -33,14 +34,14 @@ class ImageSearch:
 
     Attributes
     ----------
-    candidates : ndarray, shape (n, 4)
-        The x, y, z and probability of every candidate, listed or not.
+    considered : ndarray of outcomes.CONSIDERED
+        Every candidate, listed or not. Those that no physical test rejected are in rank order.
     details, notes : dict and list of str
         The "search" part of run.json, and what the user should be told.
     """
 
     sources: ImageSources
-    candidates: np.ndarray
+    considered: np.ndarray
     noise: ImageNoise
     model: Model | None
     details: dict[str, Any]
@@ -73,7 +74,9 @@ def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
         shortlist = ImageCandidateList.of(search, score_components, calibration, request.negative)
         shortlist = shortlist.taken(np.flatnonzero(_inside(shortlist.sources, region)))
         x, y, probability = (shortlist.sources[name] for name in ("x", "y", "probability"))
-        candidates = np.column_stack([x, y, np.zeros(len(x)), probability])
+        outcome = by_cut(len(x), reliable_count(probability, request.reliability))
+        xyz = np.column_stack([x, y, np.zeros(len(x))])
+        candidates = considered(xyz, shortlist.sources["snr"], probability, outcome)
         if targets is None:
             shortlist = shortlist.taken(np.arange(reliable_count(probability, request.reliability)))
         else:
@@ -109,7 +112,7 @@ def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
         sources = measure_sources(shortlist.sources, shortlist.components, noise)
     return ImageSearch(
         sources=sources,
-        candidates=candidates,
+        considered=candidates,
         noise=noise,
         model=model,
         details=details,

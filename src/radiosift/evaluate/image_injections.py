@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from radiosift.api.find import search_with
 from radiosift.api.result import Result
 from radiosift.core.cube import Cube
+from radiosift.core.outcomes import Outcome
 from radiosift.evaluate.matching import match_sources, places
 from radiosift.evaluate.selection import IMAGE_FORM
 from radiosift.execution.request import Request
@@ -79,8 +80,10 @@ def _new_rows(result: Result, plain: Result, beam_pix: float) -> QTable:
     missed the plain catalogue mark where it was.
     """
     rows, before = result.catalogue, plain.catalogue
-    missed = plain.candidates[len(before) :][:_MARGINAL_CANDIDATES, :2]
-    gaps, ranks = map(np.asarray, KDTree(result.candidates[:, :2]).query(missed))
+    missed = plain.considered["xyz"][plain.considered["outcome"] == Outcome.FAINT][
+        :_MARGINAL_CANDIDATES, :2
+    ]
+    gaps, ranks = map(np.asarray, KDTree(result.considered["xyz"][:, :2]).query(missed))
     if np.any(gaps < beam_pix / 4):
         rows = rows[: int(np.median(ranks[gaps < beam_pix / 4]))]
     if not len(before) or not len(rows):

@@ -8,7 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from radiosift.core import outcomes
 from radiosift.core.cube import Cube
+from radiosift.core.outcomes import by_cut
 from radiosift.core.reliability import reliable_count
 from radiosift.execution.request import Request
 from radiosift.execution.workers import Workers
@@ -39,8 +41,8 @@ class CubeSearch:
     ----------
     sources, probability : list of Source, and ndarray
         One for each row of the catalogue.
-    candidates : ndarray, shape (n, 4)
-        The x, y, z and probability of every candidate, listed or not.
+    considered : ndarray of outcomes.CONSIDERED
+        Every candidate, listed or not. Those that no physical test rejected are in rank order.
     details, notes : dict and list of str
         The "search" part of run.json, and what the user should be told.
     write_extras : callable, optional
@@ -49,7 +51,7 @@ class CubeSearch:
 
     sources: list[Source]
     probability: np.ndarray
-    candidates: np.ndarray
+    considered: np.ndarray
     noise: NoiseModel
     model: Model
     details: dict[str, Any]
@@ -65,15 +67,17 @@ class CubeSearch:
         model: Model,
         noise: NoiseModel,
         sources: list[Source],
-        candidates: np.ndarray,
+        considered: np.ndarray,
         **fields: Any,
     ) -> Self:
         """Turn what was found in order of rising frequency back into the file's order."""
         noise = orientation.noise(noise, request.primary_beam)
         details, notes = describe_search(noise, model.card)
+        considered = considered.copy()
+        considered["xyz"] = orientation.places(considered["xyz"])
         return cls(
             sources=list(map(orientation.source, sources)),
-            candidates=orientation.places(candidates),
+            considered=considered,
             noise=noise,
             model=model,
             details=details,
@@ -95,7 +99,12 @@ def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
         )
     else:
         sources, probability = measure_targets(targets, orientation, shortlist, workers)
-    candidates = np.column_stack([shortlist.places, shortlist.probability])
+    outcome = by_cut(
+        len(shortlist.probability), reliable_count(shortlist.probability, request.reliability)
+    )
+    candidates = outcomes.considered(
+        shortlist.places, shortlist.candidates["snr"], shortlist.probability, outcome
+    )
     return CubeSearch.in_file_order(
         orientation,
         request,

@@ -19,7 +19,11 @@ def _write(
         write(findings.component_table, folder / f"components.{suffix}")
 
 
-write_as_ecsv = partial(_write, write_ecsv, "ecsv")
+def write_as_ecsv(findings: Findings, folder: Path) -> None:
+    _write(write_ecsv, "ecsv", findings, folder)
+    write_ecsv(findings.candidates, folder / "candidates.ecsv")
+
+
 write_as_votable = partial(_write, write_votable, "xml")
 write_as_fits = partial(_write, write_fits_table, "fits")
 write_as_csv = partial(_write, write_csv, "csv")

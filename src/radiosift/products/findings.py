@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sized
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -14,6 +15,7 @@ from radiosift.core.cube import Cube
 from radiosift.execution.request import CONTINUUM, LINE
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.source import Source
+from radiosift.products.candidates import build_candidate_table
 
 Sources = TypeVar("Sources", bound=Sized)
 Noise = TypeVar("Noise", bound=NoiseModel | ImageNoise)
@@ -29,8 +31,8 @@ class Findings(Generic[Sources, Noise]):
         One row per source, most certain first.
     sources : list of Source, or ImageSources
         The mask and raw measurements of each row.
-    candidates : ndarray, shape (n, 4)
-        The x, y, z and probability of every candidate, kept or not.
+    considered : ndarray of outcomes.CONSIDERED
+        Every candidate, listed or not. Those that no physical test rejected are in rank order.
     run : dict
         Versions, settings, repairs and timings, as in run.json.
     component_table : QTable or None
@@ -41,7 +43,7 @@ class Findings(Generic[Sources, Noise]):
 
     catalogue: QTable
     sources: Sources
-    candidates: np.ndarray
+    considered: np.ndarray
     noise: Noise
     run: dict[str, Any]
     component_table: QTable | None = None
@@ -56,6 +58,11 @@ class Findings(Generic[Sources, Noise]):
         """What was measured; for an image, one channel."""
         noise: NoiseModel | ImageNoise = self.noise
         return noise.cube if isinstance(noise, ImageNoise) else noise.grid.cube
+
+    @cached_property
+    def candidates(self) -> QTable:
+        """What was considered and not listed, with the `reason`, as in candidates.ecsv."""
+        return build_candidate_table(self.considered, self.cube)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self.sources)} sources in {self.cube.name}>"

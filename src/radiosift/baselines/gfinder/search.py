@@ -8,6 +8,7 @@ import numpy as np
 from radiosift.baselines.gfinder import heat_map as gfinder
 from radiosift.baselines.gfinder.pictures import HeatMaps, write_heat_pictures
 from radiosift.core.cube import Cube
+from radiosift.core.outcomes import Outcome, considered
 from radiosift.errors import InputError
 from radiosift.execution.request import Request
 from radiosift.execution.workers import Workers, timed
@@ -39,7 +40,7 @@ def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
         model,
         noise,
         sources,
-        np.column_stack([xyz, probability]),
+        considered(xyz, np.array([each.snr for each in sources]), probability, Outcome.LISTED),
         probability=probability,
         write_extras=partial(write_heat_pictures, heat, xyz, cube.name),
     )

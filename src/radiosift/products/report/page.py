@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from astropy.table import QTable
 
+from radiosift.core.outcomes import Outcome
 from radiosift.core.quality import Quality
 from radiosift.execution.request import LINE
 from radiosift.io.results import REPORT_FILE
@@ -39,14 +40,17 @@ def write_page(
 ) -> None:
     """`data` is for the scripts of this mode, and has a card for each of the catalogue's `rows`."""
     mode, cube = "line" if findings.mode == LINE else "image", findings.cube
-    step = max(-(-len(findings.candidates) // MOST_CANDIDATES), 1)
+    ranked = findings.considered[
+        np.isin(findings.considered["outcome"], (Outcome.LISTED, Outcome.FAINT))
+    ]
+    step = max(-(-len(ranked) // MOST_CANDIDATES), 1)
     shared = {
         "mode": mode,
         "shape": shape,
         "beam": None if cube.beam_pix is None else cube.beam_pix.tolist(),
         "flags": {str(flag.value): str(flag.name) for flag in Quality},
         "graticule": graticule(cube),
-        "chances": [listed(np.asarray(each, float), 6) for each in findings.candidates[::step].T],
+        "chances": [listed(each[::step], 6) for each in (*ranked["xyz"].T, ranked["probability"])],
         "sampled": step > 1,
         "columns": _columns(findings.catalogue, rows),
     }

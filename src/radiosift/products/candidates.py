@@ -1,0 +1,31 @@
+"""The table of what was considered and not listed."""
+
+import numpy as np
+from astropy.table import QTable
+
+from radiosift.core.cube import Cube
+from radiosift.core.outcomes import Outcome
+from radiosift.products.columns import Columns, Places, make_table
+
+_DESCRIPTIONS = {
+    "z": "Zero-based channel",
+    "probability": "Chance that it is not noise",
+    "reason": "Why it is not in the catalogue",
+}
+_REASONS = np.array([outcome.reason for outcome in Outcome])
+
+
+def build_candidate_table(considered: np.ndarray, cube: Cube) -> QTable:
+    """One row for each CONSIDERED record that is not listed, with the brightest first."""
+    rows = considered[considered["outcome"] != Outcome.LISTED]
+    rows = rows[np.argsort(-np.abs(rows["snr"]), kind="stable")]
+    x, y, z = rows["xyz"].T.round(2)
+    columns: Columns = {"x": x, "y": y} | ({"z": z} if cube.shape[0] > 1 else {})
+    on_sky = Places.at(cube, x, y).coordinates(x * 0, y * 0)
+    columns |= {name: values[0].round(7) for name, values in on_sky.items()}
+    columns |= {
+        "snr": rows["snr"].round(2),
+        "probability": rows["probability"].round(4),
+        "reason": _REASONS[rows["outcome"]],
+    }
+    return make_table(columns, _DESCRIPTIONS, cube)
