@@ -5,13 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from fitted import BEAM_PIX, RMS, Field, correlated_noise, drawn, gaussians, joined
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import ndimage
 
 from radiosift.continuum.measure import flood_fill
 from radiosift.continuum.measure import segmentation as claims
-from radiosift.continuum.measure.connected import flood
 from radiosift.continuum.measure.shapelets import HIGHEST_ORDER, decompose
 from radiosift.continuum.measure.spectral_index import fit_power_laws, spectral_indices
 from radiosift.products.continuum.maps import read_labels
@@ -45,16 +41,6 @@ def multi_frequency(field, indices, beams=(BEAM_PIX,) * 6, **cards):
         return cube
     areas = cube.beam.area_deg2 * (np.array(beams) / BEAM_PIX) ** 2
     return replace(cube, channel_beam_area_deg2=areas)
-
-
-@given(st.integers(0, 2**16), st.floats(0, 0.7), st.integers(1, 12), st.integers(1, 12))
-def test_flood_agrees_with_scipy(seed, share, rows, columns):
-    random = np.random.default_rng(seed)
-    high, seeds = random.random((2, 3, rows, columns)) < np.reshape([share, 0.05], (2, 1, 1, 1))
-    for found, *picture in zip(flood(high, seeds), high, seeds, strict=True):
-        start = picture[0] & picture[1]
-        expected = ndimage.binary_propagation(start, np.ones((3, 3)), picture[0])
-        np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.parametrize(("snr", "major"), [(7, 0), (20, 0), (-10, 0), (7, 6), (7, 16), (50, 6)])

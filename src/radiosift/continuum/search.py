@@ -12,8 +12,8 @@ from radiosift.continuum.fit.scan import ImageScan
 from radiosift.continuum.fit.seeds import LEAST_SNR
 from radiosift.continuum.grid import image_grid, one_channel
 from radiosift.continuum.measure.sources import ImageSources, measure_sources
-from radiosift.continuum.noise.local import CELL, interpolate
-from radiosift.continuum.noise.maps import ImageNoise
+from radiosift.continuum.noise.local import CELL
+from radiosift.continuum.noise.maps import ImageNoise, interpolate
 from radiosift.continuum.targets import at_targets
 from radiosift.core.cube import Cube
 from radiosift.core.outcomes import by_cut, considered

@@ -1,4 +1,8 @@
-"""Which places are near each other. SciPy's trees take one radius for all, and import slowly."""
+"""Which places are near each other.
+
+SciPy's KDTree gives the same pairs, but importing it and unpacking its lists adds 5% to the search
+of a 2048 x 2048 image, and 8% to that of a cut-out.
+"""
 
 import numpy as np
 

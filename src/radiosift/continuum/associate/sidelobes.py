@@ -6,7 +6,7 @@ antisymmetric. Sources on the sky are neither, apart from the two lobes of a tri
 
 import numpy as np
 
-from radiosift.continuum.noise.local import interpolate
+from radiosift.continuum.noise.maps import interpolate
 from radiosift.core.gaussians import squared_distance
 
 _LEAST_SNR, _MOST_SOURCES = 20.0, 12

@@ -8,13 +8,8 @@ from radiosift.continuum.noise.correlation import (
     gaussian_correlation,
     measure_correlation,
 )
-from radiosift.continuum.noise.local import (
-    LocalNoise,
-    at_places,
-    interpolate,
-    measure_local_noise,
-    on_pixels,
-)
+from radiosift.continuum.noise.local import LocalNoise, at_places, measure_local_noise, on_pixels
+from radiosift.continuum.noise.maps import interpolate
 from radiosift.core.gaussians import add_gaussians, determinants, peak_of
 from radiosift.core.statistics import evenly, quieter_side_rms
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from radiosift.continuum.fit.levels import LEVELS, blur
 from radiosift.continuum.fit.residual_image import ResidualImage
-from radiosift.continuum.noise.local import at_places, interpolate
+from radiosift.continuum.noise.local import at_places
+from radiosift.continuum.noise.maps import interpolate
 from radiosift.continuum.records import FIT
 from radiosift.core.gaussians import determinants, peak_of, squared_distance
 from radiosift.core.neighbours import near_pairs

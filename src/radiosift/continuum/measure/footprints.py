@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radiosift.continuum.noise.maps import ImageNoise
 from radiosift.core.cube import Cube
 from radiosift.core.gaussians import FOUR_LN2, determinants, peak_of, shape_matrices
 
@@ -47,22 +46,6 @@ def read_image(cube: Cube, y: slice, x: slice, channel: int = 0) -> np.ndarray:
     (data,) = cube.read((slice(channel, channel + 1), y, x))
     data[data == 0] = np.nan
     return data
-
-
-def noise_at(noise: ImageNoise, xy: np.ndarray) -> np.ndarray:
-    """The rms and the background at some places, shape (2, n)."""
-    last = np.array(noise.rms_map.shape[::-1]) - 1
-    places = np.clip(np.nan_to_num(xy) / noise.step, 0, last)
-    (x0, y0), (x1, y1) = np.floor(places).astype(int).T, np.ceil(places).astype(int).T
-    dx, dy = (places % 1).T
-    return np.array(
-        [
-            (each[y0, x0] * (1 - dx) + each[y0, x1] * dx) * (1 - dy)
-            + (each[y1, x0] * (1 - dx) + each[y1, x1] * dx) * dy
-            for each in (noise.rms_map, noise.background_map)
-        ],
-        np.float32,
-    )
 
 
 def stamps(

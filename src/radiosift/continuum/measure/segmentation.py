@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
-from radiosift.continuum.measure.connected import flood
-from radiosift.continuum.measure.footprints import Apparent, noise_at, pixels_in, stamps
+from radiosift.continuum.measure.footprints import Apparent, pixels_in, stamps
 from radiosift.continuum.noise.maps import ImageNoise
 from radiosift.core.gaussians import determinants, profile
 from radiosift.core.neighbours import near_pairs
@@ -61,7 +61,7 @@ class Segmentation:
 
     def __init__(self, components: np.ndarray, extended: np.ndarray, noise: ImageNoise) -> None:
         self.shown, self._cube = Apparent.of(components, noise.beam), noise.cube
-        peaks, (self.rms, self._background) = self.shown.peaks, noise_at(noise, self.shown.xy)
+        peaks, (self.rms, self._background) = self.shown.peaks, noise.at(self.shown.xy)
         self.rms[~(self.rms > 0)] = np.nan
         limit = components["flags"] & Quality.UPPER_LIMIT > 0
         self.sign = np.where((peaks < 0) & ~limit, -1, 1).astype(np.float32)
@@ -142,7 +142,7 @@ class Segmentation:
             snr -= self._background[each]
             snr *= self.sign[each] / self.rms[each]
             high = (snr > FLOOD_SIGMA) & (exponents < self._limit[each].astype(np.float32))
-            wet = flood(high, exponents < 1)
+            wet = _flood(high, exponents < 1)
             matters = (exponents < self._depth[each].astype(np.float32)) & ~np.isnan(snr)
             box, inner, pixel = pixels_in(wet | matters, corners, columns)
             claimant = own[box]
@@ -159,6 +159,14 @@ class Segmentation:
                 rank = pixel + top * columns + exponents.take(inner).astype(float).clip(0) / 10
                 dry = np.zeros(len(rank), np.float32)
                 yield [rank, own[box].astype(np.int32), dry, np.ones(len(rank), bool)]
+
+
+def _flood(high: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """In each of a stack of pictures, find the `high` pixels that are joined to a high seed."""
+    islands, count = ndimage.label(high, np.pad(np.ones((1, 3, 3)), ((1, 1), (0, 0), (0, 0))))
+    seeded = np.zeros(count + 1, bool)
+    seeded[islands[seeds & high]] = True
+    return seeded[islands]
 
 
 def _first_of_each(ascending: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from radiosift.continuum.noise.maps import enlarge
+from radiosift.continuum.noise.maps import enlarge, interpolate
 from radiosift.core.sampling import FWHM_PER_SIGMA
 from radiosift.core.statistics import RMS_PER_MEDIAN, median_present, shrink
 
@@ -44,17 +44,6 @@ def on_pixels(cells: np.ndarray, shape: tuple[int, ...], level: int = 0) -> np.n
 def at_places(cells: np.ndarray, xy: np.ndarray) -> np.ndarray:
     """A map of cells at grid positions, shape (..., 2)."""
     return interpolate(cells, xy / CELL)
-
-
-def interpolate(image: np.ndarray, xy: np.ndarray) -> np.ndarray:
-    last = np.array(image.shape[::-1]) - 1
-    places = np.clip(xy, 0, last)
-    low = places.astype(int)
-    (x0, y0), (x1, y1), (across, down) = (
-        np.moveaxis(each, -1, 0) for each in (low, np.minimum(low + 1, last), places - low)
-    )
-    upper, lower = (image[y, x0] * (1 - across) + image[y, x1] * across for y in (y0, y1))
-    return upper + (lower - upper) * down
 
 
 def measure_local_noise(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from radiosift.continuum.measure.footprints import Apparent, noise_at
+from radiosift.continuum.measure.footprints import Apparent
 from radiosift.core.beam import gaussian_area
 from radiosift.core.gaussians import shape_axes
 from radiosift.core.neighbours import chained
@@ -124,7 +124,7 @@ def _island_fields(findings: ImageFindings, island: np.ndarray) -> Fields:
         sums += [np.bincount(own, each, count) for each in (None, data, left, left**2)]
     area, total, mean, square = sums[:, island]
     mean, square = (each / np.where(area > 0, area, np.nan) for each in (mean, square))
-    rms, background = noise_at(noise, Apparent.of(sources.rows, noise.beam).xy)
+    rms, background = noise.at(Apparent.of(sources.rows, noise.beam).xy)
     (per_pixel,), (per_beam,) = noise.cube.jy_per_pixel, noise.cube.jy_per_beam
     error = rms * np.sqrt(area * gaussian_area(noise.beam))
     levels = {"Isl_rms": rms, "Isl_mean": background}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from radiosift.continuum.measure.footprints import Apparent, noise_at, read_image
+from radiosift.continuum.measure.footprints import Apparent, read_image
 from radiosift.core.neighbours import near_pairs
 from radiosift.core.quality import Quality
 from radiosift.models.continuum_layout import Kind
@@ -35,7 +35,7 @@ def write_report(findings: ImageFindings, folder: Path) -> None:
     )
     centres = (low + high) // 2
     halves = np.maximum(0.6 * (high - low).max(axis=1) + beam_pix, 3 * beam_pix).astype(int)
-    levels = noise_at(noise, centres).T
+    levels = noise.at(centres).T
     cards: list[dict[str, Any]] = [{}] * len(rows)
     # In the order of the file, so that a compressed block is seldom decoded twice.
     for card in np.argsort(centres[:, 1]).tolist():
@@ -94,7 +94,7 @@ def _noise_map(findings: ImageFindings, picture: GreyPicture) -> tuple[np.ndarra
     """Blank where the image is; and the step between its pixels."""
     step = -(-max(picture.pixels.shape) // _LARGEST_NOISE_MAP)
     blank, stride = np.isnan(picture.pixels[::step, ::step]), step * picture.stride
-    rms, _ = noise_at(findings.noise, np.indices(blank.shape)[::-1].reshape(2, -1).T * stride)
+    rms, _ = findings.noise.at(np.indices(blank.shape)[::-1].reshape(2, -1).T * stride)
     return np.where(blank, np.nan, rms.reshape(blank.shape)), stride
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from radiosift.continuum.associate.network_inputs import ComponentField
 from radiosift.continuum.fit.scan import ImageScan
 from radiosift.continuum.grid import image_grid, one_channel
-from radiosift.continuum.noise.local import interpolate
+from radiosift.continuum.noise.maps import interpolate
 from radiosift.continuum.records import EXTENDED_BEAMS
 from radiosift.core.cube import Cube
 from radiosift.core.gaussians import determinants, peak_of, profile, squared_distance
