@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from arrays import ArrayStore
 from astropy.io import fits
 
 import radiosift
@@ -10,7 +11,6 @@ from radiosift.continuum.measure.sources import measure_sources
 from radiosift.continuum.noise.maps import ImageNoise
 from radiosift.continuum.records import COMPONENT, SOURCE
 from radiosift.continuum.search import ImageSearch
-from radiosift.core.cube import ArrayStore
 from radiosift.core.gaussians import add_gaussians, peak_of, shape_axes, shape_matrices
 from radiosift.core.outcomes import Outcome, considered
 from radiosift.models.continuum_layout import Kind

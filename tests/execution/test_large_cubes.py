@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from arrays import ArrayStore
 from astropy.io import fits
 from astropy.wcs.utils import pixel_to_pixel
 from catalogues import assert_same
@@ -22,7 +23,6 @@ from skies import galaxy, scan_of, sky
 
 import radiosift
 from radiosift import InputError
-from radiosift.core.cube import ArrayStore
 from radiosift.core.neighbours import linked_groups, neighbours
 from radiosift.core.windows import whole
 from radiosift.execution.memory import MIB, MemoryBudget, parse_memory

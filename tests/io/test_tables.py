@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from arrays import ArrayStore
 from astropy import units as u
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
@@ -13,7 +14,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiosift import open_cube
-from radiosift.core.cube import ArrayStore
 from radiosift.core.spectral_axis import C_KMS, HI_HZ
 from radiosift.errors import InputError
 from radiosift.evaluate.scoring import challenge_table
@@ -181,6 +181,7 @@ PLACES_ONLY = [
     'circle(12:30:00,-0:15:00,20") # text={a; b}\n-box(1,1,1,1,0)\npoint(187.625d,0.125d)',
     'fk5; circle 187.5 -0.25 3"; x point 12h30m30s 0d07m30s',
     "galactic\n" + rows("point({},{})", PLACES.galactic.l.deg, PLACES.galactic.b.deg),
+    "physical\n" + rows("annulus({},{},1,2,3)", *(expected().T[:2] + 1)),
     "image\n" + rows("ellipse({},{},3,2,0)", *(expected().T[:2] + 1)),
 ]
 
@@ -216,8 +217,9 @@ def test_tables_with_no_spectral_column_suit_only_an_image(text, tmp_path):
         ("ra,dec,ra\n1,2,3", "two columns are named 'ra'"),
         ("187.5,-0.25,2", "no row of column names"),
         ("name,flux\na,1", "needs columns ra and dec"),
-        ("fk5\npolygon(1,2,3,4,5,6)", "line 2 is a polygon"),
-        ("fk5\npoint(1,2)\ngalactic\npoint(1,2)", "line 4 changes"),
+        ("fk5\npolygon(1,2,3,4,5,6)", "shape 1 is a polygon"),
+        ("fk5\npoint(1,2)\ngalactic\npoint(1,2)", "shape 2 changes"),
+        ("fk5\npanda(1,2,0,360,4,1,2,1)", "panda"),
         ("\0\1\2", "not UTF-8"),
     ],
 )

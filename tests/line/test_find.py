@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from arrays import ArrayStore
 from skies import TELESCOPE, galaxy, positions, scan_of, sky
 
 import radiosift
 from radiosift import Quality
-from radiosift.core.cube import ArrayStore
 from radiosift.evaluate.scoring import score
 from radiosift.execution.workers import start_workers
 from radiosift.line.candidate_list import CandidateList

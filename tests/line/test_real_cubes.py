@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from arrays import ArrayStore
 from skies import positions
 
 import radiosift
-from radiosift.core.cube import ArrayStore
 
 # For each galaxy: x, y, z; the range of fluxes in Jy km/s; W20 in km/s.
 REFERENCES = {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from arrays import ArrayStore
 from astropy.io import fits
 from astropy.table import QTable
 from hypothesis import given
@@ -18,7 +19,6 @@ from sklearn.metrics import roc_auc_score
 import radiosift
 from radiosift import InputError
 from radiosift.cli import main
-from radiosift.core.cube import ArrayStore
 from radiosift.io.formats.cutout_files import Cutout
 from radiosift.morphology import shapes
 from radiosift.ranking import features

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from radiosift.cli.display import progress_bars, say
-from radiosift.cli.find import Output
+from radiosift.cli.options import Output
 from radiosift.cli.startup import starting_up
 from radiosift.errors import InputError
 

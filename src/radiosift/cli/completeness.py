@@ -1,10 +1,13 @@
 """`radiosift completeness`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated
 
 from radiosift.cli.display import progress_bars, say
-from radiosift.cli.find import Output, default_folder
+from radiosift.cli.find import default_folder
+from radiosift.cli.options import SPREAD, Output, SelectionOptions
+
+_USUAL = SelectionOptions()
 
 
 def completeness(
@@ -13,20 +16,14 @@ def completeness(
     *,
     output: Output = None,
     galaxies: int = 2000,
-    beam: str | None = None,
-    rest_frequency: str | None = None,
-    noise: str | None = None,
-    primary_beam: Path | None = None,
-    region: str | None = None,
-    reliability: float = 0.95,
-    model: Path | None = None,
-    method: Literal["network", "threshold"] = "network",
-    mode: Literal["line", "continuum"] | None = None,
+    options: Annotated[SelectionOptions, SPREAD] = _USUAL,
     seed: int = 0,
     threads: int | None = None,
     overwrite: bool = False,
 ) -> None:
     """Inject mock sources into a cube or image, and measure which of them `find` would list.
+
+    Give the options that you gave to `find`. With `--primary-beam`, fluxes are those before it.
 
     Parameters
     ----------
@@ -36,24 +33,6 @@ def completeness(
         The folder for the tables and the plot; NAME_sources by default.
     galaxies
         How many to inject. A small input is searched many times, with a few in it each time.
-    beam
-        As for `find`.
-    rest_frequency
-        As for `find`.
-    noise
-        As for `find`.
-    primary_beam
-        As for `find`. Fluxes are then those before the primary beam.
-    region
-        As for `find`.
-    reliability
-        As for `find`.
-    model
-        As for `find`.
-    method
-        As for `find`.
-    mode
-        As for `find`.
     seed
         The same seed injects the same sources.
     threads
@@ -69,20 +48,7 @@ def completeness(
     check_free([folder / name for name in FILES], overwrite, input)
     with progress_bars() as progress:
         result = measure(
-            input,
-            galaxies=galaxies,
-            beam=beam,
-            rest_frequency=rest_frequency,
-            noise=noise,
-            primary_beam=primary_beam,
-            region=region,
-            reliability=reliability,
-            model=model,
-            method=method,
-            mode=mode,
-            seed=seed,
-            threads=threads,
-            progress=progress,
+            input, galaxies=galaxies, seed=seed, threads=threads, progress=progress, **vars(options)
         )
     result.write(folder, overwrite=overwrite)
     for line in result.lines():

@@ -6,11 +6,10 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING, Annotated, Any
 
 from radiosift.cli.display import progress_bars, say
+from radiosift.cli.options import SPREAD, Output, SearchOptions
 from radiosift.cli.startup import starting_up
 from radiosift.errors import InputError
 
@@ -18,8 +17,7 @@ if TYPE_CHECKING:
     from radiosift.api.folders import FolderSearch
     from radiosift.api.result import Result
 
-Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
-
+_USUAL = SearchOptions()
 _ROWS_SHOWN = 5
 _INTERRUPTED = 130
 
@@ -29,20 +27,7 @@ def find(
     /,
     *more: Path,
     output: Output = None,
-    beam: str | None = None,
-    rest_frequency: str | None = None,
-    noise: str | None = None,
-    primary_beam: Path | None = None,
-    region: str | None = None,
-    discard: int | None = None,
-    layers: int | None = None,
-    negative: bool = False,
-    at: Path | None = None,
-    reliability: float = 0.95,
-    model: Path | None = None,
-    method: Literal["network", "threshold"] = "network",
-    mode: Literal["line", "continuum"] | None = None,
-    device: str | None = None,
+    options: Annotated[SearchOptions, SPREAD] = _USUAL,
     threads: int | None = None,
     memory: str | None = None,
     scheduler: str | None = None,
@@ -62,36 +47,6 @@ def find(
     output
         The results folder; NAME_sources in the current folder by default.
         With several inputs, the folder that holds a NAME_sources for each.
-    beam
-        The beam, if the file lacks it: 30arcsec, or 30arcsec,20arcsec,45deg.
-    rest_frequency
-        The line's rest frequency, if the file lacks it: 1420.405752MHz.
-    noise
-        A FITS map or cube of how the noise varies, or a level such as 1.5mJy/beam.
-    primary_beam
-        A FITS map or cube of the telescope's response, if the data are not yet divided by it.
-    region
-        Where to search, as inclusive ranges of x, y, z, ra, dec, l, b, v (km/s) or f (MHz).
-        `v=:-300,v=300:` leaves out the Milky Way.
-    discard
-        The wavelet level to search; by default the coarsest that loses nothing.
-    layers
-        How many quality layers of a JPEG2000 file to search; all by default.
-    negative
-        Also list negative sources, such as absorption, with negative fluxes.
-    at
-        A table of positions. Each gets a row: a measurement, or an upper limit.
-    reliability
-        The expected share of real rows. Lower gives a longer list in the same order.
-    model
-        A folder made by `radiosift train finder`.
-    method
-        For images. `threshold` lists islands of significant emission, without a network.
-    mode
-        By default, continuum if there is one channel or channels are over 200 km/s wide.
-    device
-        Where the network runs: cpu, openvino, openvino:gpu, openvino:npu, cuda, mps, or a list
-        such as cuda:0,cuda:1. By default, the fastest that is installed.
     threads
         All available cores by default.
     memory
@@ -108,27 +63,11 @@ def find(
     with starting_up():
         from radiosift.api.folders import FolderSearch
 
-    options: dict[str, Any] = {
-        "beam": beam,
-        "rest_frequency": rest_frequency,
-        "noise": noise,
-        "primary_beam": primary_beam,
-        "region": region,
-        "discard": discard,
-        "layers": layers,
-        "negative": negative,
-        "at": at,
-        "reliability": reliability,
-        "model": model,
-        "method": method,
-        "mode": mode,
-        "device": device,
-    }
     where: dict[str, Any] = {"threads": threads, "memory": memory, "client": scheduler}
     inputs = [input, *more]
     folders = _folders(inputs, output or Path()) if more else [output or default_folder(input)]
     searches = [
-        FolderSearch(path, folder, products, overwrite, options)
+        FolderSearch(path, folder, products, overwrite, vars(options))
         for path, folder in zip(inputs, folders, strict=True)
     ]
     if more:

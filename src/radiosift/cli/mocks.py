@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from radiosift.cli.display import progress_bars, say
-from radiosift.cli.find import Output, summarise
+from radiosift.cli.find import summarise
+from radiosift.cli.options import Output
 
 
 def simulate(

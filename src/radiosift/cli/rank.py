@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from radiosift.cli.display import progress_bars, say
-from radiosift.cli.find import Output, default_folder
+from radiosift.cli.find import default_folder
+from radiosift.cli.options import Output
 from radiosift.cli.startup import starting_up
 from radiosift.errors import InputError
 

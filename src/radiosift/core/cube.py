@@ -56,21 +56,6 @@ class WaveletStore(Store, Protocol):
         """Raise InputError if the pixels are damaged; return False if there is no way to tell."""
 
 
-@dataclass(frozen=True)
-class ArrayStore:
-    """Pixels held in memory, shape (channel, y, x)."""
-
-    array: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        channels, rows, columns = self.array.shape
-        return channels, rows, columns
-
-    def read(self, window: Window) -> np.ndarray:
-        return self.array[window].astype(np.float32, order="C")
-
-
 @dataclass(frozen=True, kw_only=True)
 class Cube:
     """A lazy (channel, y, x) cube with its coordinates, unit and beam.

@@ -8,7 +8,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 from astropy.io import fits
 
-from radiosift.core.cube import ArrayStore, Store
+from radiosift.core.cube import Store
 from radiosift.errors import InputError
 from radiosift.io.formats.stores import SectionStore
 from radiosift.io.opening import file_of, open_cube
@@ -26,7 +26,7 @@ class _PathPickler(cloudpickle.Pickler):
         if path := file_of(item):
             status = path.stat()
             return _reopened, (path, status.st_size, status.st_mtime_ns)
-        if isinstance(item, SectionStore | ArrayStore):
+        if isinstance(item, SectionStore):
             raise InputError(
                 "Dask workers read the cube for themselves, and this one is in memory. "
                 "Write it to a disk that they share, and give its path."

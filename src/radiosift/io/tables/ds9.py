@@ -1,67 +1,73 @@
 """The centres of the shapes in a DS9 region file, as a table."""
 
 import re
+import warnings
+from typing import Any
 
 from astropy.table import QTable
-
-from radiosift.io.tables.cells import degrees
+from astropy.utils.exceptions import AstropyUserWarning
 
 _COLUMNS = {
     "fk5": ("RAJ2000", "DEJ2000"),
-    "j2000": ("RAJ2000", "DEJ2000"),
     "icrs": ("RA_ICRS", "DE_ICRS"),
     "fk4": ("RAB1950", "DEB1950"),
-    "b1950": ("RAB1950", "DEB1950"),
     "galactic": ("l", "b"),
     "image": ("x", "y"),
-    "physical": ("x", "y"),
 }
-_CENTRED = ("point", "circle", "ellipse", "box", "annulus", "panda", "epanda", "bpanda", "text")
-_STATEMENT = re.compile(r"\s*([+-]?)(?:\w+\s+(?=point))?(\w+)[\s(]*([^)]*)")
-_LABEL = re.compile(r"""\btext\s*=\s*(?:\{([^}]*)\}|"([^"]*)"|'([^']*)')""")
+_SYSTEMS = "|".join([*_COLUMNS, "j2000", "b1950", "physical"])
 _SIGNATURE = re.compile(
-    rf"^(?:# Region file format|(?:{'|'.join(_COLUMNS)})[ ]*(?:$|;[ ]*\w+[ (]+[-+\d]))",
+    rf"^(?:# Region file format|(?:{_SYSTEMS})[ ]*(?:$|;[ ]*\w+[ (]+[-+\d]))",
     re.IGNORECASE | re.MULTILINE,
 )
+# DS9 writes these and `regions` skips them. Physical pixels are a radio image's own.
+_PHYSICAL = re.compile(r"(?im)(^|;)\s*physical\s*(?=;|$)")
+_POINT_STYLE = re.compile(r"(?im)(^|;)\s*([+-]?)\w+ +(?=point\b[ (])")
+_CURE = "Use points, circles, ellipses or boxes, in fk5, icrs, fk4, galactic or image coordinates."
 
 
 def is_regions(text: str) -> bool:
     return bool(_SIGNATURE.search(text[:10_000]))
 
 
+def parse_shapes(text: str) -> list[Any]:
+    """Return the file's shapes as `regions` objects. Raise ValueError rather than skip one."""
+    from regions import Regions
+
+    text = _POINT_STYLE.sub(r"\1\2", _PHYSICAL.sub(r"\1image", text))
+    try:
+        with warnings.catch_warnings(action="error", category=AstropyUserWarning):
+            return list(Regions.parse(f"image\n{text}", format="ds9"))
+    except (AstropyUserWarning, ValueError) as error:
+        raise ValueError(f"{str(error).removesuffix(', skipping.')}. {_CURE}") from None
+
+
 def parse_regions(text: str) -> QTable:
     """Raises ValueError for a shape with no centre, or for mixed coordinate systems."""
-    system, columns = "physical", None
+    columns, last_ring = None, None
     rows: list[tuple[str, float, float]] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        shapes, _, properties = line.partition("#")
-        for statement in filter(None, map(_STATEMENT.match, shapes.lower().split(";"))):
-            sign, word, arguments = statement.groups()
-            if word == "global" or sign == "-":
-                continue
-            if not arguments.strip():
-                system = word
-                continue
-            if word not in _CENTRED or system not in _COLUMNS:
-                raise ValueError(
-                    f"line {number} is a {word} in {system} coordinates. Use points, circles, "
-                    "ellipses or boxes, in fk5, icrs, fk4, galactic or image coordinates."
-                )
-            if columns not in (None, _COLUMNS[system]):
-                raise ValueError(f"line {number} changes the coordinate system. Use only one.")
-            columns, label = _COLUMNS[system], _LABEL.search(properties)
-            name = "".join(label.groups("")) if label else str(len(rows) + 1)
-            try:
-                rows.append((name, *_centre(arguments, columns[0])))
-            except ValueError:
-                raise ValueError(f"line {number} has no readable centre. Correct it.") from None
+    for number, shape in enumerate(parse_shapes(text), 1):
+        if not shape.meta.get("include", True):
+            continue
+        kind = re.sub("(Sky|Pixel)Region", "", type(shape).__name__).lower()
+        if not hasattr(shape, "center"):
+            raise ValueError(f"shape {number} is a {kind}. {_CURE}")
+        system, centre = _centre(shape.center)
+        if system not in _COLUMNS:
+            raise ValueError(f"shape {number} is in {system} coordinates. {_CURE}")
+        if columns not in (None, _COLUMNS[system]):
+            raise ValueError(f"shape {number} changes the coordinate system. Use only one.")
+        columns = _COLUMNS[system]
+        # An annulus of several radii comes as one shape for each ring.
+        ring = centre if "annulus" in kind else None
+        if ring is None or ring != last_ring:
+            label = getattr(shape, "text", None) or shape.meta.get("text")
+            rows.append((str(label or len(rows) + 1), *centre))
+        last_ring = ring
     names = ("name", *(columns or _COLUMNS["image"]))
     return QTable(rows=rows or None, names=names, dtype=(str, float, float))
 
 
-def _centre(arguments: str, first_column: str) -> tuple[float, float]:
-    first, second = arguments.replace(",", " ").split()[:2]
-    if first_column == "x":
-        # DS9 counts pixels from one.
-        return float(first) - 1, float(second) - 1
-    return degrees(first, first_column != "l"), degrees(second, False)
+def _centre(place: Any) -> tuple[str, tuple[float, float]]:
+    if not hasattr(place, "frame"):
+        return "image", (place.x, place.y)
+    return place.frame.name, (place.data.lon.deg, place.data.lat.deg)

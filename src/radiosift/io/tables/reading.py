@@ -1,6 +1,5 @@
 """Tables that users bring: catalogues, truth and positions."""
 
-import codecs
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -22,7 +21,8 @@ LARGEST_TEXT_BYTES = 50_000_000
 LARGEST_ECSV_BYTES = 500_000_000
 
 _OTHER_SUFFIXES = (".html", ".htm", ".tex", ".hdf5", ".h5", ".parquet")
-_UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+# What spreadsheets save, where no byte-order mark says otherwise.
+_ENCODINGS = ["utf-8", "windows-1252"]
 _VO_FRAMES = {"eq_FK4": "FK4", "eq_FK5": "FK5", "FK4": "FK4", "FK5": "FK5", "ICRS": "ICRS"}
 
 
@@ -56,8 +56,6 @@ def _read(path: Path) -> QTable:
             return QTable.read(file, format="fits", character_as_bytes=False)
         if b"<VOTABLE" in start:
             return _read_votable(file)
-        if b"\0" in start and not start.startswith(_UTF_16):
-            raise ValueError("it is not UTF-8 text. Save it as CSV UTF-8, FITS or a VOTable.")
         limit = LARGEST_ECSV_BYTES if start.startswith(b"# %ECSV") else LARGEST_TEXT_BYTES
         content = file.read(limit + 1)
     if len(content) > limit:
@@ -69,11 +67,12 @@ def _read(path: Path) -> QTable:
 
 
 def _decoded(content: bytes) -> str:
-    """Unless told otherwise, spreadsheets on Windows save as Windows-1252 or UTF-16."""
-    try:
-        return content.decode("utf-16" if content.startswith(_UTF_16) else "utf-8-sig")
-    except UnicodeDecodeError:
-        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
+    if "\0" in text:
+        raise ValueError("it is not UTF-8 text. Save it as CSV UTF-8, FITS or a VOTable.")
+    return text
 
 
 def _read_votable(file: object) -> QTable:

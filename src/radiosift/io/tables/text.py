@@ -11,7 +11,7 @@ from astropy.table import Column, QTable
 from radiosift.io.tables.cells import decimal_mark, is_number, to_column
 from radiosift.io.tables.headings import is_common_unit, parse_unit, split_heading
 
-_DELIMITERS = ("\t", ";", ",", "|", " ")
+_DELIMITERS = "\t;,| "
 _PREAMBLE_LINES = 1000
 # Follows the last line, so a cell holds it only if its quote is never closed.
 _END = "\uffff"
@@ -22,6 +22,7 @@ _TELLING_NAME = re.compile(
 )
 _TEXT_COLUMNS = ("name", "file")
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+(?:\s+[(\[][^()\[\]]*[)\]](?!\S))*)')
+_ENCLOSED = re.compile(r'"[^"]*"|[(\[][^()\[\]]*[)\]]|["\']')
 _PYBDSF_EQUINOX = re.compile(r"#\s*Equinox\s*:\s*(\d+(?:\.\d*)?)")
 
 
@@ -75,25 +76,32 @@ def _column(name: str, unit: str, cells: list[str], mark: str | None) -> Column:
 
 
 def _find_names(lines: list[str]) -> tuple[int, str]:
-    """The line that holds the column names, and the delimiter."""
+    """Return the index of the line that holds the column names, and its delimiter."""
+    filled = ((index, line) for index, line in enumerate(lines) if re.search(r"\w", line))
     candidates = []
-    for order, delimiter in enumerate(_DELIMITERS):
-        rows = list(islice(_rows(lines, 0, delimiter), _PREAMBLE_LINES))
-        width_below = None
-        for number, cells, commented in reversed(rows):
-            names = _cells(lines[number - 1], delimiter, heading=True)
-            filled = [name for name in names if name]
-            if len(filled) > 1 and not any(map(is_number, filled)) and not _are_units(cells):
-                known = sum(bool(_TELLING_NAME.fullmatch(split_heading(n)[0])) for n in filled)
-                fits = width_below in (None, len(names), len(_trimmed(names)))
-                if known > 1 or (fits and not commented):
-                    rank = (known > 1, fits, known, not commented, -order, len(filled), -number)
-                    candidates.append((rank, number - 1, delimiter))
-            if not commented:
-                width_below = len(cells)
+    for index, line in islice(filled, _PREAMBLE_LINES):
+        delimiter, commented = _delimiter(line), line.lstrip().startswith("#")
+        names = _cells(line, delimiter, heading=True)
+        given = [name for name in names if name]
+        if len(given) < 2 or any(map(is_number, given)) or _are_units(_cells(line, delimiter)):
+            continue
+        known = sum(bool(_TELLING_NAME.fullmatch(split_heading(name)[0])) for name in given)
+        below = (len(cells) for _, cells, note in _rows(lines, index + 1, delimiter) if not note)
+        fits = next(below, len(names)) in (len(names), len(_trimmed(names)))
+        if known > 1 or (fits and not commented):
+            rank = (known > 1, fits, known, not commented, delimiter != " ", len(given), -index)
+            candidates.append((rank, index, delimiter))
     if not candidates:
         raise ValueError("it has no row of column names. Add one, such as ra,dec,frequency.")
     return max(candidates)[1:]
+
+
+def _delimiter(line: str) -> str:
+    """Only the row of names is sniffed, since titles and decimal commas mislead a sniffer."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS)
+    # The space stands for a row of one name.
+    return sniffer.sniff(_ENCLOSED.sub("", line)[:1000] + " .", _DELIMITERS).delimiter
 
 
 def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str], bool]]:
