@@ -30,6 +30,7 @@ TYPES = {
     "evaluate.study.Study": "table write",
     "simulate.Mock": "truth cube write",
     "io.compressing.Compressed": "ratio notes",
+    "io.extracting.Extracted": "notes",
 }
 
 

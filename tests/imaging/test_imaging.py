@@ -370,3 +370,52 @@ def test_files_from_another_writer(name, data, tmp_path):
     done = image(data / "formats" / name, tmp_path / "out.fits", size=64)
     assert done.samples == 10 * 418
     assert np.isfinite(fits.getdata(tmp_path / "out.fits", memmap=False)).all()
+
+
+def peak_and_centre(path):
+    out = path.with_name("dirty.fits")
+    image(path, out, size=32, pixel="10arcsec", mode="continuum", overwrite=True)
+    data, header = fits.getdata(out, header=True)
+    return data.max(), SkyCoord(header["CRVAL1"], header["CRVAL2"], unit="deg", frame="fk5")
+
+
+@pytest.mark.parametrize(("convention", "gain"), [("sum", 2), ("avg", 1)])
+def test_a_stated_polarisation_convention_is_followed(convention, gain, tmp_path):
+    uvfits = write_uvfits(Sky(source=CENTRE), tmp_path / "a.uvfits")
+    card = fits.Card("POLCONV", convention).image.encode()
+    uvfits.write_bytes(
+        uvfits.read_bytes().replace(fits.Card("OBJECT", "target").image.encode(), card)
+    )
+    assert peak_and_centre(uvfits)[0] == pytest.approx(gain * FLUX, rel=1e-3)
+    path = write_ms(Sky(source=CENTRE), tmp_path / "a.ms")
+    with sys.modules["casacore.tables"].table(str(path), readonly=False, ack=False) as main:
+        main.putkeyword("pyuvdata_polconv", convention)
+    assert peak_and_centre(path)[0] == pytest.approx(gain * FLUX, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("telescope", "converted", "gain"), [("ASKAP", False, 2), ("ASKAP", True, 1), ("VLA", False, 1)]
+)
+def test_askap_is_imaged_at_its_beam_and_with_its_flux(telescope, converted, gain, tmp_path):
+    path = write_ms(Sky(source=CENTRE), tmp_path / "a.ms")
+    tables = sys.modules["casacore.tables"]
+    with tables.table(str(path), readonly=False, ack=False) as main:
+        for name, value in (("FEED1", 1), ("FEED2", 1), ("TIME", 5000.0)):
+            main.putcol(name, np.full(main.nrows(), value))
+    with tables.table(str(path / "OBSERVATION"), readonly=False, ack=False) as table:
+        table.addrows(1)
+        table.putcell("TELESCOPE_NAME", 0, telescope)
+    # Another beam, then this one at another time, then the one that applies.
+    offsets = np.radians([[0.5, 0.5], [1, 1], [2, -1.5]])[:, None].repeat(2, axis=1)
+    feeds = {"FEED_ID": [0, 1, 1], "TIME": [5e3, 1e3, 5e3], "INTERVAL": [1e3] * 3}
+    with tables.table(str(path / "FEED"), readonly=False, ack=False) as table:
+        table.addrows(3)
+        for name, values in (feeds | {"BEAM_OFFSET": offsets}).items():
+            table.putcol(name, np.array(values))
+        if converted:
+            table.addcols(tables.makescacoldesc("INSTRUMENT_RECEPTOR_ANGLE", 0.0))
+    beam = CENTRE.directional_offset_by(180 * u.deg, 1.5 * u.deg)
+    beam = beam.directional_offset_by(270 * u.deg, 2 * u.deg)
+    peak, centre = peak_and_centre(path)
+    assert peak == pytest.approx(gain * FLUX, rel=1e-3)
+    assert centre.separation(beam if telescope == "ASKAP" else CENTRE) < 0.01 * u.arcsec

@@ -176,7 +176,10 @@ def test_labels_follow_the_level(packed, tmp_path):
 
 def test_compress_says_that_it_drops_the_other_polarisations(tmp_path):
     (note,) = compress(stokes_third(noise_hdu((2, 32, 32))), tmp_path / "a.jph").notes
-    assert note == "Only plane 2 of the 2 along axis 3 (STOKES) was kept."
+    assert note == (
+        "axis 3: took Stokes I of 2 planes, and left out Q; "
+        "`radiosift extract --stokes` takes another"
+    )
 
 
 def test_an_image_without_a_sky_keeps_its_header(tmp_path):

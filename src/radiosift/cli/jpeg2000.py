@@ -56,7 +56,7 @@ def compress(
         outside = f" Left out, as outside the cube: {done.labels_outside}."
         say(f"Labels embedded: {done.labels}.{outside if done.labels_outside else ''}")
     for note in done.notes:
-        say(note)
+        say(f"Note: {note}")
 
 
 def extract(
@@ -67,6 +67,8 @@ def extract(
     region: str | None = None,
     discard: int = 0,
     layers: int | None = None,
+    hdu: str | None = None,
+    stokes: str = "I",
     threads: int | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -84,6 +86,10 @@ def extract(
         Wavelet levels to leave out. Each halves the pixels along both sky axes.
     layers
         Quality layers to decode; all by default. With fewer, fluxes are too low.
+    hdu
+        The name or number of an image in a FITS file; the first by default.
+    stokes
+        The polarisation to take from a FITS file: I, Q, U, V, RR, XX and so on.
     threads
         All available cores by default.
     overwrite
@@ -92,14 +98,19 @@ def extract(
     from radiosift.io import extracting
 
     with progress_bars() as progress:
-        channels, rows, columns = extracting.extract(
+        done = extracting.extract(
             input,
             out,
             region=region,
             discard=discard,
             layers=layers,
+            hdu=hdu,
+            stokes=stokes,
             threads=threads,
             overwrite=overwrite,
             progress=progress,
         )
+    channels, rows, columns = done
     say(f"Wrote {out}: {columns} x {rows} pixels, {channels} channel{'s' * (channels != 1)}.")
+    for note in done.notes:
+        say(f"Note: {note}")

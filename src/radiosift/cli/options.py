@@ -20,7 +20,8 @@ class SelectionOptions:
     beam
         The beam, if the file lacks it: 30arcsec, or 30arcsec,20arcsec,45deg.
     rest_frequency
-        The line's rest frequency, if the file lacks it: 1420.405752MHz.
+        The line's rest frequency, if the file lacks it or has another line's: 1420.405752MHz.
+        For an image with no spectral axis, its frequency.
     noise
         A FITS map or cube of how the noise varies, or a level such as 1.5mJy/beam.
     primary_beam

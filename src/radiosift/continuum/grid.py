@@ -14,6 +14,7 @@ from radiosift.core.statistics import correlation_fwhm_pix, median_present, robu
 from radiosift.errors import InputError
 from radiosift.io.averaging import averaged
 from radiosift.io.region import Region
+from radiosift.io.wcs.sub_bands import wideband_image
 
 SMALLEST_SIDE = 8
 
@@ -29,6 +30,8 @@ def one_channel(cube: Cube, region: Region) -> Cube:
     """The mean of the region's channels, weighted by their noise."""
     if cube.shape[0] == 1:
         return cube
+    if region.channels == (slice(0, cube.shape[0]),) and (image := wideband_image(cube)):
+        return image
     rows = np.unique(np.linspace(region.y.start, region.y.stop - 1, _SAMPLED_ROWS).astype(int))
     x = _middle(region.x, _SAMPLED_COLUMNS)
     weights = np.zeros(cube.shape[0])

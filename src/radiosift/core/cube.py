@@ -17,6 +17,7 @@ from radiosift.core.windows import Window
 from radiosift.errors import InputError
 
 _BOLTZMANN_JY_M2_PER_K = 1380.649
+_NEGLIGIBLE_STRETCH = 1e-3
 
 
 class Store(Protocol):
@@ -80,6 +81,8 @@ class Cube:
         Of the file, if it is compressed with loss.
     channels_together : int
         How many neighbouring channels the file interleaves, so that they are best read at once.
+    stokes : int
+        The FITS code of the polarisation that was asked of the file; 1 is I.
     header, beam_table : Header and BinTableHDU, or None
         As the file has them, for `io` to carry into copies.
     """
@@ -95,6 +98,7 @@ class Cube:
     labels: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
     bits_per_voxel: float = 32.0
     channels_together: int = 1
+    stokes: int = 1
     header: fits.Header | None = field(default=None, repr=False)
     beam_table: fits.BinTableHDU | None = field(default=None, repr=False)
 
@@ -216,8 +220,57 @@ class Cube:
 
     @cached_property
     def pixel_matrix(self) -> np.ndarray:
-        """(north, east) degrees per (dx, dy), in the projection plane where the beam is defined."""
-        return self.sky.pixel_scale_matrix[::-1]
+        """(north, east) degrees per (dx, dy), where the beam is narrowest in pixels.
+
+        No source elsewhere is then narrower than `beam_pix`, which a fit could not follow.
+        Where the beam is fixed in the projection plane, they are degrees in that plane.
+        """
+        plane = self.sky.pixel_scale_matrix[::-1]
+        if self._beam_is_fixed_in_pixels:
+            return plane
+        shares = np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1)
+        shares = shares[:, np.argsort(np.hypot(*shares - 0.5), kind="stable")]
+        x, y = shares * (np.array(self.shape[:0:-1])[:, None] - 1)
+        on_sky = np.isfinite(self.north_east_per_pixel(x, y)).all(axis=(1, 2))
+        if not on_sky.any():
+            return plane
+        local = self._local_pixel_matrices(x[on_sky], y[on_sky])
+        stretch = np.linalg.norm(local[:, None] @ np.linalg.inv(local), 2, axis=(2, 3)).max(axis=0)
+        return local[np.argmax(stretch < stretch.min() * (1 + _NEGLIGIBLE_STRETCH))]
+
+    @property
+    def _beam_is_fixed_in_pixels(self) -> bool:
+        """An interferometer's beam is the same all over a SIN image, and so not on the sky."""
+        return not self.has_sky or self.sky.wcs.ctype[0][5:8] in ("SIN", "NCP")
+
+    def flux_scale(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Give the factor, shape (n,), by which `jy_per_pixel` is to be multiplied at each place.
+
+        It is the local pixel's area over that of `pixel_matrix`, unless the unit makes it 1.
+        """
+        unit = self.unit or u.Jy / u.pix
+        per_beam = unit.is_equivalent(u.Jy / u.beam) and self._beam_is_fixed_in_pixels
+        if per_beam or unit.is_equivalent(u.Jy / u.pix) or not self.has_sky:
+            return np.ones(np.shape(x))
+        areas = np.abs(np.linalg.det(self._local_pixel_matrices(x, y)))
+        return areas / abs(np.linalg.det(self.pixel_matrix))
+
+    def beam_pix_at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Give `beam_pix` at each place, shape (n, 2, 2). The cube must have a beam."""
+        assert self.beam is not None and self.beam_pix is not None
+        if self._beam_is_fixed_in_pixels:
+            return np.broadcast_to(self.beam_pix, (*np.shape(x), 2, 2))
+        to_pixels = np.linalg.inv(self._local_pixel_matrices(x, y))
+        return to_pixels @ self.beam.matrix @ to_pixels.mT
+
+    def _local_pixel_matrices(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """As `north_east_per_pixel`, but the projection plane's where the sky is flat or absent."""
+        plane = self.sky.pixel_scale_matrix[::-1]
+        local = np.nan_to_num(self.north_east_per_pixel(x, y))
+        stretch = np.linalg.svd(local @ np.linalg.inv(plane), compute_uv=False)
+        flat = np.abs(stretch - 1).max(axis=-1) < _NEGLIGIBLE_STRETCH
+        local[flat | (stretch[..., 1] < _NEGLIGIBLE_STRETCH)] = plane
+        return local
 
     @cached_property
     def beam_pix(self) -> np.ndarray | None:
@@ -229,7 +282,10 @@ class Cube:
 
     @cached_property
     def jy_per_pixel(self) -> np.ndarray:
-        """Per channel, the Jy that a pixel of value 1 holds; NaN if the file cannot say."""
+        """Per channel, the Jy that a pixel of value 1 holds; NaN if the file cannot say.
+
+        This is for `pixel_matrix`. At a given place, multiply it by `flux_scale`.
+        """
         pixel_deg2 = abs(np.linalg.det(self.pixel_matrix))
         channels = np.arange(self.shape[0])
         if self.unit is None:

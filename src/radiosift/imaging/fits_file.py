@@ -22,6 +22,7 @@ from radiosift.imaging.visibilities import (
     Field,
     choose_hands,
     distinct_pairs,
+    hand_gain,
     stokes_i,
 )
 
@@ -75,6 +76,8 @@ class FitsFile:
         has_dishes = antennas is not None and "DIAMETER" in antennas.columns.names
         self.dish_m = float(np.median(antennas.data["DIAMETER"])) if has_dishes else None
         self.notes: list[str] = []
+        convention = self._header.get("POLCONV") or hdus[0].header.get("POLCONV")
+        self._summed_because = "POLCONV says" if str(convention).lower() == "sum" else None
         self._flags = None
         if (flags := self._extension("AIPS FG", "FLAG")) is not None:
             day = (antennas and antennas.header.get("RDATE")) or hdus[0].header["DATE-OBS"]
@@ -172,7 +175,9 @@ class FitsFile:
         for table in self._tables:
             offsets = np.arange(table.length("STOKES")) + 1 - table.keyword("CRPIX", "STOKES", 1)
             codes = table.keyword("CRVAL", "STOKES") + offsets * table.keyword("CDELT", "STOKES", 1)
-            hands = choose_hands([_PRODUCTS.get(round(code), "") for code in codes], self.notes)
+            products = [_PRODUCTS.get(round(code), "") for code in codes]
+            hands = choose_hands(products, self.notes)
+            gain = hand_gain(products[hands[0]], self._summed_because, self.notes)
             for start in range(0, table.count, step):
                 sources, setups = _source_and_setup(table, slice(start, start + step))
                 rows = start + np.flatnonzero((sources == field) & (setups == setup))
@@ -182,7 +187,7 @@ class FitsFile:
                 if self._flags:
                     self._flags.apply(weights, table, rows, (field, setup, index), channels, hands)
                 seconds = np.column_stack([table.parameter(n, rows) for n in ("UU", "VV", "WW")])
-                yield stokes_i(seconds * C_MS, values, weights)
+                yield stokes_i(seconds * C_MS, values, weights, gain)
 
 
 def _source_and_setup(table: VisibilityRows, rows: slice) -> np.ndarray:

@@ -17,6 +17,7 @@ from radiosift.imaging.visibilities import (
     Field,
     choose_hands,
     distinct_pairs,
+    hand_gain,
     stokes_i,
 )
 
@@ -92,7 +93,12 @@ class MeasurementSet:
             frame = "an ephemeris"
         if frame not in _SYSTEMS:
             raise InputError(f"its phase centre is given in {frame}. Rephase it to J2000 or ICRS.")
-        ra, dec = np.degrees(self._field.getcell("PHASE_DIR", number)[0])
+        direction = self._field.getcell("PHASE_DIR", number)[0]
+        if self._is_askap and (offset := self._beam_offset(number)).any():
+            direction = _shifted(direction, offset)
+            note = "The phase centre is the beam's, from BEAM_OFFSET, as ASKAP's convention is."
+            self.notes += [note] * (note not in self.notes)
+        ra, dec = np.degrees(direction)
         return Field(
             name=self.fields[number],
             ra_deg=ra,
@@ -101,6 +107,40 @@ class MeasurementSet:
             equinox=_SYSTEMS[frame][1],
             rest_frequency_hz=self._rest_frequency(number),
         )
+
+    @property
+    def _is_askap(self) -> bool:
+        return str(self.telescope).strip().upper() == "ASKAP"
+
+    def _summed_because(self) -> str | None:
+        """Say why Stokes I is XX + YY here, if it is."""
+        if convention := self._main.getkeywords().get("pyuvdata_polconv"):
+            return "pyuvdata_polconv says" if convention.lower() == "sum" else None
+        if not self._is_askap or self._column != "DATA":
+            return None
+        # FixMS and Flint convert to the usual convention, and leave these columns.
+        names = {*self._main.colnames(), *self._open("FEED").colnames()}
+        converted = names & {"INSTRUMENT_DATA", "INSTRUMENT_RECEPTOR_ANGLE"}
+        return None if converted else "in ASKAP's own data"
+
+    def _beam_offset(self, field: int) -> np.ndarray:
+        """ASKAP keeps the footprint's centre in FIELD, and each beam's offset from it in FEED."""
+        feeds = self._open("FEED")
+        if not feeds.nrows():
+            return np.zeros(2)
+        ids, middles, lengths = map(feeds.getcol, ("FEED_ID", "TIME", "INTERVAL"))
+        offsets = []
+        with self._main.query(f"FIELD_ID=={field}", columns="DISTINCT FEED1, TIME") as used:
+            beams, times = used.getcol("FEED1"), used.getcol("TIME")
+        for beam in np.unique(beams):
+            gaps = np.abs(np.median(times[beams == beam]) - middles)
+            valid = np.flatnonzero((ids == beam) & ((lengths <= 0) | (gaps <= lengths / 2)))
+            if not len(valid):
+                raise InputError(f"its FEED table has no offset for beam {beam}. Export it again.")
+            offsets.append(feeds.getcell("BEAM_OFFSET", int(valid[np.argmin(gaps[valid])]))[0])
+        if np.ptp(offsets, axis=0).any():
+            raise InputError("it holds several ASKAP beams. Split it, with one beam in each file.")
+        return np.asarray(offsets[0])
 
     def _rest_frequency(self, field: int) -> float | None:
         """None unless the field has exactly one."""
@@ -139,7 +179,9 @@ class MeasurementSet:
                 continue
             setup = self._description.getcell("POLARIZATION_ID", number)
             codes = self._products.getcell("CORR_TYPE", setup)
-            hands = choose_hands([_PRODUCTS.get(code, "") for code in codes], self.notes)
+            products = [_PRODUCTS.get(code, "") for code in codes]
+            hands = choose_hands(products, self.notes)
+            gain = hand_gain(products[hands[0]], self._summed_because(), self.notes)
             if (field, number) not in self._selections:
                 query = f"FIELD_ID=={field} && DATA_DESC_ID=={number} && ANTENNA1!=ANTENNA2"
                 self._selections[field, number] = self._stack.enter_context(self._main.query(query))
@@ -155,7 +197,14 @@ class MeasurementSet:
                 flags = rows.getcolslice("FLAG", *corners, *span)[..., hands]
                 flags |= rows.getcol("FLAG_ROW", *span)[:, None, None]
                 values = rows.getcolslice(self._column, *corners, *span)[..., hands]
-                yield stokes_i(rows.getcol("UVW", *span), values, np.where(flags, 0, weights))
+                yield stokes_i(rows.getcol("UVW", *span), values, np.where(flags, 0, weights), gain)
+
+
+def _shifted(direction: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """Move north along the meridian, then west along a great circle. Angles are in radians."""
+    east, latitude = -offset[0], direction[1] + offset[1]
+    turn = np.arctan2(np.sin(east), np.cos(east) * np.cos(latitude))
+    return np.array([direction[0] + turn, np.arcsin(np.cos(east) * np.sin(latitude))])
 
 
 def _has(table: Any, column: str, row: int = 0) -> bool:

@@ -85,10 +85,21 @@ def choose_hands(products: Sequence[str], notes: list[str]) -> list[int]:
     raise InputError("it has no Stokes I, RR, LL, XX or YY. Export the parallel hands.")
 
 
-def stokes_i(uvw_m: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Chunk:
-    """Average the hands, on the last axis. A weight that is not positive is a flag.
+def hand_gain(product: str, summed_because: str | None, notes: list[str]) -> float:
+    """Give Stokes I over the mean of the hands: 2 where the convention is I = XX + YY."""
+    if summed_because is None or product == "I":
+        return 1.0
+    note = f"Stokes I is the sum of the hands and not their mean, as {summed_because}."
+    if note not in notes:
+        notes.append(note)
+    return 2.0
 
-    One hand alone would let polarised flux in, so a sample needs all of them.
+
+def stokes_i(uvw_m: np.ndarray, values: np.ndarray, weights: np.ndarray, gain: float) -> Chunk:
+    """Average the hands, on the last axis, and apply `hand_gain`.
+
+    A weight that is not positive is a flag. One hand alone would let polarised flux in, so a sample
+    needs all of them.
     """
     crossed = np.isfinite(uvw_m).all(axis=1) & (uvw_m[:, :2] != 0).any(axis=1)
     # Hand by hand, as NumPy is slow to reduce along so short an axis.
@@ -100,5 +111,7 @@ def stokes_i(uvw_m: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Chun
     total = sum(np.where(good, value, 0) for value in values)
     hands = len(values)
     return Chunk(
-        np.where(crossed[:, None], uvw_m, 0), np.divide(total, hands), good * hands**2 / variance
+        np.where(crossed[:, None], uvw_m, 0),
+        np.divide(total, hands / gain),
+        good * hands**2 / variance,
     )

@@ -12,7 +12,7 @@ from radiosift.core.beam import Beam
 from radiosift.errors import InputError
 from radiosift.imaging.gridding import SkyGrid
 from radiosift.imaging.selection import Selection
-from radiosift.io.wcs.brightness import beam_table
+from radiosift.io.wcs.beams import beam_table
 from radiosift.version import __version__
 
 _FITS_BLOCK = 2880

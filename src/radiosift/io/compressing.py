@@ -17,10 +17,11 @@ from radiosift.core.threads import thread_count
 from radiosift.core.windows import whole
 from radiosift.errors import InputError
 from radiosift.io.destination import staged
-from radiosift.io.opening import CubeLike, open_cube
+from radiosift.io.notes import Omission
+from radiosift.io.opening import CubeLike, open_planes
 from radiosift.io.tables.positions import pixel_positions
 from radiosift.io.tables.reading import find_column, read_table
-from radiosift.io.wcs.header_copy import copied_beams, copied_header, planes_left_out
+from radiosift.io.wcs.header_copy import copied_beams, copied_header
 from radiosift.jpeg2000.codecs import SMALLEST_SIDE, Encoded
 from radiosift.jpeg2000.encoding import encode_blocks
 from radiosift.jpeg2000.labels import pack_labels
@@ -105,7 +106,7 @@ def compress(
     out, workers = Path(out), thread_count(threads)
     suffix = out.suffix.lower()
     _check_options(out, bits, error)
-    cube = open_cube(source)
+    cube = open_planes(source)
     with naming(cube.name):
         size = plan_size(cube.shape, TILE_SIDE)
     xyz, names, outside = _labels(labels, cube)
@@ -146,7 +147,7 @@ def compress(
                 if (smaller := trials.for_bits(share * trial.bits)).error <= _MOST_DEFAULT_ERROR:
                     write(trial := smaller)
     written = out.stat().st_size
-    notes = tuple(planes_left_out(cube))
+    notes = tuple(str(each) for each in cube.repairs if isinstance(each, Omission))
     return Compressed(written, 8 * written / voxels, trial.error, len(xyz), outside, notes)
 
 

@@ -14,15 +14,30 @@ from radiosift.core.threads import thread_count
 from radiosift.core.windows import Window
 from radiosift.errors import InputError
 from radiosift.io.destination import check_fits_name, staged
-from radiosift.io.opening import CubeLike, open_for_copying
+from radiosift.io.notes import Omission
+from radiosift.io.opening import CubeLike, open_planes
 from radiosift.io.region import parse_region
+from radiosift.io.wcs.from_header import reading
 from radiosift.io.wcs.header_copy import copied_beams, copied_header
+from radiosift.io.wcs.sub_bands import SubBandStore, as_sub_bands
 from radiosift.jpeg2000.store import Jpeg2000Store
 
 _SLAB_VOXELS = 2**21
 # Each step to a coarser level also reads four rows on either side.
 _FEWEST_ROWS = 16
 _FITS_BLOCK = 2880
+
+
+class Extracted(tuple[int, int, int]):
+    """The (channel, y, x) shape that was written.
+
+    Attributes
+    ----------
+    notes : tuple of str
+        What else of the input is not in the file, such as other Stokes planes or images.
+    """
+
+    notes: tuple[str, ...] = ()
 
 
 def extract(
@@ -32,11 +47,13 @@ def extract(
     region: str | None = None,
     discard: int = 0,
     layers: int | None = None,
+    hdu: str | int | None = None,
+    stokes: str = "I",
     threads: int | None = None,
     overwrite: bool = False,
     progress: Callable[[str, int, int], None] | None = None,
-) -> tuple[int, int, int]:
-    """Write a cube's Stokes I, or part of it, as float32 FITS. Returns its (channel, y, x) shape.
+) -> Extracted:
+    """Write one polarisation of a cube, or part of it, as float32 FITS.
 
     Parameters
     ----------
@@ -51,6 +68,10 @@ def extract(
         Halve the sky's sampling this many times.
     layers : int, optional
         Decode only the first quality layers.
+    hdu : str or int, optional
+        The name or number of an image in a FITS file; the first by default.
+    stokes : str
+        The polarisation to take from a FITS file: I, Q, U, V, RR, XX and so on.
     threads : int, optional
         All available cores by default.
     overwrite : bool
@@ -60,9 +81,11 @@ def extract(
     """
     out, workers = Path(out), thread_count(threads)
     check_fits_name(out)
-    whole = open_for_copying(source)
+    whole = open_planes(
+        source, for_copying=True, hdu=None if hdu is None else str(hdu), stokes=stokes
+    )
     cube = whole.reduced(discard, layers)
-    channels, *sky = parse_region(region, whole).window
+    channels, *sky = _planes_in(region, whole)
     y, x = (slice(-(-part.start >> discard), -(-part.stop >> discard)) for part in sky)
     window: Window = (channels, y, x)
     count, rows, columns = (part.stop - part.start for part in window)
@@ -71,6 +94,7 @@ def extract(
     header = copied_header(whole, window, discard, as_read=not isinstance(source, Cube))
     if discard or layers:
         header.add_history(f"radiosift extract: discard {discard}, layers {layers or 'all'}")
+    notes = tuple(str(each) for each in whole.repairs if isinstance(each, Omission))
     slabs = list(_slabs(whole, window, discard))
 
     def read(slab: Window) -> np.ndarray:
@@ -88,7 +112,21 @@ def extract(
             file.write(bytes(-file.tell() % _FITS_BLOCK))
         if (table := copied_beams(whole, channels)) is not None:
             fits.append(partial, table.data, table.header, verify=False)
-    return count, rows, columns
+    done = Extracted((count, rows, columns))
+    done.notes = notes
+    return done
+
+
+def _planes_in(region: str | None, cube: Cube) -> Window:
+    """A region counts channels as `find` does, so it passes over Obit's fitted planes."""
+    with reading(cube.name, "FITS"):
+        bands = cube if isinstance(cube.store, SubBandStore) else as_sub_bands(cube)
+    z, y, x = parse_region(region, bands).window
+    if bands.store is cube.store or not isinstance(bands.store, SubBandStore):
+        return z, y, x
+    taken = bands.store.planes[z]
+    taken = range(cube.shape[0]) if taken == bands.store.planes else taken
+    return slice(taken.start, taken.stop), y, x
 
 
 def _slabs(cube: Cube, window: Window, level: int) -> Iterator[Window]:

@@ -13,8 +13,10 @@ from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.formats.fits import open_fits
 from radiosift.io.formats.memory import InMemory, open_in_memory
+from radiosift.io.wcs.axes import STOKES_CODES
 from radiosift.io.wcs.from_header import VISIBILITIES, reading
 from radiosift.io.wcs.spectral_axis import with_rest_frequency
+from radiosift.io.wcs.sub_bands import as_sub_bands
 
 CubeLike: TypeAlias = str | os.PathLike[str] | InMemory | Cube
 
@@ -40,29 +42,27 @@ def open_cube(
     beam : str, Quantity or Beam, optional
         Replaces the file's beam: ``"30arcsec"`` or ``"30arcsec,20arcsec,45deg"``.
     rest_frequency : str or Quantity, optional
-        Replaces the file's rest frequency: ``"1420.405752MHz"``.
+        The line's rest frequency, ``"1420.405752MHz"``, which never moves an observed frequency.
+        For an image with no spectral axis, the image's frequency.
     discard : int
         Give this wavelet level as the cube, with its own shape, coordinates and labels.
     layers : int, optional
         Decode only the first quality layers of a JPEG2000 file.
     """
-    if isinstance(source, Cube):
-        cube = source
-    elif isinstance(source, str | os.PathLike):
-        cube = _open_file(Path(source), for_copying=False)
+    cube = source if isinstance(source, Cube) else open_planes(source)
+    if not isinstance(source, Cube):
+        with reading(cube.name, "FITS"):
+            cube = as_sub_bands(cube)
+    if isinstance(source, str | os.PathLike):
         _files_by_store[id(cube.store)] = Path(source).resolve()
         weakref.finalize(cube.store, _files_by_store.pop, id(cube.store))
-    else:
-        cube = open_in_memory(source)
     if beam is not None:
         if not cube.has_sky:
             raise InputError(f"{cube.name} gives no pixel size, so --beam cannot be used.")
         cube = replace(cube, beam=_parse_beam(beam), channel_beam_area_deg2=None)
     if rest_frequency is not None:
-        if not cube.spectral.known:
-            raise InputError(f"{cube.name} has no spectral axis, so --rest-frequency is no help.")
         hertz = _positive(rest_frequency, u.Hz, "--rest-frequency 1420.405752MHz")
-        cube = replace(cube, spectral=with_rest_frequency(cube.spectral, hertz))
+        cube = with_rest_frequency(cube, hertz)
     return cube.reduced(discard, layers)
 
 
@@ -71,11 +71,23 @@ def file_of(store: object) -> Path | None:
     return _files_by_store.get(id(store))
 
 
-def open_for_copying(source: CubeLike) -> Cube:
-    """As `open_cube`, for one pass over the values as they are stored."""
+def open_planes(
+    source: CubeLike, *, for_copying: bool = False, hdu: str | None = None, stokes: str = "I"
+) -> Cube:
+    """Open a cube with a channel for each plane of the file, whatever those planes hold.
+
+    `for_copying` is for one pass over the values as they are stored. `hdu`, a name or a number, and
+    `stokes` choose part of a FITS file.
+    """
+    if (code := STOKES_CODES.get(stokes.upper())) is None:
+        raise InputError(f"--stokes is one of {', '.join(STOKES_CODES)}, not {stokes!r}.")
+    if hdu is not None or code != 1:
+        if not isinstance(source, str | os.PathLike):
+            raise InputError("`hdu` and `stokes` choose from a FITS file. Give its path.")
+        return open_fits(Path(source), hdu, code)
     if isinstance(source, str | os.PathLike):
-        return _open_file(Path(source), for_copying=True)
-    return open_cube(source)
+        return _open_file(Path(source), for_copying)
+    return source if isinstance(source, Cube) else open_in_memory(source)
 
 
 def _open_file(path: Path, for_copying: bool) -> Cube:

@@ -52,19 +52,26 @@ class Places:
     lon_lat : ndarray, shape (2, source)
     north_east : ndarray, shape (source, 2, 2)
         Turns a step in pixels into degrees, at each source.
+    xy : ndarray, shape (2, source)
+        In the cube's pixels.
     """
 
     cube: Cube
     lon_lat: np.ndarray
     north_east: np.ndarray
+    xy: np.ndarray
 
     @classmethod
     def at(cls, cube: Cube, x: np.ndarray, y: np.ndarray) -> Self:
         lon, lat = cube.sky.wcs_pix2world(x, y, 0)
         known = 1.0 if cube.has_sky else np.nan
-        return cls(
-            cube, known * np.array([lon % 360, lat]), known * cube.north_east_per_pixel(x, y)
-        )
+        steps = known * cube.north_east_per_pixel(x, y)
+        return cls(cube, known * np.array([lon % 360, lat]), steps, np.array([x, y]))
+
+    @property
+    def flux_scale(self) -> np.ndarray:
+        """See `Cube.flux_scale`."""
+        return self.cube.flux_scale(*self.xy)
 
     def identities(self, flags: np.ndarray, **pixels: np.ndarray) -> Columns:
         return {
@@ -90,14 +97,18 @@ class Places:
 
     def on_sky(self, ellipses: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Ellipses in pixels, as axes in arcsec and degrees from north through east."""
-        major, minor, angle = shape_axes(self.north_east @ ellipses @ self.north_east.mT)
-        # Rounding would otherwise give a line a width.
-        minor[minor < 1e-6 * major] = 0
-        return 3600 * major, 3600 * minor, np.degrees(angle)
+        return _axes(self.north_east @ ellipses @ self.north_east.mT)
 
     def shapes(self, ellipses: np.ndarray, errors: list[np.ndarray]) -> Columns:
         """From deconvolved ellipses in pixels, and the errors of their axes and angles."""
-        major, minor, angle = self.on_sky(ellipses)
+        on_sky = self.north_east @ ellipses @ self.north_east.mT
+        if self.cube.beam_pix is not None:
+            # They were deconvolved by `beam_pix`, and the beam here may be wider.
+            steps = self.cube.north_east_per_pixel(*self.xy)
+            excess = self.cube.beam_pix - self.cube.beam_pix_at(*self.xy)
+            resolved = ellipses.any(axis=(1, 2), keepdims=True)
+            on_sky = on_sky + resolved * (steps @ excess @ steps.mT)
+        major, minor, angle = _axes(on_sky)
         # Without a beam there is nothing to deconvolve by.
         known, scale = 1.0 if self.cube.beam is not None else np.nan, self.arcsec_per_pixel
         return {
@@ -105,6 +116,13 @@ class Places:
             "minor": known * np.array([minor, errors[1] * scale]) * u.arcsec,
             "pa": known * np.array([angle, np.degrees(errors[2])]) * u.deg,
         }
+
+
+def _axes(on_sky: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    major, minor, angle = shape_axes(on_sky)
+    # Rounding would otherwise give a line a width.
+    minor[minor < 1e-6 * major] = 0
+    return 3600 * major, 3600 * minor, np.degrees(angle)
 
 
 def make_table(columns: Columns, descriptions: Mapping[str, str], cube: Cube) -> QTable:

@@ -4,21 +4,23 @@ from collections.abc import Callable, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from astropy.table import QTable
 
-from radiosift.continuum.measure.sources import ImageSources
-from radiosift.continuum.noise.maps import ImageNoise
 from radiosift.core.cube import Cube
 from radiosift.execution.request import CONTINUUM, LINE
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.source import Source
 from radiosift.products.candidates import build_candidate_table
 
+if TYPE_CHECKING:
+    from radiosift.continuum.measure.sources import ImageSources
+    from radiosift.continuum.noise.maps import ImageNoise
+
 Sources = TypeVar("Sources", bound=Sized)
-Noise = TypeVar("Noise", bound=NoiseModel | ImageNoise)
+Noise = TypeVar("Noise", bound="NoiseModel | ImageNoise")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -51,13 +53,13 @@ class Findings(Generic[Sources, Noise]):
 
     @property
     def mode(self) -> str:
-        return CONTINUUM if isinstance(self.noise, ImageNoise) else LINE
+        return LINE if isinstance(self.noise, NoiseModel) else CONTINUUM
 
     @property
     def cube(self) -> Cube:
         """What was measured; for an image, one channel."""
         noise: NoiseModel | ImageNoise = self.noise
-        return noise.cube if isinstance(noise, ImageNoise) else noise.grid.cube
+        return noise.grid.cube if isinstance(noise, NoiseModel) else noise.cube
 
     @cached_property
     def candidates(self) -> QTable:
@@ -69,4 +71,4 @@ class Findings(Generic[Sources, Noise]):
 
 
 LineFindings: TypeAlias = Findings[list[Source], NoiseModel]
-ImageFindings: TypeAlias = Findings[ImageSources, ImageNoise]
+ImageFindings: TypeAlias = Findings["ImageSources", "ImageNoise"]

@@ -8,7 +8,7 @@ from astropy.io import fits
 
 from radiosift.core.spectral_axis import C_KMS
 from radiosift.errors import InputError
-from radiosift.io.wcs.brightness import beam_table
+from radiosift.io.wcs.beams import beam_table
 from radiosift.io.wcs.from_header import set_shape
 
 Record = dict[str, Any]

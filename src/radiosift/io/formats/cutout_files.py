@@ -17,7 +17,8 @@ from radiosift.core.cube import Cube
 from radiosift.core.spectral_axis import WIDEST_LINE_CHANNEL_KMS
 from radiosift.errors import InputError
 from radiosift.io.opening import open_cube
-from radiosift.io.wcs.from_header import WIDEST_BEAM_PIX
+from radiosift.io.wcs.beams import WIDEST_BEAM_PIX
+from radiosift.io.wcs.sub_bands import wideband_image
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
 LARGEST_SIDE = 4096
@@ -25,10 +26,11 @@ LARGEST_SIDE = 4096
 _LARGEST_QUICK_BYTES = 2**24
 _END = re.compile(rb"(?s)(?:.{80})*?END {77}")
 _KEYS = re.compile(
-    r"BITPIX|NAXIS\d*|C(TYPE|UNIT|DELT|ROTA)[12]|(CD|PC)0*[12]_?0*[12]|BMAJ|BMIN|BPA|BSCALE|BZERO"
+    r"BITPIX|NAXIS\d*|C(TYPE|UNIT|DELT|ROTA|RPIX)[12]|(CD|PC)0*[12]_?0*[12]|BMAJ|BMIN|BPA|BSCALE|BZERO"
 )
 _SKY_TYPES = {("RA--", "DEC-"), ("GLON", "GLAT"), ("", "")}
 _COARSEST_UNTYPED_DEG = 0.1
+_TRUE_AT_REFERENCE, _FLAT_DEG = ("TAN", "ZEA", "ARC", "STG"), 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +87,7 @@ def open_continuum(path: Path) -> Cube:
     cube = open_cube(path)
     if cube.shape[0] > 1 and np.median(cube.spectral.width_kms) <= WIDEST_LINE_CHANNEL_KMS:
         raise InputError(f"{path} is a spectral-line cube. Give a continuum image or a moment map.")
-    return cube
+    return wideband_image(cube) or cube
 
 
 def read_plane(cube: Cube, rows: slice = slice(None), columns: slice = slice(None)) -> np.ndarray:
@@ -176,6 +178,7 @@ def _read_plain_fits(path: Path) -> Cutout:
         for at in range(0, len(text), 80)
         if _KEYS.fullmatch(key := text[at : at + 8].rstrip())
     }
+    projection = cards.get("CTYPE1", "")[5:8]
     types = cards.pop("CTYPE1", "")[:4], cards.pop("CTYPE2", "")[:4]
     units = {cards.pop(key, "deg").lower() for key in ("CUNIT1", "CUNIT2")}
     values = {key: float(value) for key, value in cards.items()}
@@ -192,7 +195,7 @@ def _read_plain_fits(path: Path) -> Cutout:
         or (values.get("BSCALE", 1), values.get("BZERO", 0)) != (1, 0)
         or (bits == 8 and "BLANK   =" in text)
         or len(content) >= start + size + 2880
-        or ("BMAJ=" in text and "BMAJ" not in values)
+        or ("BMAJ" not in values and re.search("BMAJ|CLEANBMJ", text))
     ):
         raise ValueError
     stored = np.frombuffer(content, "u1" if bits == 8 else f">f{-bits // 8}", rows * columns, start)
@@ -205,6 +208,11 @@ def _read_plain_fits(path: Path) -> Cutout:
         return Cutout(pixels=pixels)
     if matrix is None:
         raise ValueError
+    if projection not in ("", "SIN", "NCP"):
+        # Away from their reference point, other projections stretch the beam.
+        middle = [(n + 1) / 2 - values.get(f"CRPIX{i}", 0) for i, n in ((1, columns), (2, rows))]
+        if projection not in _TRUE_AT_REFERENCE or np.hypot(*matrix @ middle) > _FLAT_DEG:
+            raise ValueError
     return Cutout(pixels=pixels, pixel_matrix=matrix, beam=_beam(values, np.abs(matrix).max()))
 
 

@@ -18,16 +18,17 @@ from radiosift.errors import InputError
 from radiosift.io.formats.fits_layout import HduExtent, open_unpacked, parts
 from radiosift.io.formats.fits_rice import RiceRows
 from radiosift.io.formats.stores import Fetch, SampleFormat, check_size, mapped_section
+from radiosift.io.notes import other_images
 from radiosift.io.wcs.axes import NO_IMAGE, Index, number
 from radiosift.io.wcs.from_header import VISIBILITIES, cube_from_sections, reading
 
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 
 
-def open_fits(path: Path) -> Cube:
-    """Open the first image in a FITS file, which may be gzipped or tile-compressed."""
+def open_fits(path: Path, hdu: str | None = None, stokes: int = 1) -> Cube:
+    """Open an image, by default the first, in a file that may be gzipped or tile-compressed."""
     with reading(path, "FITS"), ExitStack() as opened:
-        cube = _read(opened.enter_context(open_unpacked(path)), path.name)
+        cube = _read(opened.enter_context(open_unpacked(path)), path.name, hdu, stokes)
         weakref.finalize(cube.store, opened.pop_all().close)
         return cube
 
@@ -86,9 +87,9 @@ def _tile_steps(hdu: fits.CompImageHDU) -> Callable[[Index], np.ndarray] | None:
     return step
 
 
-def _read(file: IO[bytes], name: str) -> Cube:
+def _read(file: IO[bytes], name: str, wanted: str | None, stokes: int) -> Cube:
     notes: list[str] = []
-    image, beams = _find_parts(file, notes)
+    image, beams = _find_parts(file, wanted, notes)
     # A second, read-only handle, because astropy takes a temporary file's mode as "update".
     if beams or image.header.get("ZIMAGE"):
         handle = open(file.fileno(), "rb", closefd=False)  # noqa: SIM115
@@ -111,28 +112,55 @@ def _read(file: IO[bytes], name: str) -> Cube:
             return mapped_section(file, image.start, shape, dtype, index)
 
     return cube_from_sections(
-        fetch, header, name=name, samples=samples, beam_table=table, notes=notes, chunks=chunks
+        fetch,
+        header,
+        name=name,
+        samples=samples,
+        beam_table=table,
+        notes=notes,
+        chunks=chunks,
+        stokes=stokes,
     )
 
 
-def _find_parts(file: IO[bytes], notes: list[str]) -> tuple[HduExtent, HduExtent | None]:
-    """The first image, and the table of beams."""
-    image = beams = None
+def _find_parts(
+    file: IO[bytes], wanted: str | None, notes: list[str]
+) -> tuple[HduExtent, HduExtent | None]:
+    """The image with this name or number, or else the first, and its table of beams."""
+    images: list[HduExtent] = []
+    tables: list[HduExtent] = []
     try:
         for part in parts(file):
             header = part.header
             if header.get("GROUPS") is True or header.get("EXTNAME") == "UV_DATA":
                 raise InputError(VISIBILITIES)
             plain = header.get("XTENSION", "IMAGE") == "IMAGE" and header["NAXIS"] >= 2
-            if image is None and (plain or header.get("ZIMAGE")):
-                image = part
+            if (plain and part.end > part.start) or header.get("ZIMAGE"):
+                images.append(part)
             elif header.get("EXTNAME") == "BEAMS" and header.get("XTENSION") == "BINTABLE":
-                beams = part
+                tables.append(part)
     except (ValueError, KeyError, OSError, OverflowError, fits.VerifyError):
-        if image is None:
+        if not images:
             raise
         notes.append("extensions: ignored a damaged one after the image")
-    if image is None:
+    if not images:
         raise InputError(NO_IMAGE)
+    names = [hdu_name(part.number, part.header) for part in images]
+    chosen = [
+        place
+        for place, part in enumerate(images)
+        if wanted is None
+        or str(wanted).upper() in (str(part.number), str(part.header.get("EXTNAME")).upper())
+    ]
+    if not chosen:
+        raise InputError(f"has no image {wanted!r}. Choose from {', '.join(names[:20])}.")
+    image, taken = images[chosen[0]], names.pop(chosen[0])
+    notes += other_images(taken, names, "`radiosift extract --hdu` takes another")
+    # Where each image has its own beams, they follow it.
+    beams = next((part for part in tables if part.number > image.number), [None, *tables][-1])
     check_size(file, max(image.end, beams.end if beams else 0))
     return image, beams
+
+
+def hdu_name(number: int, header: fits.Header) -> str:
+    return f"HDU {number}" + (f" ({name})" if (name := header.get("EXTNAME")) else "")

@@ -1,5 +1,6 @@
 """HDF5 images: the IDIA schema of CARTA, casacore's of LOFAR, and Starlink's NDF."""
 
+import math
 import re
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,16 +14,26 @@ from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.formats.casa_header import Record, casa_header
 from radiosift.io.formats.ndf import read_ndf
+from radiosift.io.notes import other_images
 from radiosift.io.wcs.axes import Index
 from radiosift.io.wcs.from_header import VISIBILITIES, cube_from_sections, reading, set_shape
+
+# Deflate never shrinks anything by more than half of this.
+_MOST_COMPRESSION = 2064
+_SMALL_BYTES, _LARGEST_VIRTUAL_BYTES = 2**26, 2**44
 
 
 def open_hdf5(path: Path) -> Cube:
     with reading(path, "HDF5"), ExitStack() as opened:
         # Locking fails on read-only and cluster file systems.
         file = opened.enter_context(h5py.File(path, "r", locking=False))
+        for name in ("0/DATA", "map", "DATA_ARRAY", "DATA_ARRAY/DATA"):
+            if isinstance(array := file.get(name), h5py.Dataset):
+                _check_declared_size(array, path.stat().st_size)
         if "0/DATA" in file:
-            cube = _read_idia(file["0"], path.name)
+            others = [f"group {key}" for key in file if key != "0" and f"{key}/DATA" in file]
+            notes = other_images("group 0", others, "export the one that you want as FITS")
+            cube = _read_idia(file["0"], path.name, notes)
         elif "coordinfo" in file and "map" in file:
             cube = _read_casacore(file, path.name)
         elif "DATA_ARRAY" in file:
@@ -36,7 +47,18 @@ def open_hdf5(path: Path) -> Cube:
         return cube
 
 
-def _read_idia(group: h5py.Group, name: str) -> Cube:
+def _check_declared_size(array: h5py.Dataset, file_bytes: int) -> None:
+    """HDF5 lets a file of a few kilobytes declare any size, and fills what was never written."""
+    declared = math.prod(array.shape or ()) * array.dtype.itemsize
+    if array.is_virtual:
+        file_bytes = max(file_bytes, _LARGEST_VIRTUAL_BYTES // _MOST_COMPRESSION)
+    if declared > max(_MOST_COMPRESSION * file_bytes, _SMALL_BYTES):
+        raise InputError(
+            f"declares {declared:,} bytes of pixels, far more than it can hold. Export it again."
+        )
+
+
+def _read_idia(group: h5py.Group, name: str, notes: list[str]) -> Cube:
     """The attributes are FITS cards, and the pixels are already scaled."""
     header, data = fits.Header(), group["DATA"]
     for key, stored in group.attrs.items():
@@ -48,7 +70,7 @@ def _read_idia(group: h5py.Group, name: str) -> Cube:
         if usable and re.fullmatch(r"[A-Z0-9_-]{1,8}", key):
             header[key] = value
     set_shape(header, data.shape)
-    return cube_from_sections(data.__getitem__, header, name=name, chunks=data.chunks)
+    return cube_from_sections(data.__getitem__, header, name=name, notes=notes, chunks=data.chunks)
 
 
 def _read_casacore(file: h5py.File, name: str) -> Cube:

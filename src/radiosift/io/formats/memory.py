@@ -1,6 +1,7 @@
 """Cubes that the caller already holds. Their pixels are neither copied nor changed."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -9,9 +10,10 @@ from astropy.io import fits
 
 from radiosift.core.cube import Cube
 from radiosift.errors import InputError
-from radiosift.io.formats.fits import hdu_sections, header_samples, is_raw
+from radiosift.io.formats.fits import hdu_name, hdu_sections, header_samples, is_raw
+from radiosift.io.notes import other_images
 from radiosift.io.wcs.axes import NO_IMAGE, Index
-from radiosift.io.wcs.brightness import beam_table
+from radiosift.io.wcs.beams import beam_table
 from radiosift.io.wcs.from_header import VISIBILITIES, cube_from_sections, reading, set_shape
 
 
@@ -48,17 +50,22 @@ def open_in_memory(source: InMemory) -> Cube:
 def _from_hdus(hdus: list[Any]) -> Cube:
     if hdus and hdus[0].header.get("GROUPS") is True:
         raise InputError(VISIBILITIES)
-    hdu = next((each for each in hdus if each.is_image and len(each.shape) >= 2), None)
-    if hdu is None:
+    images = {n: each for n, each in enumerate(hdus) if each.is_image and len(each.shape) >= 2}
+    if not images:
         raise InputError(NO_IMAGE)
+    hdu, (taken, *others) = images[min(images)], (hdu_name(n, hdus[n].header) for n in images)
+    notes = other_images(taken, others, "give the HDU that you want")
     table = next((each for each in hdus if each.name == "BEAMS"), None)
     header = hdu.header.copy()
     # Asking for `data` would decode a scaled or compressed image whole; a plain one is mapped.
     coded = isinstance(hdu, fits.CompImageHDU) or any(key in header for key in ("BSCALE", "BLANK"))
     if coded and hdu.fileinfo() and "data" not in vars(hdu):
         fetch, samples = hdu_sections(hdu)
-        return cube_from_sections(fetch, header, name="cube", samples=samples, beam_table=table)
-    return _from_array(hdu.data, header, table)
+        return cube_from_sections(
+            fetch, header, name="cube", samples=samples, beam_table=table, notes=notes
+        )
+    cube = _from_array(hdu.data, header, table)
+    return replace(cube, repairs=(*notes, *cube.repairs))
 
 
 def _from_array(array: np.ndarray, header: fits.Header, table: fits.BinTableHDU | None) -> Cube:

@@ -16,7 +16,12 @@ from radiosift.io.wcs.from_header import cube_from_sections, reading, set_shape
 _NUMBER_TYPES = {2: ">i4", 3: ">i2", 4: ">f4", 5: ">f8", 8: ">i8"}
 _TEXT_TYPE = 1
 _MASK_BITS = 31
-_KEPT = ("bunit", "object", "telescop", "specsys", "cellscal", "epoch", "bpa", "lonpole", "latpole")
+_KEPT = (
+    *("bunit", "object", "telescop", "specsys", "vobs", "cellscal"),
+    *("epoch", "bpa", "lonpole", "latpole"),
+)
+# The fiducial point of the projection, which FITS keeps in these terms of the longitude axis.
+_FIDUCIAL = ("xyzero", "phi0", "theta0")
 _ANGLES = ("RA", "DEC", "GLON", "GLAT", "ELON", "ELAT")
 
 
@@ -110,6 +115,13 @@ def _header(items: dict[str, Any], shape: tuple[int, ...]) -> fits.Header:
         for name, scale in (("crval", factor), ("cdelt", factor), ("crpix", 1)):
             if f"{name}{axis}" in items:
                 header[f"{name}{axis}"] = scale * items[f"{name}{axis}"]
+        if kind.upper() in ("FREQ-LSR", "FREQ-HEL"):
+            # The frame in the name is that of vobs.
+            header["SPECSYS"] = "TOPOCENT"
+        if family in _ANGLES[::2]:
+            header.update(
+                {f"PV{axis}_{n}": items[key] for n, key in enumerate(_FIDUCIAL) if key in items}
+            )
         if family in _ANGLES[1::2]:
             header.update(
                 {f"PV{axis}_{n}": items[f"pv{n}"] for n in range(30) if f"pv{n}" in items}

@@ -4,6 +4,7 @@ import mmap
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO
 
 import numpy as np
@@ -20,6 +21,9 @@ Fetch = Callable[[Index], np.ndarray]
 NOT_QUITE_ZERO = -1e-15
 """Stands for a measured zero, since 0 means blank. Negative, so that it is no gain or mask."""
 
+# Starlink, GIPSY and others mark blanks with numbers of 1e30 or more.
+_DYNAMIC_RANGE, _LARGEST_VALUE = 1e12, 0.999e30
+_SAMPLED_ROWS = 64
 # Rounded noise all but never holds a square of zeros this wide, and padding always does.
 _PADDING_SIDE = 7
 # Linux maps up to this much around each page that is touched, and counts it as our memory.
@@ -54,13 +58,12 @@ class SampleFormat:
 
 @dataclass(frozen=True)
 class SectionStore:
-    """A stored array of any axis order, read a window at a time. Beyond `limit`, it is blank."""
+    """A stored array of any axis order, read a window at a time."""
 
     fetch: Fetch
     axes: Axes
     samples: SampleFormat
     label: str
-    limit: float
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -81,7 +84,34 @@ class SectionStore:
         data[padding] = 0
         return np.ascontiguousarray(data[within(window, wider)])
 
+    @cached_property
+    def _limit(self) -> float:
+        """A pixel this far above the image's faint ones is damage, or a mark of a blank."""
+        channels, rows, columns = self.shape
+        places = np.linspace(0, 1, _SAMPLED_ROWS)
+        z, y = (
+            (share * (n - 1)).astype(int)
+            for share, n in ((places * 13 % 1, channels), (places, rows))
+        )
+        lines = (
+            self._values((slice(k, k + 1), slice(j, j + 1), slice(0, columns)))
+            for k, j in zip(z.tolist(), y.tolist(), strict=True)
+        )
+        sizes = np.abs(np.concatenate(list(lines), axis=None))
+        sizes = sizes[(sizes > 0) & (sizes < _LARGEST_VALUE)]
+        faint = float(np.quantile(sizes, 0.05)) if len(sizes) else np.inf
+        return min(_DYNAMIC_RANGE * max(faint, 1), _LARGEST_VALUE)
+
     def _section(self, window: Window) -> np.ndarray:
+        data = self._values(window)
+        if not is_below(data, _DYNAMIC_RANGE):
+            # Two reductions cost less than a comparison, which blanks alone do not need.
+            largest = max(-np.fmin.reduce(data, None), np.fmax.reduce(data, None))
+            if largest >= _DYNAMIC_RANGE and largest >= self._limit:
+                data[~(np.abs(data) < self._limit)] = np.nan
+        return data
+
+    def _values(self, window: Window) -> np.ndarray:
         try:
             raw = self.fetch(self.axes.index(window))
         except MemoryError:
@@ -91,13 +121,7 @@ class SectionStore:
             raise InputError(
                 f"{self.label} has pixels that cannot be read ({cause}). Copy or export it again."
             ) from None
-        data = self.samples.brightness(self.axes.arrange(raw))
-        if not is_below(data, self.limit):
-            # Two reductions cost less than a comparison, which blanks alone do not need.
-            least, most = np.fmin.reduce(data, None), np.fmax.reduce(data, None)
-            if least <= -self.limit or most >= self.limit:
-                data[~(np.abs(data) < self.limit)] = np.nan
-        return data
+        return self.samples.brightness(self.axes.arrange(raw))
 
 
 @dataclass(frozen=True)

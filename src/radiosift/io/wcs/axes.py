@@ -12,11 +12,12 @@ from astropy.wcs import WCS, FITSFixedWarning
 
 from radiosift.core.windows import Window
 from radiosift.errors import InputError
-from radiosift.io.notes import Caution
+from radiosift.io.notes import Omission
 
 _LONGITUDE = re.compile(r"RA(-|$)|[GES]LON")
 _LATITUDE = re.compile(r"DEC(-|$)|[GES]LAT")
-_SPECTRAL = re.compile(r"FREQ|VELO|FELO|VRAD|VOPT|ZOPT|WAVE")
+_SPECTRAL = re.compile(r"FREQ|VELO|FELO|VRAD|VOPT|ZOPT|WAVE|SPECL(NMF|OGF)|CHAN")
+_LEAST_CARDS = re.compile(r"SIMPLE|BITPIX|NAXIS[123]?|HISTORY")
 _AXIS_UNITS = {
     "M/S": "m/s",
     "KM/S": "km/s",
@@ -32,6 +33,10 @@ _AXIS_UNITS = {
     "DEGREES": "deg",
 }
 
+STOKES_CODES = dict(zip("IQUV", range(1, 5), strict=True)) | dict(
+    zip(("RR", "LL", "RL", "LR", "XX", "YY", "XY", "YX"), range(-1, -9, -1), strict=True)
+)
+LONGEST_AXIS = 2**22
 NO_IMAGE = "holds no image. Give a cube or an image, not a table or a spectrum."
 
 Index = tuple[slice | int, ...]
@@ -85,10 +90,16 @@ class Axes:
         return turned if self.stores_channels else turned[None]
 
 
-def find_axes(header: fits.Header, notes: list[str]) -> Axes:
+def find_axes(header: fits.Header, notes: list[str], stokes: int = 1) -> Axes:
+    """`stokes` is the FITS code of the polarisation to take."""
     lengths = tuple(int(header[f"NAXIS{axis}"]) for axis in range(1, header["NAXIS"] + 1))
     if len(lengths) < 2 or min(lengths) < 1:
         raise InputError(NO_IMAGE)
+    if max(lengths) > LONGEST_AXIS:
+        raise InputError(
+            f"declares an axis of {max(lengths):,} pixels, and the limit is {LONGEST_AXIS:,}. "
+            "Check its header."
+        )
     types = {axis: axis_type(header, axis) for axis in range(1, len(lengths) + 1)}
     listed = ", ".join(repr(name) for name in types.values())
     # An image often keeps its frequency on an axis that the array does not have.
@@ -99,41 +110,53 @@ def find_axes(header: fits.Header, notes: list[str]) -> Axes:
     )
     on_sky = bool(longitude and latitude)
     if not on_sky:
-        if longitude or latitude or spectral in (1, 2) or math.prod(lengths[2:]) > 1:
+        # A cube of counted channels needs no sky. Version 0.1 extracted one with no cards at all.
+        long_axes = [axis for axis in range(3, len(lengths) + 1) if lengths[axis - 1] > 1]
+        unsaid = "SIMPLE" in header and all(map(_LEAST_CARDS.fullmatch, header))
+        bare = len(long_axes) == 1 and (unsaid or {*types.values()} == {"", "CHANNEL"})
+        spectral = long_axes[0] if bare else spectral
+        if longitude or latitude or spectral in (1, 2) or (long_axes and not bare):
             raise InputError(f"has no pair of sky axes (its CTYPEs are {listed}). Add them.")
         longitude, latitude = 1, 2
     planes = {}
     for axis in sorted(types.keys() - {longitude, latitude, spectral}):
         planes[axis], length = 0, lengths[axis - 1]
         if types[axis] == "STOKES":
-            planes[axis] = _stokes_i(header, axis, length, notes)
+            planes[axis] = _stokes_plane(header, axis, length, stokes, notes)
         elif length > 1 and spectral not in types:
             raise InputError(
                 f"has {length} planes along axis {axis}, but no spectral axis (its CTYPEs are "
-                f"{listed}). Set CTYPE{axis} to FREQ, VRAD or VOPT."
+                f"{listed}). Set CTYPE{axis} to FREQ, VRAD or VOPT, or to CHANNEL if it is unknown."
             )
         elif length > 1:
             notes.append(
-                Caution(f"axis {axis}: took the first of {length} planes of {types[axis]!r}")
+                Omission(f"axis {axis}: took the first of {length} planes of {types[axis]!r}")
             )
+    if stokes != 1 and "STOKES" not in types.values():
+        raise InputError("has no Stokes axis. Leave out --stokes.")
     return Axes(spectral, latitude, longitude, lengths, planes, on_sky)
 
 
-def _stokes_i(header: fits.Header, axis: int, length: int, notes: list[str]) -> int:
+def _stokes_plane(
+    header: fits.Header, axis: int, length: int, wanted: int, notes: list[str]
+) -> int:
     first, value, step = (number(header, f"{key}{axis}", 1) for key in ("CRPIX", "CRVAL", "CDELT"))
-    place = first - 1 + (1 - value) / (step or 1)
-    found = place.is_integer() and 0 <= place < length
-    if length == 1:
-        if not found:
-            notes.append(f"axis {axis}: the only polarisation is not Stokes I")
+    codes = (value + (np.arange(length) + 1 - first) * (step or 1)).tolist()
+    names = {code: name for name, code in STOKES_CODES.items()}
+    others = ", ".join(names.get(code, f"{code:g}") for code in codes[:12] if code != wanted)
+    cure = "`radiosift extract --stokes` takes another"
+    if wanted in codes:
+        if others:
+            taken = f"took Stokes {names[wanted]} of {length} planes"
+            notes.append(Omission(f"axis {axis}: {taken}, and left out {others}; {cure}"))
+        return int(codes.index(wanted))
+    if length == 1 and wanted == 1:
+        notes.append(f"axis {axis}: the only polarisation is not Stokes I")
         return 0
-    if not found:
-        raise InputError(
-            f"has {length} planes along axis {axis}, and none is Stokes I. "
-            "Extract the one you want."
-        )
-    notes.append(f"axis {axis}: took Stokes I of {length} planes")
-    return int(place)
+    raise InputError(
+        f"has {others} along axis {axis}, and none is Stokes {names[wanted]}. "
+        "Take one with `radiosift extract --stokes`."
+    )
 
 
 def number(header: fits.Header, key: str, default: float) -> float:

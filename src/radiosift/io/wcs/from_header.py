@@ -15,16 +15,12 @@ from radiosift.errors import InputError, MissingExtraError
 from radiosift.io.formats.stores import Fetch, FlaggedStore, SampleFormat, SectionStore
 from radiosift.io.notes import Caution
 from radiosift.io.wcs.axes import Axes, find_axes
-from radiosift.io.wcs.brightness import beams_of_plane, read_beams, read_unit
+from radiosift.io.wcs.beams import WIDEST_BEAM_PIX, beams_of_plane, numbered_beams, read_beams
+from radiosift.io.wcs.brightness import read_unit
 from radiosift.io.wcs.sky_axes import sky_wcs
 from radiosift.io.wcs.spectral_axis import read_spectral_axis
 
 VISIBILITIES = "holds visibilities, not an image. Make one with `radiosift image`."
-WIDEST_BEAM_PIX = 1000
-"""A wider one was written in arcseconds, and read in degrees."""
-
-# Larger pixels are damage, or another program's mark of a blank, and their squares overflow.
-_LARGEST_BRIGHTNESS, _LARGEST_VALUE = 1e12, 1e30
 
 
 @contextmanager
@@ -63,14 +59,14 @@ def cube_from_sections(
     beam_table: fits.BinTableHDU | None = None,
     notes: list[str] | None = None,
     chunks: tuple[int, ...] | None = None,
+    stokes: int = 1,
 ) -> Cube:
     """`chunks` is the shape of the blocks in which the array is stored, if any."""
     notes = list(notes or [])
-    axes = find_axes(header, notes)
-    limit = _LARGEST_VALUE if read_unit(header, []) is None else _LARGEST_BRIGHTNESS
-    store = SectionStore(fetch, axes, samples or SampleFormat(), name, limit)
+    axes = find_axes(header, notes, stokes)
+    store = SectionStore(fetch, axes, samples or SampleFormat(), name)
     cube = describe_cube(store, header, axes, beam_table, name, notes)
-    return replace(cube, channels_together=axes.channels_together(chunks))
+    return replace(cube, channels_together=axes.channels_together(chunks), stokes=stokes)
 
 
 def describe_cube(
@@ -84,7 +80,11 @@ def describe_cube(
     channels = axes.shape[0]
     if beam_table is not None:
         beam_table = beams_of_plane(beam_table, max(axes.planes.values(), default=0))
-    beam, areas, flagged = read_beams(header, beam_table, channels, notes)
+    else:
+        beam_table = numbered_beams(header, channels, notes)
+    sky = sky_wcs(header, axes, notes) if axes.on_sky else pixel_wcs()
+    pixel_deg = float(np.abs(sky.pixel_scale_matrix).max())
+    beam, areas, flagged = read_beams(header, beam_table, channels, pixel_deg, notes)
     # `compress` stores flagged channels as blank already.
     if flagged.any() and not isinstance(store, WaveletStore):
         store = FlaggedStore(store, flagged)
@@ -92,10 +92,9 @@ def describe_cube(
         notes.append("sky: the axes have no types, so coordinates are unknown")
     spectral = read_spectral_axis(header, axes.spectral, channels, notes)
     _check_cell_scaling(header, axes, spectral, notes)
-    sky = sky_wcs(header, axes, notes) if axes.on_sky else pixel_wcs()
     if not axes.on_sky:
         beam = areas = None
-    elif beam and beam.minor_deg > WIDEST_BEAM_PIX * np.abs(sky.pixel_scale_matrix).max():
+    elif beam and beam.minor_deg > WIDEST_BEAM_PIX * pixel_deg:
         notes.append(Caution(f"beam: ignored {beam}, which is absurdly wide; give --beam"))
         beam = areas = None
     return Cube(

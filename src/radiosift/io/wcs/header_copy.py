@@ -2,15 +2,16 @@
 
 import re
 import warnings
+from dataclasses import astuple
 
 import numpy as np
 from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
 from radiosift.core.cube import Cube
-from radiosift.core.windows import Window
-from radiosift.io.wcs.axes import axis_type, find_axes, number
-from radiosift.io.wcs.brightness import beam_table
+from radiosift.core.windows import Window, whole
+from radiosift.io.wcs.axes import find_axes, number
+from radiosift.io.wcs.beams import NUMBERED_BEAM, beam_table
 from radiosift.io.wcs.product_headers import content_cards, cube_header, sky_header
 
 # These describe how the pixels were stored, or pixels that a lossy copy no longer has.
@@ -21,7 +22,9 @@ _STORAGE = re.compile(
 _COORDINATES = re.compile(
     r"(C(TYPE|UNIT|RVAL|RPIX|DELT|ROTA|NAME)\d+|(PC|CD|PV|PS)\d+_?\d+|WCSAXES|L(ON|AT)POLE)[A-Z]?"
     r"|RADEC?SYS|EQUINOX|EPOCH|REST(FRE?Q|WAV)|FREQ0|SPECSYS\d?|VELREF|ALTR(PIX|VAL)|BM(AJ|IN)|BPA"
+    r"|VOBS|VELR|D(RVAL|UNIT|TYPE)\d|CLEANB(MJ|MN|PA)"
 )
+_PROSE, _COMMENT_LETTERS = ("HISTORY", "COMMENT", ""), 72
 
 
 def copied_header(cube: Cube, window: Window, level: int = 0, *, as_read: bool) -> fits.Header:
@@ -36,11 +39,15 @@ def copied_header(cube: Cube, window: Window, level: int = 0, *, as_read: bool) 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", AstropyWarning)
         cards = _usable_cards(cube.header)
-        axes = find_axes(cube.header, []) if as_read and cube.header is not None else None
+        axes = None
+        if as_read and cube.header is not None:
+            axes = find_axes(cube.header, [], cube.stokes)
         if axes is not None and (axes.longitude, axes.latitude) == (1, 2):
             kept = {1: 1, 2: 2} | ({axes.spectral: 3} if axes.stores_channels else {})
             lengths = dict.fromkeys(axes.planes, 1) | {to: lengths[at] for to, at in kept.items()}
             starts = {to: starts[at] for to, at in kept.items()} | axes.planes
+            if "ALTRPIX" in cards and window[0].start:
+                cards["ALTRPIX"] = number(cards, "ALTRPIX", 0) - int(window[0].start)
         else:
             cards = fits.Header([c for c in cards.cards if not _COORDINATES.fullmatch(c.keyword)])
             cards.update(_fresh_cards(cube))
@@ -50,6 +57,8 @@ def copied_header(cube: Cube, window: Window, level: int = 0, *, as_read: bool) 
         header.update({f"NAXIS{axis}": int(lengths[axis]) for axis in sorted(lengths)})
         if cube.channel_beam_area_deg2 is not None:
             header.update(EXTEND=True, CASAMBM=True)
+        elif cube.beam is not None and cube.beam_table is not None:
+            cards.update(zip(("BMAJ", "BMIN", "BPA"), astuple(cube.beam), strict=True))
         header.extend(cards, strip=False, end=True)
     return header
 
@@ -61,7 +70,8 @@ def _usable_cards(header: fits.Header | None) -> fits.Header:
             card.verify("silentfix+exception")
         except (fits.VerifyError, ValueError):
             continue
-        if not _STORAGE.fullmatch(card.keyword):
+        # Numbered beams go into the BEAMS table.
+        if not (_STORAGE.fullmatch(card.keyword) or NUMBERED_BEAM.fullmatch(card.keyword)):
             usable.append(card, end=True)
     return usable
 
@@ -75,6 +85,8 @@ def _fresh_cards(cube: Cube) -> fits.Header:
             # A stand-in and its excuse would be read back as the truth.
             for key in ("RESTFRQ", "HISTORY"):
                 cards.remove(key, ignore_missing=True)
+    if not cube.spectral.known and cube.shape[0] > 1:
+        cards["CTYPE3"] = "CHANNEL"
     if cube.unit is not None:
         cards["BUNIT"] = content_cards(cube.unit)["BUNIT"]
     return cards
@@ -93,8 +105,6 @@ def _move_axes(cards: fits.Header, starts: dict[int, int], level: int) -> None:
                 cards[f"CDELT{axis}{letter}"] = number(cards, f"CDELT{axis}{letter}", 1) * shrink
         for key in matrix if level else ():
             cards[key] *= factor
-    if "ALTRPIX" in cards:
-        cards["ALTRPIX"] -= int(max((at for axis, at in starts.items() if axis > 2), default=0))
 
 
 def copied_beams(cube: Cube, channels: slice) -> fits.BinTableHDU | None:
@@ -113,14 +123,9 @@ def copied_beams(cube: Cube, channels: slice) -> fits.BinTableHDU | None:
     return table
 
 
-def planes_left_out(cube: Cube) -> list[str]:
-    """A sentence for each axis of the file, such as Stokes, of which the cube has one plane."""
-    if cube.header is None:
-        return []
-    axes = find_axes(cube.header, [])
-    return [
-        f"Only plane {plane + 1} of the {length} along axis {axis} "
-        f"({axis_type(cube.header, axis)}) was kept."
-        for axis, plane in axes.planes.items()
-        if (length := axes.lengths[axis - 1]) > 1
-    ]
+def header_comments(cube: Cube) -> list[str]:
+    """Spell the header of an image as PyBDSF does in its lists, where DDFacet reads it."""
+    cards = copied_header(cube, whole(cube.shape), as_read=False).cards
+    lines = (f"{card.keyword} = {card.value!r}" for card in cards if card.keyword not in _PROSE)
+    # A longer one would run on into a comment that is no assignment.
+    return [line for line in lines if len(line) <= _COMMENT_LETTERS]

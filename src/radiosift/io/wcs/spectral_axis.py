@@ -1,16 +1,18 @@
 """The spectral axis, from the many ways that headers spell it."""
 
+from dataclasses import replace
+
 import numpy as np
 from astropy.io import fits
 from astropy.wcs import WCS
 
+from radiosift.core.cube import Cube
 from radiosift.core.spectral_axis import C_KMS, HI_HZ, SpectralAxis
 from radiosift.errors import InputError
 from radiosift.io.notes import Caution
 from radiosift.io.wcs.axes import axis_type, axis_unit, number, number_or_nan, quiet_wcs
+from radiosift.io.wcs.spectral_frames import doppler_correction, named_frame, standard_type
 
-_AIPS_FRAMES = {"LSR": "LSRK", "HEL": "BARYCENT", "OBS": "TOPOCENT"}
-_VELREF_FRAMES = {1: "LSRK", 2: "BARYCENT", 3: "TOPOCENT"}
 _REST_KEYS = ("RESTFRQ", "RESTFREQ", "FREQ0")
 _LOWEST_HZ, _HIGHEST_HZ = 1e6, 1e16
 _FINEST_USUAL_MS = 30
@@ -23,6 +25,11 @@ def read_spectral_axis(
     rest = _rest_frequency(header, notes)
     if not axis:
         return _image_frequency(header, rest, notes)
+    if axis_type(header, axis).startswith("CHAN") or not axis_type(header, axis):
+        if channels == 1:
+            return _image_frequency(header, rest, notes)
+        notes.append(f"axis {axis}: counts channels, so frequencies and velocities are unknown")
+        return SpectralAxis.unknown(channels)
     try:
         return _read_axis(header, axis, channels, rest, notes)
     except InputError as error:
@@ -35,7 +42,7 @@ def read_spectral_axis(
 def _read_axis(
     header: fits.Header, axis: int, channels: int, rest: float | None, notes: list[str]
 ) -> SpectralAxis:
-    kind, frame = _standard_type(header, axis, notes)
+    kind, frame = standard_type(header, axis, notes), named_frame(header, axis)
     step = number(header, f"CD{axis}_{axis}", 0)
     if not step:
         factor = number(header, f"PC{axis}_{axis}", number(header, f"PC{axis:02}_{axis:02}", 1))
@@ -59,6 +66,9 @@ def _read_axis(
     if rest or "-" in kind:
         # wcslib wants a rest frequency for a non-linear axis, though velocities do not use it.
         cards["RESTFRQ"] = rest or HI_HZ
+    if kind == "FREQ" and channels > 1:
+        factor, frame = doppler_correction(header, axis, quiet_wcs(cards), rest, notes)
+        cards |= {"CRVAL1": factor * value, "CDELT1": factor * step, "SPECSYS": frame}
     return _tabulate(quiet_wcs(cards), channels, rest, frame)
 
 
@@ -89,6 +99,11 @@ def _image_frequency(header: fits.Header, rest: float | None, notes: list[str]) 
     if hertz is None:
         return SpectralAxis.unknown(1)
     notes.append(f"frequency: there is no spectral axis, so took {key}")
+    return lone_frequency(hertz)
+
+
+def lone_frequency(hertz: float) -> SpectralAxis:
+    """Make the axis of an image of which only the frequency is known."""
     wcs = quiet_wcs({"CTYPE1": "FREQ", "CUNIT1": "Hz", "CRVAL1": hertz, "CRPIX1": 1, "CDELT1": 1})
     return SpectralAxis(np.array([hertz]), None, None, "", wcs)
 
@@ -97,34 +112,40 @@ def _is_frequency(hertz: float) -> bool:
     return _LOWEST_HZ <= hertz < _HIGHEST_HZ
 
 
-def with_rest_frequency(axis: SpectralAxis, hertz: float) -> SpectralAxis:
-    wcs = axis.wcs.deepcopy()
-    wcs.wcs.restfrq, wcs.wcs.restwav = hertz, 0.0
-    return _tabulate(wcs, len(axis.width_kms), hertz, axis.frame)
+def with_rest_frequency(cube: Cube, hertz: float) -> Cube:
+    """Apply --rest-frequency. The frequencies that the file says were observed do not change.
 
-
-def _standard_type(header: fits.Header, axis: int, notes: list[str]) -> tuple[str, str]:
-    """CTYPE and SPECSYS, with the AIPS spellings translated."""
-    written = axis_type(header, axis)
-    kind, _, suffix = written.partition("-")
-    velref = int(header.get("VELREF") or 0)
-    frame = str(
-        header.get("SPECSYS")
-        or header.get(f"SPECSYS{axis}")
-        or _AIPS_FRAMES.get(suffix)
-        or _VELREF_FRAMES.get(velref % 256, "")
-    )
-    meant = written
-    if kind == "FELO":
-        meant = "VOPT-F2W"
-    elif kind == "VELOCITY" or (kind == "VELO" and (suffix in _AIPS_FRAMES or velref)):
-        # Without VELREF, follow MIRIAD and GIPSY, which write this for a radio velocity.
-        meant = "VOPT" if 0 < velref < 256 else "VRAD"
-    elif suffix in _AIPS_FRAMES or kind == "FREQUENCY":
-        meant = kind[:4]
-    if meant != written:
-        notes.append(f"CTYPE{axis}: read {written!r} as {meant!r}")
-    return meant, frame
+    An image that has no spectral axis takes it as its frequency.
+    """
+    axis, channels, notes = cube.spectral, cube.shape[0], []
+    observed = axis.frequency_hz
+    if channels == 1:
+        on_axis = axis.known and not np.isnan(axis.lone_width_kms)
+        if not on_axis or (observed is not None and not _is_frequency(observed[0])):
+            return replace(cube, spectral=lone_frequency(hertz))
+        if observed is not None and abs(observed[0] / hertz - 1) > 1e-6:
+            kept = f"kept the spectral axis's {observed[0] / 1e6:.9g} MHz"
+            notes.append(Caution(f"frequency: {kept}, which --rest-frequency does not move"))
+    elif not axis.known:
+        raise InputError(f"{cube.name} has no spectral axis, so --rest-frequency is no help.")
+    if observed is not None and axis.wcs.wcs.ctype[0].startswith(("FREQ", "WAVE")):
+        wcs = axis.wcs.deepcopy()
+        wcs.wcs.restfrq, wcs.wcs.restwav = hertz, 0.0
+        axis = replace(axis, redshift=hertz / observed - 1, rest_frequency_hz=hertz, wcs=wcs)
+    else:
+        # Where the header's rest frequencies conflict, the user says which made the velocities.
+        stated = (number_or_nan(cube.header or {}, key) for key in _REST_KEYS)
+        other_line = observed is not None and not any(abs(hz / hertz - 1) < 1e-7 for hz in stated)
+        wcs = axis.wcs.deepcopy()
+        kind = wcs.wcs.ctype[0][:4]
+        if other_line:
+            wcs.wcs.sptr("FREQ-???")
+        wcs.wcs.restfrq, wcs.wcs.restwav = hertz, 0.0
+        if other_line:
+            wcs.wcs.set()
+            wcs.wcs.sptr(f"{kind}-???")
+        axis = _tabulate(wcs, channels, hertz, axis.frame)
+    return replace(cube, spectral=axis, repairs=(*cube.repairs, *notes))
 
 
 def _rest_frequency(header: fits.Header, notes: list[str]) -> float | None:

@@ -43,7 +43,7 @@ def build_image_catalogue(found: ImageSources, noise: ImageNoise) -> QTable:
     columns |= _positions(sources, places) | {"probability": sources["probability"]}
     columns |= _brightness(sources, noise) | _boxes(sources, found.runs, noise)
     columns |= _fluxes(sources, noise) | {
-        "flux_flood": found.flood_flux * jy_per_flux(noise) * u.Jy
+        "flux_flood": found.flood_flux * jy_per_flux(noise, sources) * u.Jy
     }
     if found.spectral_index is not None:
         columns["spectral_index"] = found.spectral_index
@@ -56,9 +56,10 @@ def build_image_catalogue(found: ImageSources, noise: ImageNoise) -> QTable:
     return _table(columns, _DESCRIPTIONS, noise)
 
 
-def jy_per_flux(noise: ImageNoise) -> float:
-    """What turns a Gaussian's `integrated_flux` into Jy; NaN if the file cannot say."""
-    return gaussian_area(noise.beam) * float(noise.cube.jy_per_pixel[0])
+def jy_per_flux(noise: ImageNoise, rows: np.ndarray) -> np.ndarray:
+    """What turns each row's `integrated_flux` into Jy; NaN if the file cannot say."""
+    local = noise.cube.flux_scale(rows["x"], rows["y"])
+    return gaussian_area(noise.beam) * noise.cube.jy_per_pixel[0] * local
 
 
 def build_component_table(found: ImageSources, noise: ImageNoise) -> QTable:
@@ -94,8 +95,8 @@ def _brightness(rows: np.ndarray, noise: ImageNoise) -> Columns:
 
 
 def _fluxes(rows: np.ndarray, noise: ImageNoise) -> Columns:
-    total, jy = _pair(rows, "integrated_flux"), jy_per_flux(noise)
-    sums = {"sum": total * gaussian_area(noise.beam)} if np.isnan(jy) else {}
+    total, jy = _pair(rows, "integrated_flux"), jy_per_flux(noise, rows)
+    sums = {"sum": total * gaussian_area(noise.beam)} if np.isnan(noise.cube.jy_per_pixel) else {}
     return sums | {"flux": total * jy * u.Jy}
 
 

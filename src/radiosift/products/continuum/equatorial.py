@@ -22,4 +22,4 @@ def j2000_places(cube: Cube, x: np.ndarray, y: np.ndarray) -> Places:
     turn = moved.position_angle(here.directional_offset_by(0 * u.deg, 1 * u.arcsec).icrs).rad
     cos, sin = np.cos(turn), np.sin(turn)
     north_east = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) @ places.north_east
-    return Places(cube, np.array([moved.ra.deg, moved.dec.deg]), north_east)
+    return Places(cube, np.array([moved.ra.deg, moved.dec.deg]), north_east, places.xy)

@@ -11,6 +11,7 @@ from radiosift.core.beam import gaussian_area
 from radiosift.core.gaussians import shape_axes
 from radiosift.core.neighbours import chained
 from radiosift.io.tables.writing import plain_values
+from radiosift.io.wcs.header_copy import header_comments
 from radiosift.products.columns import Places
 from radiosift.products.continuum.catalogue import jy_per_flux
 from radiosift.products.continuum.equatorial import j2000_places
@@ -75,7 +76,7 @@ def _measured(name: str, values: np.ndarray, errors: np.ndarray, unit: str | Non
 
 def _fields(findings: ImageFindings, rows: np.ndarray) -> tuple[Fields, Fields, Fields]:
     """The position, fluxes and shapes of sources or of Gaussians."""
-    cube, jy = findings.cube, jy_per_flux(findings.noise)
+    cube, jy = findings.cube, jy_per_flux(findings.noise, rows)
     places = j2000_places(cube, rows["x"], rows["y"])
     ra, dec = map(np.asarray, places.coordinates(rows["x_err"], rows["y_err"]).values())
     position = _measured("RA", ra[0], ra[1], "deg") | _measured("DEC", dec[0], dec[1], "deg")
@@ -126,6 +127,7 @@ def _island_fields(findings: ImageFindings, island: np.ndarray) -> Fields:
     mean, square = (each / np.where(area > 0, area, np.nan) for each in (mean, square))
     rms, background = noise.at(Apparent.of(sources.rows, noise.beam).xy)
     (per_pixel,), (per_beam,) = noise.cube.jy_per_pixel, noise.cube.jy_per_beam
+    per_pixel = per_pixel * noise.cube.flux_scale(sources.rows["x"], sources.rows["y"])
     error = rms * np.sqrt(area * gaussian_area(noise.beam))
     levels = {"Isl_rms": rms, "Isl_mean": background}
     levels |= {"Resid_Isl_rms": np.sqrt(np.abs(square - mean**2)), "Resid_Isl_mean": mean}
@@ -146,4 +148,6 @@ def _write(path: Path, fields: Fields, findings: ImageFindings) -> None:
     if (frequency := findings.cube.spectral.frequency_hz) is not None:
         table.header["FREQ0"] = float(frequency[0])
     table.header.update(EQUINOX=2000.0, ORIGIN=f"radiosift {__version__}")
+    for comment in header_comments(findings.cube):
+        table.header.add_comment(comment)
     table.writeto(path)

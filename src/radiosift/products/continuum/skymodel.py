@@ -22,7 +22,7 @@ def write_skymodel(findings: ImageFindings, folder: Path) -> None:
     cube, rows, parts = findings.cube, findings.sources.rows, findings.sources.gaussians
     places, centres = (j2000_places(cube, each["x"], each["y"]) for each in (parts, rows))
     major, minor, angle = places.on_sky(np.nan_to_num(shape_matrices(parts)))
-    flux, owners = parts["integrated_flux"] * jy_per_flux(findings.noise), parts["source"]
+    flux, owners = parts["integrated_flux"] * jy_per_flux(findings.noise, parts), parts["source"]
     indices = np.full(len(rows), np.nan)
     if "spectral_index" in findings.catalogue.colnames:
         indices = plain_values(findings.catalogue["spectral_index"])

@@ -17,6 +17,7 @@ def write_spectra(findings: ImageFindings, folder: Path) -> None:
     components = np.concatenate([sources.gaussians, sources.unlisted])
     for rows, *measured in channel_fluxes(len(sources), components, findings.noise):
         found[:, rows] = measured
+    found *= cube.flux_scale(sources.rows["x"], sources.rows["y"])[:, None]
     row, channel = np.indices(found.shape[1:]).reshape(2, -1)
     flux, error = found.reshape(2, -1)
     columns: dict[str, Column] = {

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from radiosift.core.quality import Quality
 from radiosift.core.windows import Window, widened, within
 from radiosift.errors import InputError
+from radiosift.io.tables.writing import plain_values
 from radiosift.line.measure.apertures import LEAST_MARGIN, cutout_window
 from radiosift.line.measure.moments import Moments, measure_moments
 from radiosift.line.noise.correlation import Correlation
@@ -39,6 +40,8 @@ class SourceCutout:
         In the box, the voxels that bear its id in the field's mask.
     rms : ndarray
         For the window's channels and the box's pixels.
+    flux_scale : float
+        See `Cube.flux_scale`.
     """
 
     id: int
@@ -49,6 +52,7 @@ class SourceCutout:
     mask: np.ndarray
     rms: np.ndarray
     correlation: Correlation
+    flux_scale: float
 
     @cached_property
     def box(self) -> Window:
@@ -147,6 +151,8 @@ class SourceCutouts:
         self._names = findings.catalogue["name"].tolist()
         self._labels, self._factor = LabelCube(findings.sources), product_factor(findings.cube)
         self._sky_margin = sky_margin
+        x, y = (plain_values(findings.catalogue[axis]) for axis in "xy")
+        self._flux_scales = findings.cube.flux_scale(x, y).tolist()
 
     def __iter__(self) -> Iterator[SourceCutout]:
         """By channel and in batches, so that a compressed block is seldom decoded twice."""
@@ -187,4 +193,5 @@ class SourceCutouts:
             mask=self._labels.read(source.window) == label,
             rms=np.where(np.isnan(rms), np.float32(source.rms), rms) * factor,
             correlation=Correlation.at(self._noise, source.line.z.value),
+            flux_scale=self._flux_scales[label - 1],
         )

@@ -25,6 +25,8 @@ class Spectrum(NamedTuple):
         Over the mask's outline on the sky; NaN in a channel with no data.
     in_mask, pixels : ndarray
         Over the mask itself, and the number of pixels in that sum.
+    flux_scale : ndarray
+        What `jy_per_sum` is to be multiplied by at this source.
     """
 
     id: np.ndarray
@@ -33,6 +35,7 @@ class Spectrum(NamedTuple):
     error: np.ndarray
     in_mask: np.ndarray
     pixels: np.ndarray
+    flux_scale: np.ndarray
 
 
 def measure_spectrum(cutout: SourceCutout) -> Spectrum:
@@ -48,7 +51,8 @@ def measure_spectrum(cutout: SourceCutout) -> Spectrum:
     in_mask[z] = cutout.masked.sum(axis=(1, 2), dtype=float)
     pixels[z] = cutout.present.sum(axis=(1, 2))
     channels = np.arange(cutout.window[0].start, cutout.window[0].stop)
-    return Spectrum(np.full(len(values), cutout.id), channels, aperture, error, in_mask, pixels)
+    ids, scale = (np.full(len(values), each) for each in (cutout.id, cutout.flux_scale))
+    return Spectrum(ids, channels, aperture, error, in_mask, pixels, scale)
 
 
 def jy_per_sum(cube: Cube) -> np.ndarray:
@@ -67,9 +71,9 @@ def channel_columns(cube: Cube, channel: np.ndarray) -> dict[str, Column]:
 
 def spectrum_table(spectra: list[Spectrum], cube: Cube) -> QTable:
     """One row for each channel of each source. What the cube cannot say is masked."""
-    empty = Spectrum(*(np.zeros(0, kind) for kind in (int, int, float, float, float, int)))
+    empty = Spectrum(*(np.zeros(0, kind) for kind in (int, int, float, float, float, int, float)))
     joined = Spectrum(*map(np.concatenate, zip(empty, *spectra, strict=True)))
-    jy = jy_per_sum(cube)[joined.channel]
+    jy = jy_per_sum(cube)[joined.channel] * joined.flux_scale
     columns: dict[str, Column] = {"id": (joined.id, None, "The source")}
     columns |= channel_columns(cube, joined.channel) | {
         "flux_density": (joined.aperture * jy, u.Jy, "Inside the mask's outline on the sky"),

@@ -46,7 +46,7 @@ class ReportWriter:
         intensity = np.tensordot(width, np.where(present, line, 0), 1)
         intensity[~present.any(axis=0)] = np.nan
         found, spectrum = cutout.moments, measure_spectrum(cutout)
-        per_sum = self._per_sum[cutout.window[0]]
+        per_sum = self._per_sum[cutout.window[0]] * (cutout.flux_scale if self._in_jy else 1)
         self._cards[cutout.id] = {
             "corner": [part.start for part in cutout.window[::-1]],
             "box": [x.start, y.start],

@@ -91,7 +91,7 @@ class Columns:
         source, line, units = cutout.source, cutout.source.line, self._units
         channel = round(line.z.value)
         width = units.scale.width[channel]
-        to_flux = self._factor[channel] * units.per_sum[channel] * width
+        to_flux = self._factor[channel] * units.per_sum[channel] * width * units.scale_at(cutout)
         image, spectrum = (cutout.sign * cutout.masked.sum(axis, float) for axis in (0, (1, 2)))
         corner = np.array([part.start for part in source.window[::-1]])
         peak = (

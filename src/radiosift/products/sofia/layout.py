@@ -90,7 +90,8 @@ class SofiaWriter:
                 found.channel
             ],
             SofiaColumn("f_sum", float, units.flux_density, ""): found.in_mask
-            * units.per_sum[found.channel],
+            * units.per_sum[found.channel]
+            * units.scale_at(cutout),
             SofiaColumn("n_pix", int, "", ""): found.pixels,
         }
         rows = zip(*(values.tolist() for values in columns.values()), strict=True)
