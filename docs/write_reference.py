@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 import docstring_parser
 
 import radiosift
-from radiosift.cli import app
+from radiosift.cli.commands import app
 
 NOTICE = "<!-- Made from docstrings by docs/write_reference.py. Edit those. -->"
 COMMANDS = """# Commands

@@ -16,7 +16,8 @@ from pathlib import Path
 
 import pytest
 
-from radiosift.cli import app, main
+from radiosift.cli import main
+from radiosift.cli.commands import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

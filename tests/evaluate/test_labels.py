@@ -93,3 +93,10 @@ def test_bright_galaxies_are_found_at_gfinders_bit_rate(tmp_path):
     assert scored.true_rows >= 18
     assert scored.reliability > 0.85
     assert "Compression removed" in result.run["notes"][-1]
+
+
+@pytest.mark.parametrize("blank", ["", "n/a", "nan"])
+def test_score_refuses_a_row_with_no_position(blank, small_mock, tmp_path):
+    (tmp_path / "rows.csv").write_text(f"x,y,z\n5,5,5\n6,{blank},6\n")
+    with pytest.raises(radiosift.InputError, match="'y' has no value in row 2"):
+        radiosift.score(tmp_path / "rows.csv", small_mock.truth)

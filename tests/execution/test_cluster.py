@@ -1,8 +1,12 @@
 """A real scheduler and two worker processes, on loopback, give the catalogue of a local run."""
 
+import json
 import os
 import signal
 import socket
+import subprocess
+import sys
+import time
 from collections import Counter
 
 import numpy as np
@@ -112,3 +116,38 @@ def test_absent_scheduler_gets_one_line(small_file, tmp_path, monkeypatch, capsy
         for address in ("tcp://{}:{}".format(*ours.getsockname()), "", "tcp://"):
             assert main(["find", str(small_file), "-o", str(tmp_path), "--scheduler", address]) == 1
             assert capsys.readouterr().err.count("\n") == 1
+
+
+LONELY = """
+import sys
+from radiosift.cli import main
+from radiosift.execution import cluster
+cluster._QUIET_SECONDS, cluster._CONNECT_SECONDS = 0.2, 2
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_no_workers_and_then_no_scheduler_each_get_one_line(small_file, tmp_path):
+    note = tmp_path / "scheduler.json"
+    line = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--host", "127.0.0.1"]
+    line += ["--port", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with subprocess.Popen(
+        [*line, "--scheduler-file", note], stderr=subprocess.DEVNULL
+    ) as scheduler:
+        try:
+            while scheduler.poll() is None and not (
+                note.exists() and note.read_text().endswith("}")
+            ):
+                time.sleep(0.1)
+            address = json.loads(note.read_text())["address"]
+            line = [sys.executable, "-c", LONELY, "find", small_file, "-o", tmp_path / "out"]
+            with subprocess.Popen([*line, "--scheduler", address], stderr=subprocess.PIPE) as find:
+                first = find.stderr.readline()
+                scheduler.kill()
+                rest = find.stderr.readlines()
+        finally:
+            scheduler.kill()
+    assert first.startswith(b"Waiting for workers")
+    assert (find.returncode, len(rest)) == (1, 1), rest
+    assert b"scheduler went away" in rest[0]

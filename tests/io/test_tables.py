@@ -20,7 +20,8 @@ from radiosift.evaluate.scoring import challenge_table
 from radiosift.io.tables.cells import degrees
 from radiosift.io.tables.positions import line_widths_kms, pixel_positions
 from radiosift.io.tables.reading import column, read_table
-from radiosift.io.tables.text import parse_text
+from radiosift.io.tables.text import COMMENTED_ROWS, parse_text
+from radiosift.io.tables.writing import write_csv, write_ecsv
 from radiosift.products.sofia.columns import SofiaColumn
 from radiosift.products.sofia.text import write_columns, write_xml
 from radiosift.simulate.population import read_catalogue
@@ -283,3 +284,26 @@ def test_a_damaged_table_is_read_or_explained(kind, tmp_path):
 def test_text_survives_a_spreadsheets_encoding(encoding, tmp_path):
     (tmp_path / "t.csv").write_bytes("name,ra,dec\r\nBoötes,10°30',5°\r\n".encode(encoding))
     assert list(read_table(tmp_path / "t.csv")[0]) == ["Boötes", "10°30'", "5°"]
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "skipped"),
+    [
+        ("name,x,y\n#1,4,4\n#2b,5,5\nB,6,6\n", ["#1", "#2b", "B"], False),
+        ("source x y\n#1 4 4\n# a remark\n#2 5 5\n", ["#1", "#2"], False),
+        ("name;x;y\n#NGC 1;4;4\n# 2;4;4\nB;6;6\n", ["B"], True),
+        ("id,x,y\n1,4,4\n#2,5,5\n", [1], True),
+        ("ra,dec\n#12:30:00,4\n12:31:00,5\n", ["12:31:00"], True),
+    ],
+)
+def test_rows_named_with_a_hash_are_kept_and_comments_are_counted(text, names, skipped):
+    table = parse_text(text)
+    assert table.columns[0].tolist() == names
+    assert (COMMENTED_ROWS in table.meta) == skipped
+
+
+@pytest.mark.parametrize("writer", [" ", ",", write_ecsv, write_csv])
+def test_a_name_with_a_hash_survives_being_written(writer, tmp_path):
+    table, path = QTable({"name": ["#1", "#2 b", "c"], "x": [1.5, 2, 3]}), tmp_path / "t.ecsv"
+    table.write(path, delimiter=writer) if isinstance(writer, str) else writer(table, path)
+    assert read_table(path)["name"].tolist() == ["#1", "#2 b", "c"]

@@ -141,3 +141,28 @@ assert not [name for name in sys.modules if "telemetry" in name or "tools.ovc" i
     subprocess.run([sys.executable, "-c", script, small_file], check=True, env=home)
     # Either runtime would leave the identifier that it reports under.
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("fails", ["at the start", "in use", "silently"])
+def test_a_gpu_that_is_counted_but_unusable(fails, monkeypatch):
+    def broken(device, folder, card):
+        engine = engines.start_engine(Device("onnxruntime"), folder, card)
+
+        def run(inputs):
+            if fails == "silently":
+                return [-each for each in engine(inputs)]
+            raise RuntimeError("CUDA error: no kernel image is available\nMore lines")
+
+        if device.unit == "cpu":
+            return engine
+        return run(None) if fails == "at the start" else run
+
+    monkeypatch.setattr(runtime, "gpus", lambda: parse_devices("cuda:0"))
+    monkeypatch.setattr(runtime, "start_engine", broken)
+    model, inputs = Model(long_job=True), examples(2)
+    for _ in range(2):
+        np.testing.assert_array_equal(model(*inputs), Model()(*inputs))
+    (note,) = model.notes
+    assert "cuda:0 could not be used" in note and model.on_cpu
+    with pytest.raises(InputError, match=r"^[^\n]*--device cpu\.$"):
+        Model(device="cuda")(*inputs)

@@ -317,7 +317,7 @@ def test_default_products_and_those_of_other_inputs(result, small_result, tmp_pa
     result.write(tmp_path)
     files = ["candidates.ecsv", "catalogue.ecsv", "components.ecsv", "mask.fits", "report.html"]
     assert json.loads((tmp_path / "run.json").read_text())["files"] == files
-    (tmp_path / "classes.ecsv").touch()
+    QTable({"id": [1]}, meta={"model_sha256": "0"}).write(tmp_path / "classes.ecsv")
     result.write(tmp_path, products="mask", overwrite=True)
     assert {path.name for path in tmp_path.iterdir()} == {"mask.fits", "run.json", "verdicts.ecsv"}
     for found, name in ((result, "pv"), (result, "moments"), (small_result, "residual")):

@@ -25,6 +25,7 @@ from radiosift.ranking import features
 from radiosift.ranking.collection import Collection
 from radiosift.ranking.cubelets import BOUNDS, Cubelets
 from radiosift.ranking.framing import frame
+from radiosift.ranking.labels import read_labels
 from radiosift.review.session import Session
 from radiosift.simulate.continuum import Group, image_preset
 
@@ -281,3 +282,11 @@ def test_meerkat_sources(data, tmp_path):
     rows = rows[ranking.rows]
     for name, used, least in (("unusual", scored, 0.8), ("score", scored & (given < 0), 0.85)):
         assert roc_auc_score(truth[rows][used[rows]] >= 4, ranking.table[name][used[rows]]) > least
+
+
+@pytest.mark.parametrize("style", [".1f", ".2e", "03d"])
+def test_ids_saved_as_floats_name_their_sources(style, small_result, tmp_path):
+    small_result.write(tmp_path, products="catalogue")
+    (tmp_path / "labels.csv").write_text(f"id,score\n{2:{style}},5\n{1:{style}},1\n")
+    labels, notes = read_labels(tmp_path / "labels.csv", Collection.open(tmp_path))
+    assert (labels[0].rows.tolist(), notes) == ([1, 0], [])

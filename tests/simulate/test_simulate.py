@@ -80,10 +80,13 @@ def test_second_row_on_a_galaxy_is_false():
     assert match(rows, truth).tolist() == [1, -1, -1, -1, 0]
 
 
-def test_a_row_with_no_position_is_false():
+def test_a_row_with_no_position_is_refused():
     truth = sky(galaxy(20, 20, 30, 9), galaxy(60, 60, 90, 9)).truth
     rows = truth["x", "y", "z"]
     rows["x"][0] = np.nan
+    with pytest.raises(radiosift.InputError, match="'x' has no value in row 1"):
+        radiosift.score(rows, truth)
+    rows["x"][0] = 99
     assert radiosift.score(rows, truth).matched.tolist() == [-1, 1]
     assert "0 of 0 rows are true" in str(radiosift.score(rows[:0], truth))
     assert radiosift.score(rows, truth[:0]).reliability == 0

@@ -11,6 +11,8 @@ from radiosift import InputError
 from radiosift.cli import main
 from radiosift.evaluate.classes import ClassScores
 from radiosift.models.card import ModelCard
+from radiosift.morphology.sample import open_sample
+from radiosift.morphology.selecting import conditions
 from radiosift.training.classifier.examples import read_examples
 from radiosift.training.classifier.recipe import ClassRecipe
 from radiosift.training.classifier.train import train_classifier
@@ -128,6 +130,17 @@ def test_twins_of_test_sources_are_left_out_and_other_twins_stay_together(stack,
     held = examples.held_out(10, 0)
     assert held.sum(axis=0).tolist() == [1] * 33
     assert np.array_equal(held[:, -1], held[:, 20 - 8])
+
+
+@pytest.mark.parametrize(
+    ("where", "count"),
+    [("ra<20", 12), ("split!=valid", 32), ("split=train", 32), ("split=test", 8)],
+)
+def test_a_condition_does_not_let_the_test_set_in(stack, where, count):
+    assert (
+        len(read_examples(ClassRecipe(inputs=(stack,), where=(where,)), 1, None)[0].labels) == count
+    )
+    assert conditions(open_sample([stack]), ["ra<20"], testing=True) == ["ra<20", "split=test"]
 
 
 def test_train_validate_and_classify(stack, tmp_path, capsys):

@@ -41,14 +41,14 @@ class Classes:
     def write(self, path: PathLike, *, overwrite: bool = False) -> None:
         """As CSV if the name ends in .csv, and otherwise as ECSV."""
         path = Path(path)
-        with staged(path, None, overwrite) as partial:
+        with staged(path, overwrite) as partial:
             (write_csv if path.suffix.lower() == ".csv" else write_ecsv)(self.table, partial)
 
     def write_page(self, path: PathLike, *, overwrite: bool = False) -> None:
         """A page of the sources, their classes and where the model looked."""
         from radiosift.products.report.classes import class_page
 
-        with staged(Path(path), None, overwrite) as partial:
+        with staged(Path(path), overwrite) as partial:
             partial.write_bytes(class_page(self.table, self.sample, self.classifier))
 
     def add_to_report(self, path: PathLike) -> None:
@@ -56,7 +56,7 @@ class Classes:
         from radiosift.products.report.classes import with_classes
 
         report = with_classes(Path(path), self.table, self.sample, self.classifier)
-        with staged(Path(path), None, overwrite=True) as partial:
+        with staged(Path(path), overwrite=True) as partial:
             partial.write_bytes(report)
 
 

@@ -15,6 +15,7 @@ from radiosift.core.reliability import check_reliability
 from radiosift.execution.checkpoints import Checkpoints
 from radiosift.execution.request import LINE, NETWORK, Request, TableLike
 from radiosift.execution.workers import Progress, Workers, start_workers
+from radiosift.io.inputs import unchanged
 from radiosift.io.noise_and_primary_beam import Noise
 from radiosift.io.opening import CubeLike, open_cube
 from radiosift.models.card import FINDER, GFINDER, IMAGE_FINDER
@@ -133,15 +134,16 @@ def run_search(
 ) -> Result:
     """`find`. Any `products` that the input cannot give are refused before the search."""
     check_reliability(request.reliability)
-    cube = open_cube(request.source, beam=request.beam, rest_frequency=request.rest_frequency)
-    mode = request.mode_for(cube)
-    products_for(products, mode, cube)
-    checkpoints = None if resume is None else Checkpoints(resume, request.identity())
-    with start_workers(
-        threads, progress, memory=memory, client=client, checkpoints=checkpoints
-    ) as workers:
-        workers.share_memory(cube)
-        return search_with(workers, cube, request)
+    checkpoints: Checkpoints | None = None
+    with unchanged(request.files(), lambda: checkpoints.discard() if checkpoints else None):
+        cube = open_cube(request.source, beam=request.beam, rest_frequency=request.rest_frequency)
+        products_for(products, request.mode_for(cube), cube)
+        checkpoints = None if resume is None else Checkpoints(resume, request.identity())
+        with start_workers(
+            threads, progress, memory=memory, client=client, checkpoints=checkpoints
+        ) as workers:
+            workers.share_memory(cube)
+            return search_with(workers, cube, request)
 
 
 def search_with(workers: Workers, cube: Cube, request: Request) -> Result:

@@ -9,6 +9,7 @@ from radiosift.api.find import run_search
 from radiosift.api.result import Result
 from radiosift.execution.checkpoints import Checkpoints, discard_checkpoints
 from radiosift.execution.request import Request
+from radiosift.io.staging import claimed
 from radiosift.products.choices import DEFAULT_PRODUCTS, parse_products
 from radiosift.products.folder import RUN_FILE, check_folder
 
@@ -29,11 +30,12 @@ class FolderSearch:
     def run(self, **where: Any) -> Result:
         """`where` holds the other arguments of `find`."""
         products = parse_products(self.products or DEFAULT_PRODUCTS)
-        check_folder(self.folder, self.overwrite, self.input)
-        request = Request(source=self.input, **self.options)
-        result = run_search(request, products, resume=self.folder / UNFINISHED, **where)
-        result.write(self.folder, products=products, overwrite=self.overwrite)
-        discard_checkpoints(self.folder / UNFINISHED)
+        request, unfinished = Request(source=self.input, **self.options), self.folder / UNFINISHED
+        check_folder(self.folder, self.overwrite, request.files(), products)
+        with claimed(unfinished, self.folder):
+            result = run_search(request, products, resume=unfinished, **where)
+            result.write(self.folder, products=products, overwrite=self.overwrite)
+            discard_checkpoints(unfinished)
         return result
 
     def is_finished(self) -> bool:

@@ -13,6 +13,7 @@ from radiosift.core.cube import Cube
 from radiosift.core.outcomes import count_rejections
 from radiosift.execution.request import Request
 from radiosift.execution.workers import Workers
+from radiosift.io.inputs import content_digest
 from radiosift.io.notes import Caution
 from radiosift.io.results import RUN_FORMAT
 from radiosift.models.runtime import Model
@@ -33,12 +34,13 @@ def run_record(
 ) -> dict[str, Any]:
     """`search` and `notes` are whatever the kind of search has to say."""
     source, checkpoints = request.source, workers.checkpoints
+    path = Path(source).resolve() if isinstance(source, str | os.PathLike) else None
     busy = workers.busy | {kind: round(seconds, 3) for kind, seconds in cube.seconds.items()}
     if checkpoints and checkpoints.changed:
         changed = " and ".join(checkpoints.changed)
         notes = [*notes, f"An unfinished run was not continued, because {changed} changed."]
     rejected = count_rejections(considered)
-    notes = [*notes, *_tell_rejections(rejected)]
+    notes = [*notes, *_tell_rejections(rejected), *(model.notes if model else ())]
     return {
         "format_version": RUN_FORMAT,
         "versions": {"radiosift": __version__, "python": platform.python_version()}
@@ -53,7 +55,9 @@ def run_record(
             "fingerprint": checkpoints and checkpoints.fingerprint,
         },
         "input": {
-            "path": str(Path(source).resolve()) if isinstance(source, str | os.PathLike) else None,
+            "path": path and str(path),
+            "digest": path and content_digest(path),
+            "others": [str(each.resolve()) for each in request.files() if each.resolve() != path],
             "shape": list(cube.shape),
             "unit": None if cube.unit is None else str(cube.unit),
             **describe_beam(cube.beam),

@@ -1,58 +1,26 @@
-"""The command line. It parses arguments and prints; each command imports what it needs."""
+"""The command line. It parses arguments and prints."""
 
 import sys
 from collections.abc import Sequence
-from typing import Any
 
-from cyclopts import App, Group, Parameter
-
-from radiosift.cli import (
-    classify,
-    completeness,
-    find,
-    image,
-    info,
-    jpeg2000,
-    labelled,
-    mocks,
-    rank,
-    review,
-    score,
-    train,
-)
+from radiosift.cli.display import say
+from radiosift.cli.stopping import stoppable
 from radiosift.errors import InputError
-from radiosift.version import __version__
-
-app = App(
-    name="radiosift",
-    help="Find, measure and classify sources in radio-telescope cubes and images.",
-    version=__version__,
-    # Markdown takes a fifth of the time of `radiosift --help` to import.
-    help_format="plaintext",
-    default_parameter=Parameter(negative=()),
-    result_action="return_value",
-)
-_GROUPS: dict[str, tuple[Any, ...]] = {
-    "Sources": (find.find, classify.classify, rank.rank, review.review, mocks.demo),
-    "Files": (info.info, jpeg2000.compress, jpeg2000.extract, image.image),
-    "Mocks": (mocks.simulate, score.score, completeness.completeness),
-    "Models": (train.app, labelled.validate, labelled.study),
-}
-for title, commands in _GROUPS.items():
-    group = Group.create_ordered(title)
-    for place, command in enumerate(commands):
-        app.command(command)
-        added = app[command.name[0] if isinstance(command, App) else command.__name__]
-        added.group, added.sort_key, added.help_format = group, place, "markdown"
-app["--help"].group = app["--version"].group = Group.create_ordered("Options")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        app(arguments)
+        with stoppable():
+            # Imported here, so that Ctrl-C is answered from the first moment.
+            from radiosift.cli.commands import app
+
+            app(arguments)
     except BrokenPipeError:
         return 0
     except (InputError, OSError) as error:
-        print(f"radiosift: {error}", file=sys.stderr)
+        say(f"radiosift: {error}", sys.stderr)
+        return 1
+    except MemoryError:
+        say("radiosift: The memory ran out. Use fewer --threads, or a --region.", sys.stderr)
         return 1
     return 0

@@ -40,7 +40,7 @@ def classify(
     with starting_up():
         from radiosift.api import classify as classifying
         from radiosift.io import results
-        from radiosift.io.destination import check_free
+        from radiosift.io.destination import check_free, check_ours
         from radiosift.morphology.pictures import PictureFlag
 
     folder = (
@@ -61,8 +61,9 @@ def classify(
         results.REPORT_FILE,
     )
     sources = [each / name for each in inputs[:1] if results.is_results(each) for name in own]
-    for source in (None, *filter(Path.is_file, (*sources, *inputs[:2]))):
-        check_free([out, page] if page else [out], overwrite, source)
+    check_free([out, page] if page else [out], overwrite, *sources, *inputs[:2], *(band or ()))
+    if output is None:
+        check_ours(out, *filter(None, [page]))
     with progress_bars() as progress:
         classes = classifying.classify(
             inputs, model=model, bands=band or (), threads=threads, progress=progress

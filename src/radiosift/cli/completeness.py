@@ -42,10 +42,11 @@ def completeness(
     """
     from radiosift.evaluate.completeness import completeness as measure
     from radiosift.evaluate.selection import FILES
-    from radiosift.io.destination import check_free
+    from radiosift.io.destination import check_free, check_ours
 
     folder = output or default_folder(input)
-    check_free([folder / name for name in FILES], overwrite, input)
+    check_free([folder / name for name in FILES], overwrite, input, *vars(options).values())
+    check_ours(*(folder / name for name in FILES))
     with progress_bars() as progress:
         result = measure(
             input, galaxies=galaxies, seed=seed, threads=threads, progress=progress, **vars(options)

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 _USUAL = SearchOptions()
 _ROWS_SHOWN = 5
-_INTERRUPTED = 130
 
 
 def find(
@@ -81,9 +80,9 @@ def _search(search: "FolderSearch", where: dict[str, Any]) -> None:
     try:
         with progress_bars() as progress:
             result = search.run(progress=progress, **where)
-    except KeyboardInterrupt:
-        say("Stopped. Run the same command to go on from here.", sys.stderr)
-        raise SystemExit(_INTERRUPTED) from None
+    except KeyboardInterrupt as stop:
+        stop.add_note("Run the same command to go on from here.")
+        raise
     summarise(result, search.folder, time.perf_counter() - started)
 
 

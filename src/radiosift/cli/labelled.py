@@ -29,7 +29,8 @@ def validate(
         A table of galaxy positions, once or once for each cube; the embedded labels by default.
         For a classifier, a table of classes.
     where
-        For a classifier, a condition on a column. By default, a marked test set is chosen.
+        For a classifier, a condition on a column. A marked test set is kept to, unless the
+        condition is on the column that marks it.
     band
         For a classifier, the same sources in another survey.
     threads
@@ -79,10 +80,11 @@ def study(
         Replace an earlier study.
     """
     from radiosift.evaluate.study import FILES, study
-    from radiosift.io.destination import check_free
+    from radiosift.io.destination import check_free, check_ours
 
     folder = output or default_folder(input, "study")
-    check_free([folder / name for name in FILES], overwrite, input)
+    check_free([folder / name for name in FILES], overwrite, input, labels)
+    check_ours(*(folder / name for name in FILES))
     with progress_bars() as progress:
         result = study(input, labels=labels, model=model, threads=threads, progress=progress)
     result.write(folder, overwrite=overwrite)

@@ -50,12 +50,13 @@ def simulate(
     overwrite
         Replace existing files.
     """
-    from radiosift.io.destination import check_free, staged
+    from radiosift.io.destination import check_free, check_ours, staged
     from radiosift.io.tables.writing import write_ecsv
     from radiosift.simulate.named import mock
 
     truth = out.with_name(f"{out.stem}_truth.ecsv")
-    check_free([out, truth], overwrite)
+    check_free([out, truth], overwrite, population, *(templates.glob("*") if templates else ()))
+    check_ours(truth)
     made = mock(
         kind,
         size=size,
@@ -66,7 +67,7 @@ def simulate(
         population=population,
     )
     made.write(out, overwrite=overwrite)
-    with staged(truth, None, overwrite) as partial:
+    with staged(truth, overwrite) as partial:
         write_ecsv(made.truth, partial)
     say(f"Wrote {out} with {len(made.truth)} sources, and {truth}")
 
@@ -83,11 +84,13 @@ def demo(*, output: Output = None, overwrite: bool = False) -> None:
     """
     from radiosift.api.find import find
     from radiosift.evaluate.line_scoring import score_lines
+    from radiosift.io.destination import check_ours
     from radiosift.io.tables.reading import read_table
     from radiosift.products.folder import check_folder
 
     folder = output or Path("radiosift_demo")
     check_folder(folder, overwrite)
+    check_ours(folder / "cube_truth.ecsv", folder / "cube.fits")
     simulate(folder / "cube.fits", kind="askap", galaxies=60, overwrite=overwrite)
     started = time.perf_counter()
     with progress_bars() as progress:

@@ -43,18 +43,21 @@ def rank(
     """
     with starting_up():
         from radiosift import ranking
-        from radiosift.io.destination import check_free
+        from radiosift.io.destination import check_free, check_ours
         from radiosift.io.results import is_results
         from radiosift.ranking.result import output_files
 
     if output is None:
-        named = input.resolve().parent if len(more) > 1 else input.resolve()
-        stem = default_folder(named.with_suffix("") if named.is_file() else named, "ranking")
+        first = input.resolve().parent if len(more) > 1 else input.resolve()
+        stem = default_folder(first.with_suffix("") if first.is_file() else first, "ranking")
         output = input / "ranking.ecsv" if is_results(input) else Path(f"{stem}.ecsv")
-    check_free(output_files(output), overwrite)
-    for given in (labels, input, *more[:1]):
-        if given and given.resolve() == output.resolve():
-            raise InputError(f"Writing to {output} would replace an input. Choose another name.")
+        check_ours(*output_files(output))
+    files = output_files(output)
+    # Any of very many cut-outs may be a picture, but only one of the same name can be replaced.
+    named = [each for each in (input, *more) if each.name in {file.name for file in files}]
+    check_free(files, overwrite, like, *named)
+    if output.resolve() in (each.resolve() for each in (labels, input, *more[:1]) if each):
+        raise InputError(f"Writing to {output} would replace an input. Choose another name.")
     with progress_bars() as progress:
         result = ranking.rank(
             [input, *more], like=like, labels=labels, threads=threads, progress=progress

@@ -49,8 +49,7 @@ def score(
         assert truth is not None
         lines = scoring.score(catalogue, truth, challenge=challenge, band=band).lines()
     else:
-        for source in (scoring.catalogue_path(catalogue), truth):
-            check_free([submission], overwrite, source)
+        check_free([submission], overwrite, scoring.catalogue_path(catalogue), truth)
         rows = scoring.challenge_table(catalogue, challenge)
         lines = scoring.score_entry(rows, truth, challenge, band).lines() if truth else []
         write_submission(rows, submission, overwrite=overwrite)

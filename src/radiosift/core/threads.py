@@ -2,12 +2,14 @@
 
 import os
 
+from radiosift.core.limits import core_limits
 from radiosift.errors import InputError
 
 
 def available_cores() -> int:
     """The cores that this process may use, which a batch system often limits."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    bound = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([bound or 1, *core_limits()])
 
 
 def thread_count(threads: int | None) -> int:

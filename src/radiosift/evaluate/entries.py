@@ -99,5 +99,5 @@ def complete_rows(
 
 def write_submission(rows: Table, path: Path, *, overwrite: bool = False) -> None:
     """Write rows in a challenge's format as the text that the official scorer reads."""
-    with staged(path, None, overwrite) as partial:
+    with staged(path, overwrite) as partial:
         rows.write(partial, format="ascii.basic")

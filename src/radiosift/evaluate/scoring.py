@@ -11,7 +11,7 @@ from radiosift.evaluate.entries import ChallengeScore
 from radiosift.evaluate.image_scoring import ImageScore, score_image
 from radiosift.evaluate.line_scoring import LineScore, score_lines
 from radiosift.io.results import catalogue_of
-from radiosift.io.tables.reading import read_table, require_columns
+from radiosift.io.tables.reading import column, filled, read_table, require_columns
 
 if TYPE_CHECKING:
     from radiosift.api.result import Result
@@ -20,6 +20,7 @@ TableLike: TypeAlias = str | os.PathLike[str] | Table
 
 CHALLENGES = ("sdc1", "sdc2")
 _READABLE_TRUTH = 1
+_MATCHED_ON = ("x", "y", "z", "x_core", "y_core", "extent", "diameter", "w20", "frequency")
 
 
 def score(
@@ -53,8 +54,8 @@ def score(
         return score_entry(challenge_table(catalogue, challenge), truth, challenge, band)
     (rows, name), sources = _table(catalogue, "The catalogue"), _truth(truth)
     if _is_image_truth(sources):
-        return score_image(require_columns(rows, ("x", "y", "flux"), name), sources)
-    return score_lines(require_columns(rows, "xyz", name), sources)
+        return score_image(_with_places(rows, ("x", "y", "flux"), name), sources)
+    return score_lines(_with_places(rows, ("x", "y", "z"), name), sources)
 
 
 def check_band(band: int | None, challenge: str | None) -> None:
@@ -98,6 +99,17 @@ def _table(source: "TableLike | Result", name: str) -> tuple[Table, str]:
     return source if isinstance(source, Table) else source.catalogue, name
 
 
+def _with_places(table: Table, columns: tuple[str, ...], name: str) -> QTable:
+    """A row with no position matches nothing, and would count as false or as missed."""
+    table = require_columns(table, columns, name)
+    for heading in (each for each in columns if each in _MATCHED_ON):
+        try:
+            filled(column(table, heading), heading)
+        except ValueError as error:
+            raise InputError(f"{name} cannot be scored: {error}") from None
+    return table
+
+
 def _truth(source: TableLike) -> QTable:
     truth, name = _table(source, "The truth")
     if truth.meta.get("format_version", _READABLE_TRUTH) != _READABLE_TRUTH:
@@ -108,7 +120,7 @@ def _truth(source: TableLike) -> QTable:
     else:
         columns = ("x", "y", "z", "snr", "diameter", "w20", "frequency")
         settings.add("channel_hz")
-    truth = require_columns(truth, columns, name)
+    truth = _with_places(truth, columns, name)
     if not settings <= truth.meta.keys():
         raise InputError(f"{name} has lost its metadata. Give the .ecsv from `radiosift simulate`.")
     return truth

@@ -12,7 +12,7 @@ from astropy.table import QTable
 from scipy import optimize, special
 
 from radiosift.evaluate.summary import Summary
-from radiosift.io.destination import check_free
+from radiosift.io.destination import staged
 
 FORMAT_VERSION = 1
 FILES = ("completeness.ecsv", "injections.ecsv", "completeness.png")
@@ -131,13 +131,16 @@ class Completeness(Summary):
         from radiosift.evaluate.completeness_plot import plot_completeness
 
         table, injections, plot = (Path(folder, name) for name in FILES)
-        check_free([table, injections, plot], overwrite)
-        table.parent.mkdir(parents=True, exist_ok=True)
         units = {name: _unit_text(self.injections[name].unit) for name in self.form.axes}
         figure = plot_completeness(self.injections, self.table, self.form.axes, units)
-        figure.savefig(plot, dpi=130)
-        self.injections.write(injections, overwrite=True)
-        self.table.write(table, overwrite=True)
+        with (
+            staged(table, overwrite) as new_table,
+            staged(injections, overwrite) as new_injections,
+            staged(plot, overwrite) as new_plot,
+        ):
+            figure.savefig(new_plot, dpi=130, format="png")
+            self.injections.write(new_injections, format="ascii.ecsv")
+            self.table.write(new_table, format="ascii.ecsv")
 
 
 def _spelt(flux: u.Quantity) -> str:

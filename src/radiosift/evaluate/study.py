@@ -16,7 +16,7 @@ from radiosift.evaluate.labels import open_input, open_labelled
 from radiosift.evaluate.summary import Summary
 from radiosift.evaluate.validation import compare
 from radiosift.execution.workers import Progress
-from radiosift.io.destination import check_free
+from radiosift.io.destination import staged
 from radiosift.models.card import ModelCard, locate
 
 FORMAT_VERSION = 1
@@ -44,10 +44,9 @@ class Study(Summary):
     def write(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write study.ecsv and study.png."""
         table, plot = (Path(folder, name) for name in FILES)
-        check_free([table, plot], overwrite)
-        table.parent.mkdir(parents=True, exist_ok=True)
-        _plot(self.table, plot)
-        self.table.write(table, overwrite=True)
+        with staged(table, overwrite) as new_table, staged(plot, overwrite) as new_plot:
+            _plot(self.table, new_plot)
+            self.table.write(new_table, format="ascii.ecsv")
 
 
 def study(
@@ -138,4 +137,4 @@ def _plot(table: QTable, path: Path) -> None:
     figure.suptitle(
         "{input}: {labels} labels, model {model}".format(**table.meta), parse_math=False
     )
-    figure.savefig(path, dpi=130)
+    figure.savefig(path, format="png", dpi=130)

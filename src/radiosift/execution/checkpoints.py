@@ -13,6 +13,7 @@ from typing import Any
 
 from radiosift.errors import InputError
 from radiosift.execution.serialisation import FORMAT_VERSION, deserialise, digest, serialise
+from radiosift.io.inputs import files_in
 from radiosift.version import __version__
 
 _IDENTITY = "run.identity"
@@ -60,6 +61,10 @@ class Checkpoints:
                 "Put that right and run the same command again: it goes on from here."
             ) from None
 
+    def discard(self) -> None:
+        """Remove this run's tasks."""
+        shutil.rmtree(self._folder, ignore_errors=True)
+
     def _write(self, name: str, content: bytes) -> None:
         handle, partial = tempfile.mkstemp(dir=self._folder, suffix=".partial")
         try:
@@ -88,13 +93,11 @@ def fingerprint(path: str | os.PathLike[str]) -> str:
     Not their place, since a batch job may copy its input to a new scratch disk each time.
     """
     path, found = Path(path), hashlib.sha256()
-    for each in sorted(path.rglob("*")) if path.is_dir() else [path]:
-        # CASA writes to its lock file whenever an image is opened.
-        if each.is_file() and each.name != "table.lock":
-            status = each.stat()
-            found.update(b"%d %d" % (status.st_size, status.st_mtime_ns))
-            with each.open("rb") as file:
-                for start in range(0, status.st_size, status.st_size // _SAMPLES + _SAMPLE_BYTES):
-                    file.seek(start)
-                    found.update(file.read(_SAMPLE_BYTES))
+    for each in files_in(path):
+        status = each.stat()
+        found.update(b"%d %d" % (status.st_size, status.st_mtime_ns))
+        with each.open("rb") as file:
+            for start in range(0, status.st_size, status.st_size // _SAMPLES + _SAMPLE_BYTES):
+                file.seek(start)
+                found.update(file.read(_SAMPLE_BYTES))
     return found.hexdigest()

@@ -1,7 +1,9 @@
 """Tasks on dask.distributed. Workers are sent paths and slices, never pixels."""
 
 import gc
+import logging
 import pickle
+import queue
 import re
 import threading
 import uuid
@@ -30,6 +32,11 @@ _SHARE_OF_WORKER = 0.7
 # With more tasks than this, Dask queues them and feeds whichever worker is free.
 _DEALT_PER_THREAD = 2
 
+_QUIET_SECONDS = 3
+_LOST = "The Dask scheduler went away. Start it, and run the same command again."
+_WAITING = "Waiting for workers: the Dask scheduler has none. Start some with `dask worker %s`."
+
+_log = logging.getLogger("radiosift")
 _opening = threading.RLock()
 _functions: dict[str, Callable] = {}
 
@@ -53,6 +60,10 @@ class Cluster:
 
     def finished(self, function: Callable, tasks: dict[int, Any]) -> Iterator[tuple[int, Any]]:
         """Each task's number and outcome, as it finishes."""
+        with self._reachable():
+            yield from self._finished(function, tasks)
+
+    def _finished(self, function: Callable, tasks: dict[int, Any]) -> Iterator[tuple[int, Any]]:
         whole, token = dumps(function), uuid.uuid4().hex
         # As tasks, which the scheduler can run again. Scattered data would die with their worker.
         pieces = [
@@ -73,7 +84,7 @@ class Cluster:
         futures += self.client.map(_work, shipped[len(seats) :], key=keys[len(seats) :], **shared)
         numbers = dict(zip(futures, tasks, strict=True))
         try:
-            for future in distributed.as_completed(futures, loop=self.client.loop):
+            for future in self._as_completed(futures):
                 outcome = future.result()
                 yield numbers.pop(future), outcome
                 future.release()
@@ -82,16 +93,46 @@ class Cluster:
                 "Workers die whenever they try one of the tasks. Give them more memory, or lower "
                 "--memory, and run the same command again."
             ) from None
-        except (CancelledError, distributed.comm.CommClosedError):
-            raise InputError(
-                "The Dask scheduler went away. Start it, and run the same command again."
-            ) from None
         finally:
             for future in (*numbers, *pieces):
                 future.release()
 
+    def _as_completed(self, futures: list[Any]) -> Iterator[Any]:
+        """Say once for each wait that there is nobody to do the work."""
+        done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        for future in futures:
+            future.add_done_callback(done.put)
+        for _ in futures:
+            told = False
+            while True:
+                try:
+                    yield done.get(timeout=_QUIET_SECONDS)
+                    break
+                except queue.Empty:
+                    if not self._workers() and not told:
+                        told = True
+                        _log.warning(_WAITING, self.client.scheduler.address)
+
+    @contextmanager
+    def _reachable(self) -> Iterator[None]:
+        """Dask has many ways to say that its scheduler has gone, some of them a bare Exception."""
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            lost = isinstance(error, CancelledError | distributed.comm.CommClosedError)
+            if not lost and self.client.status == "running":
+                raise
+            raise InputError(_LOST) from None
+
     def _workers(self) -> dict[str, dict[str, Any]]:
-        return self.client.scheduler_info(n_workers=-1)["workers"]
+        if self.client.status != "running":
+            raise InputError(_LOST)
+        try:
+            return self.client.scheduler_info(n_workers=-1)["workers"]
+        except (OSError, KeyError, CancelledError):
+            raise InputError(_LOST) from None
 
     def _seats(self) -> list[str]:
         """The workers' addresses in turn, as often as their threads can take tasks."""
@@ -123,8 +164,19 @@ def connect(client: Any) -> Iterator[Cluster]:
         raise InputError(
             f"No Dask scheduler answers at {client}. Give the address that `dask scheduler` prints."
         )
-    with opened:
+    # Dask logs a traceback for each attempt to reach a scheduler that has gone.
+    dask_log = logging.getLogger("distributed")
+    loggers = [dask_log, *map(dask_log.getChild, ("client", "core", "comm", "batched"))]
+    levels = [each.level for each in loggers]
+    try:
+        for each in loggers:
+            each.setLevel(logging.CRITICAL + 1)
         yield Cluster(opened)
+    finally:
+        with suppress(OSError, CancelledError):
+            opened.close()
+        for each, level in zip(loggers, levels, strict=True):
+            each.setLevel(level)
 
 
 def _work(task: bytes, version: str, token: str, pieces: list[bytes]) -> Any:

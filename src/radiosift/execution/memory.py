@@ -4,9 +4,9 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
+from radiosift.core.limits import memory_limits
 from radiosift.errors import InputError
 
 MIB = 2**20
@@ -53,25 +53,7 @@ def parse_memory(memory: str | int | None) -> int | None:
 
 def default_memory() -> int:
     """Most of what the machine has, or of what a batch system or container allows."""
-    limits = [2**40]
+    limits = [2**40, *memory_limits()]
     with suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for file in _limit_files():
-        with suppress(OSError, ValueError):
-            limits.append(int(file.read_text()))
     return int(_SHARE_OF_MACHINE * min(limits))
-
-
-def _limit_files() -> list[Path]:
-    """Those of this process's control group and its parents, in both of Linux's layouts."""
-    files = []
-    with suppress(OSError, ValueError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controller, place = line.split(":", 2)
-            if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller):
-                group = Path(place.lstrip("/"))
-                files += [
-                    Path("/sys/fs/cgroup", controller, each, name)
-                    for each in (group, *group.parents)
-                ]
-    return files

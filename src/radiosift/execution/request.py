@@ -16,6 +16,7 @@ from radiosift.errors import InputError
 from radiosift.execution.checkpoints import fingerprint
 from radiosift.execution.serialisation import digest
 from radiosift.execution.workers import Workers
+from radiosift.io.inputs import paths_among
 from radiosift.io.noise_and_primary_beam import Noise
 from radiosift.io.opening import CubeLike
 from radiosift.io.tables.targets import TableLike
@@ -80,6 +81,10 @@ class Request:
         if workers.cluster is None:
             model.start()
         return model
+
+    def files(self) -> list[Path]:
+        """List the files and folders that the search reads."""
+        return paths_among(getattr(self, name) for name in ("source", "region", *_FILES))
 
     def settings(self) -> dict[str, Any]:
         """For the record: what was given, as JSON can hold it."""

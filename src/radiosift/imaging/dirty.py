@@ -106,7 +106,7 @@ def image(
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     import_extra("finufft", "image", "Imaging")
-    with staged(out, path, overwrite) as partial:
+    with staged(out, overwrite, path) as partial:
         try:
             with _open(path) as observation:
                 selection = Selection.choose(observation, field, band, channels, mode)

@@ -1,6 +1,9 @@
 """The rows of a UVFITS or FITS-IDI file, which differ in layout and agree in content."""
 
 import math
+import weakref
+from collections.abc import Callable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +11,7 @@ import numpy as np
 from astropy.io import fits
 
 from radiosift.errors import InputError
+from radiosift.io.formats.mapped import MappedArray
 
 _TYPES = {8: "u1", 16: ">i2", 32: ">i4", -32: ">f4", -64: ">f8"}
 _AXES = ("IF", "FREQ", "STOKES", "COMPLEX")
@@ -62,7 +66,9 @@ class VisibilityRows:
         offset = hdu.fileinfo()["datLoc"]
         if offset + self.count * layout.itemsize > path.stat().st_size:
             raise InputError("it is shorter than its header says. Copy it again.")
-        self._records = np.memmap(path, layout, "r", offset, (self.count,))
+        file = path.open("rb")
+        weakref.finalize(self, file.close)
+        self._records = MappedArray(file, offset, (self.count,), layout)
 
     def length(self, axis: str) -> int:
         return self.axes[axis][1] if axis in self.axes else 1
@@ -77,34 +83,46 @@ class VisibilityRows:
     def parameter(self, name: str, rows: Any, default: float | None = None) -> np.ndarray:
         """Parameters of one name add up, which is how files keep precision."""
         if default is not None and not self.has(name):
-            return np.full(len(self._records[self._parameters[0][1]][rows]), default)
+            return np.full(
+                len(range(self.count)[rows] if isinstance(rows, slice) else rows), default
+            )
         if not self.has(name):
             raise KeyError(name)
         parts = [
-            self._records[key][rows].astype(float) * scale + zero
+            self._rows(itemgetter(key), rows).astype(float) * scale + zero
             for each, key, scale, zero in self._parameters
             if each == name
         ]
         return np.sum(parts, axis=0)
+
+    def _rows(self, select: Callable[[np.ndarray], np.ndarray], rows: Any) -> np.ndarray:
+        """Copy some rows, a slice or their numbers, of a view of the records."""
+        if isinstance(rows, slice):
+            return self._records.copy(lambda whole: select(whole)[rows])
+        first = rows.min(initial=self.count)
+        return self._rows(select, slice(first, rows.max(initial=-1) + 1))[rows - first]
 
     def samples(
         self, rows: np.ndarray, band: int, channels: slice, hands: list[int]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Visibilities and weights, each of shape (row, channel, hand)."""
         lengths = [length for _, length in self.axes.values()]
-        matrix = self._records["FLUX"].reshape(self.count, *lengths)
         places = [list(self.axes).index(name) + 1 for name in _AXES if name in self.axes]
-        matrix = np.moveaxis(matrix, places, range(1, len(places) + 1))
-        matrix = matrix.reshape(self.count, *map(self.length, _AXES))
-        parts = matrix[rows, band, channels][:, :, hands].astype(np.float32)
+
+        def in_band(records: np.ndarray) -> np.ndarray:
+            matrix = records["FLUX"].reshape(self.count, *lengths)
+            matrix = np.moveaxis(matrix, places, range(1, len(places) + 1))
+            return matrix.reshape(self.count, *map(self.length, _AXES))[:, band, channels]
+
+        parts = self._rows(in_band, rows)[:, :, hands].astype(np.float32)
         parts = parts * self.header.get("BSCALE", 1) + self.header.get("BZERO", 0)
         values = np.ascontiguousarray(parts[..., :2], np.float32).view(np.complex64)[..., 0]
         if parts.shape[-1] > 2:
             weights = parts[..., 2]
         elif self.is_idi and self.has("WEIGHT"):
             shape = self.count, self.length("IF"), -1, self.length("STOKES")
-            stored = self._records["WEIGHT"].reshape(shape)
-            weights = stored[rows, band, channels if stored.shape[2] > 1 else slice(1)][..., hands]
+            stored = self._rows(lambda records: records["WEIGHT"].reshape(shape)[:, band], rows)
+            weights = stored[:, channels if stored.shape[1] > 1 else slice(1)][..., hands]
         else:
             weights = np.ones(1)
         # FITS-IDI's phases have the opposite sign to those of AIPS and CASA.

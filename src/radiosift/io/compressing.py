@@ -114,7 +114,7 @@ def compress(
     voxels = math.prod(cube.shape)
     overhead = 8 * (metadata.size + _FIXED_BYTES) / voxels
     widening = math.prod(size.area.shape) / math.prod(np.maximum(cube.shape[1:], SMALLEST_SIDE))
-    with staged(out, source, overwrite) as partial:
+    with staged(out, overwrite, source, labels) as partial:
         trials = Trials(cube, suffix == ".jph")
 
         def for_bits(wanted: float) -> Trial:

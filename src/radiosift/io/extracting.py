@@ -100,7 +100,7 @@ def extract(
     def read(slab: Window) -> np.ndarray:
         return cube.read(slab).astype(">f4", order="C")
 
-    with staged(out, source, overwrite) as partial:
+    with staged(out, overwrite, source) as partial:
         with partial.open("wb") as file, ThreadPoolExecutor(workers) as pool:
             file.write(header.tostring().encode("ascii"))
             for first in range(0, len(slabs), workers):

@@ -9,6 +9,7 @@ from typing import Any, Self
 from radiosift.core.beam import Beam
 from radiosift.core.cube import Cube
 from radiosift.errors import InputError
+from radiosift.io.inputs import content_digest
 from radiosift.io.opening import open_cube
 
 RUN_FILE, CATALOGUE_FILE, COMPONENTS_FILE = "run.json", "catalogue.ecsv", "components.ecsv"
@@ -36,6 +37,7 @@ class SearchedInput:
     is_continuum: bool
     beam: Beam | None
     rest_frequency: str | None
+    shape: tuple[int, ...] | None = None
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -46,6 +48,8 @@ class SearchedInput:
             # A folder often moves together with its input.
             places = [written and Path(written)]
             places += [written and home / places[0].name for home in (folder, folder / "..")]
+            digest, shape = record["input"].get("digest"), record["input"].get("shape")
+            shape = shape and tuple(shape)
             rest_frequency = settings.get("rest_frequency")
         except (ValueError, KeyError, TypeError, AttributeError):
             raise InputError(
@@ -53,7 +57,12 @@ class SearchedInput:
             ) from None
         if record.get("format_version", RUN_FORMAT) != RUN_FORMAT:
             raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
-        found = next((place for place in places if place and place.exists()), None)
+        present = [place for place in places if place and place.exists()]
+        found = next(
+            (each for each in present if not digest or digest == content_digest(each)), None
+        )
+        if present and found is None:
+            raise _replaced(present[0])
         if found is None:
             raise InputError(
                 f"The input of {folder} is not at {written or 'a known path'}. "
@@ -64,14 +73,26 @@ class SearchedInput:
             is_continuum=record.get("mode") == "continuum",
             beam=beam,
             rest_frequency=rest_frequency,
+            shape=shape,
         )
 
     def open(self) -> Cube:
         cube = open_cube(self.path, rest_frequency=self.rest_frequency)
+        # Of the first release's inputs, only the shape is known.
+        first = 1 if self.is_continuum else 0
+        if self.shape and self.shape[first:] != cube.shape[first:]:
+            raise _replaced(self.path)
         # The record has none of the channels' own beams, so the file's are kept if they agree.
         if not (self.beam and cube.has_sky) or (cube.beam and self.beam.is_close(cube.beam)):
             return cube
         return open_cube(cube, beam=self.beam)
+
+
+def _replaced(path: Path) -> InputError:
+    return InputError(
+        f"{path} has changed since it was searched, so the catalogue is not of its pixels. "
+        "Put the old file back, or run `radiosift find` again."
+    )
 
 
 def _stored_beam(section: dict[str, Any]) -> Beam | None:

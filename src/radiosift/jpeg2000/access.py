@@ -5,6 +5,7 @@ import weakref
 from pathlib import Path
 from typing import Protocol
 
+from radiosift.core.file_watch import FileWatch
 from radiosift.errors import InputError
 
 
@@ -21,7 +22,8 @@ class FileBytes:
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("rb")
-        self._size = self._file.seek(0, 2)
+        self._watch = FileWatch(self._file)
+        self._size = self._watch.size
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
@@ -32,7 +34,9 @@ class FileBytes:
         start, stop, _ = part.indices(self._size)
         with self._lock:
             self._file.seek(start)
-            return self._file.read(max(stop - start, 0))
+            content = self._file.read(max(stop - start, 0))
+        self._watch.check()
+        return content
 
 
 def damaged(part: str, cause: str) -> InputError:

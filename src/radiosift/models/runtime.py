@@ -45,6 +45,8 @@ class Model:
         self.card = ModelCard.read(locate(folder))
         self.devices = parse_devices(device)
         """Empty, for "auto", until the model is started."""
+        self.notes: list[str] = []
+        """Which devices of an automatic choice could not be used."""
         self._engines: dict[Device, Engine] = {}
         self._unchecked: set[Device] = set()
         self._idle: queue.SimpleQueue[Device] = queue.SimpleQueue()
@@ -61,13 +63,35 @@ class Model:
             if self._engines:
                 return
             self.devices = self.devices or self._fastest()
-            engines = {each: start_engine(each, self._folder, self.card) for each in self.devices}
+            engines = {each: self._engine(each) for each in list(self.devices)}
             self._unchecked = {each for each in engines if each != Device(ONNX_RUNTIME)}
             for turn in range(max(available_cores(), _CALLS_PER_ACCELERATOR)):
                 for each in engines:
                     if each.unit == "cpu" or turn < _CALLS_PER_ACCELERATOR:
                         self._idle.put(each)
             self._engines = engines
+
+    def _engine(self, device: Device) -> Engine:
+        try:
+            return start_engine(device, self._folder, self.card)
+        except Exception as error:  # Drivers raise many kinds.
+            return self._instead_of(device, error)
+
+    def _instead_of(self, device: Device, error: Exception) -> Engine:
+        """Fall back to the CPU, unless the user chose this device."""
+        chosen = bool(parse_devices(self._device))
+        if device == Device(ONNX_RUNTIME) or (chosen and isinstance(error, InputError)):
+            raise error
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+        if chosen:
+            raise InputError(f"{device} cannot be used ({cause}). Use --device cpu.") from None
+        if device in self.devices:
+            self.notes.append(f"{device} could not be used ({cause}), so the CPU did its work.")
+        spare = Device(ONNX_RUNTIME)
+        self.devices = list(
+            dict.fromkeys(spare if each == device else each for each in self.devices)
+        )
+        return start_engine(spare, self._folder, self.card)
 
     def _fastest(self) -> list[Device]:
         if self._long_job and self.card.architecture in TORCH_NETWORKS and (found := gpus()):
@@ -102,11 +126,15 @@ class Model:
         device = self._idle.get()
         try:
             outputs = self._engines[device](inputs)
+            if device in self._unchecked:
+                self._check(device, inputs, outputs)
+                self._unchecked.discard(device)
+        except Exception as error:  # A GPU may be full, or lack the kernels, and say so only now.
+            with self._starting:
+                self._engines[device] = self._instead_of(device, error)
+            outputs = self._engines[device](inputs)
         finally:
             self._idle.put(device)
-        if device in self._unchecked:
-            self._check(device, inputs, outputs)
-            self._unchecked.discard(device)
         return outputs
 
     def _check(

@@ -10,7 +10,7 @@ from astropy.table import QTable
 
 from radiosift.errors import InputError
 from radiosift.io.formats.cutout_files import stack_columns
-from radiosift.io.tables.reading import column, find_column, read_table, text_cells
+from radiosift.io.tables.reading import column, find_column, plain_id, read_table, text_cells
 from radiosift.io.tables.verdicts import REJECT, is_verdicts, parse_verdicts, table_path
 from radiosift.morphology.cutouts import (
     Cutouts,
@@ -197,7 +197,8 @@ def _places(path: Path, columns: Columns, cutouts: Cutouts) -> np.ndarray:
         names = _text_columns(cutouts.catalogue).get(key, np.array(names)).tolist()
     known = {name: index for index, name in enumerate(names)}
     if key != "file":
-        return np.array([known.get(cell, -1) for cell in cells], int)
+        known = {plain_id(name): index for name, index in known.items()} | known
+        return np.array([known.get(cell, known.get(plain_id(cell), -1)) for cell in cells], int)
     counts = Counter(Path(name).name for name in names)
     known |= {Path(name).name: at for at, name in enumerate(names) if counts[Path(name).name] == 1}
     whole = {Path(name).resolve(): index for index, name in enumerate(names)}

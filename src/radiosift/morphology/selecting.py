@@ -27,10 +27,23 @@ _TEST_MARKS = (("cv_fold", "-1"), ("split", "test"))
 
 
 def conditions(sample: Sample, where: Sequence[str], testing: bool) -> list[str]:
-    """Those given, or else the ones that keep to the sample's own test set, or out of it."""
-    for name, mark in () if where else _TEST_MARKS:
-        if name in sample.columns and mark in sample.columns[name]:
-            return [f"{name}{'=' if testing else '!='}{mark}"]
+    """Add to those given one that keeps to the sample's own test set, or out of it.
+
+    Testing leaves that set only if a condition names a column that marks it. Training takes from
+    it only if a condition asks for it outright, as split=test does.
+    """
+    marks = [(name, mark) for name, mark in _TEST_MARKS if name in sample.columns]
+    parts = [found for found in map(_CONDITION.fullmatch, where) if found]
+    if testing:
+        chosen = any(found[1].lower() in dict(marks) for found in parts)
+    else:
+        chosen = any(
+            (each[1].lower(), each[3].lower()) in marks and each[2] == "=" for each in parts
+        )
+    for name, mark in () if chosen else marks:
+        if (marked := meets(sample, [f"{name}={mark}"])).any():
+            implied = not testing and where and not (marked & meets(sample, where)).any()
+            return [*where] if implied else [*where, f"{name}{'=' if testing else '!='}{mark}"]
     return list(where)
 
 

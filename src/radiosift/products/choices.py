@@ -54,6 +54,24 @@ Called with the findings and a folder, it writes its product at once, or returns
 that wants the pixels of every source.
 """
 
+# So that a clash shows before the search. What is really written is checked again.
+_FILES = {
+    "catalogue": "catalogue.ecsv components.ecsv candidates.ecsv",
+    "votable": "catalogue.xml components.xml",
+    "fits": "catalogue.fits components.fits",
+    "csv": "catalogue.csv components.csv",
+    "regions": "sources.reg components.reg",
+    "moments": "mom[012].fits",
+    "noise": "noise-map.fits noise-spectrum.ecsv",
+    "cubelets": "sources",
+    "pv": "sources",
+    "spectra": "spectra.ecsv",
+    "report": "report.html",
+    "sofia": "sofia_cat.txt sofia_cat.xml sofia_cubelets sofia_mask.fits sofia_mask-2d.fits "
+    "sofia_mom[012].fits sofia_chan.fits",
+    "skymodel": "sources.skymodel",
+    "pybdsf": "pybdsf.srl.fits pybdsf.gaul.fits",
+}
 _INPUTS = {LINE: "a spectral-line cube", CONTINUUM: "a continuum image"}
 
 
@@ -86,6 +104,11 @@ def products_for(products: str | Iterable[str], mode: str, cube: Cube) -> list[s
         if name in ("skymodel", "pybdsf") and (gap := _gap(name, cube)):
             raise InputError(f"The product {name!r} needs what {cube.name} lacks: {gap}.")
     return names
+
+
+def file_names(products: Iterable[str]) -> list[str]:
+    """Give glob patterns for the files and subfolders that these products may write."""
+    return [each for name in products for each in _FILES.get(name, f"{name}.fits").split()]
 
 
 def load_writer(name: str, mode: str) -> Callable[..., Any]:

@@ -1,39 +1,35 @@
-"""Write a results folder whole, or not at all."""
+"""Write a results folder whole, or not at all, and harm nothing else that is in it."""
 
 import json
-import shutil
-import tempfile
+import os
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from radiosift.errors import InputError
 from radiosift.io.destination import check_free
+from radiosift.io.inputs import paths_among
 from radiosift.io.results import RUN_FILE
-from radiosift.products.choices import load_writer, parse_products, products_for
+from radiosift.io.staging import staging_folder
+from radiosift.products.choices import file_names, load_writer, parse_products, products_for
+from radiosift.products.earlier import JOURNAL, earlier_files, listed_names
 from radiosift.products.findings import Findings
 
-# `classify` and `rank` add these. They name sources by id, so would mislead beside a new catalogue.
-_DERIVED = [
-    *("classes.ecsv", "classes.html", ".features.npz"),
-    *("ranking.ecsv", "ranking.top.png", "ranking.map.png", "ranking.groups.png"),
-]
 
-
-def check_folder(folder: Path, overwrite: bool, source: Path | str | None = None) -> None:
-    """Fail now if writing to `folder` would fail, or would replace results unasked."""
+def check_folder(
+    folder: Path, overwrite: bool, inputs: Iterable[Path] = (), products: Iterable[str] = ()
+) -> None:
+    """Fail now if writing to `folder` would fail, or would replace what it must not."""
     if (folder / RUN_FILE).exists() and not overwrite:
         raise InputError(
             f"{folder} already holds results. Add --overwrite, or choose another with -o."
         )
-    check_free([folder / RUN_FILE], True, source)
-    nearest = next(each for each in (folder, *folder.absolute().parents) if each.exists())
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {folder}: {error.strerror}. Choose another with -o."
-        ) from None
+    inputs = list(inputs)
+    check_free([folder / RUN_FILE], True, *inputs)
+    patterns = [RUN_FILE, *file_names(products)]
+    if taken := [path for pattern in patterns for path in folder.glob(pattern)]:
+        _check_replaceable(taken, folder, earlier_files(folder), inputs)
 
 
 def write_folder(
@@ -42,22 +38,17 @@ def write_folder(
     """Products are made in a hidden folder, then moved; run.json, which lists them, goes last."""
     asked = parse_products(products)
     names = products_for(asked, findings.mode, findings.cube)
-    check_folder(folder, overwrite, findings.run["input"]["path"])
-    folder.mkdir(parents=True, exist_ok=True)
+    inputs = paths_among([findings.run["input"]["path"], *findings.run["input"].get("others", ())])
+    check_folder(folder, overwrite, inputs, names)
     started = time.perf_counter()
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as name:
-        staging = Path(name)
+    with staging_folder(folder, folder) as staging:
         _write_products(findings, staging, names)
         files = sorted(path.name for path in staging.iterdir())
         timings = findings.run["seconds"] | {"writing": round(time.perf_counter() - started, 3)}
         record = findings.run | {"seconds": timings, "products": asked, "files": files}
         (staging / RUN_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-        _clear(folder, files, findings.run["input"]["path"], overwrite)
-        for file in (*files, RUN_FILE):
-            (staging / file).replace(folder / file)
-    # What a run that was killed while writing left behind.
-    for leftover in folder.glob(".writing-*"):
-        shutil.rmtree(leftover, ignore_errors=True)
+        check_folder(folder, overwrite, inputs)
+        _move_in(staging, folder, files, inputs)
 
 
 def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
@@ -70,26 +61,47 @@ def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
         findings.write_extras(folder)
 
 
-def _clear(folder: Path, files: list[str], source: str | None, overwrite: bool) -> None:
-    """Remove the products of an earlier run, and nothing else."""
-    try:
-        listed = json.loads((folder / RUN_FILE).read_bytes())["files"] + _DERIVED
-    except (OSError, ValueError, KeyError, TypeError):
-        listed = []
-    doomed = [path for path in folder.iterdir() if path.name in (*files, *listed, RUN_FILE)]
-    for path in doomed:
-        if source is not None and Path(source).is_relative_to(path.resolve()):
-            raise InputError(
-                f"Writing to {folder} would replace the input. Choose another with -o."
-            )
-        if path.is_dir() and not path.is_symlink() and path.name not in listed:
-            raise InputError(
-                f"{path} is a folder that no earlier search made. Move it, or choose another -o."
-            )
-        if not overwrite:
-            raise InputError(f"{path} already exists. Add --overwrite, or choose another with -o.")
-    for path in sorted(doomed, key=lambda path: path.name != RUN_FILE):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
+def _move_in(staging: Path, folder: Path, files: list[str], inputs: list[Path]) -> None:
+    """Put the new products in place of the earlier ones. An input stays, even if it was one."""
+    new = [
+        path.relative_to(staging)
+        for name in files
+        for path in ((staging / name).iterdir() if (staging / name).is_dir() else [staging / name])
+    ]
+    earlier, listed = earlier_files(folder), listed_names(folder)
+    taken = [folder / each for each in (*map(Path, files), *new) if os.path.lexists(folder / each)]
+    _check_replaceable(taken, folder, earlier, inputs)
+    (staging / JOURNAL).write_text(json.dumps({"files": [*listed, *files]}), encoding="utf-8")
+    (staging / JOURNAL).replace(folder / JOURNAL)
+    for path in sorted(earlier - {folder / JOURNAL}, key=lambda path: path.name != RUN_FILE):
+        if not _is_among(path, inputs):
             path.unlink()
+    for path in [path for path in folder.iterdir() if path.name in listed]:
+        with suppress(OSError):
+            path.rmdir()
+    for name in files:
+        if (folder / name).is_dir():
+            for path in (staging / name).iterdir():
+                path.replace(folder / name / path.name)
+        else:
+            (staging / name).replace(folder / name)
+    (staging / RUN_FILE).replace(folder / RUN_FILE)
+    (folder / JOURNAL).unlink()
+
+
+def _check_replaceable(
+    paths: list[Path], folder: Path, earlier: set[Path], inputs: list[Path]
+) -> None:
+    listed, cure = listed_names(folder), "Move it, or choose another folder with -o."
+    for path in paths:
+        if _is_among(path, inputs):
+            raise InputError(f"Writing to {folder} would replace the input {path.name}. {cure}")
+        if path not in earlier and not (path.is_dir() and path.name in listed):
+            kind = "folder" if path.is_dir() else "file"
+            raise InputError(
+                f"{path} already exists, as a {kind} that no earlier search made. {cure}"
+            )
+
+
+def _is_among(path: Path, inputs: list[Path]) -> bool:
+    return path.exists() and any(map(path.samefile, inputs))

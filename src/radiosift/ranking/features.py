@@ -123,7 +123,7 @@ def describe_once(
             return Features(saved["values"], saved["failures"].tolist())
     features = describe(collection, threads, progress)
     # A folder that cannot be written costs only time.
-    with suppress(OSError, InputError), staged(path, None, True) as new, new.open("wb") as file:
+    with suppress(OSError, InputError), staged(path, True) as new, new.open("wb") as file:
         failures = np.array(features.failures, str)
         np.savez(file, fingerprint=fingerprint, values=features.values, failures=failures)
     return features

@@ -10,7 +10,7 @@ from astropy.table import QTable
 
 from radiosift.errors import InputError
 from radiosift.io.results import is_results
-from radiosift.io.tables.reading import column, find_column, read_table, text_cells
+from radiosift.io.tables.reading import column, find_column, plain_id, read_table, text_cells
 from radiosift.io.tables.verdicts import Verdict, is_verdicts, parse_verdicts, table_path
 from radiosift.morphology.cutouts import PathLike
 from radiosift.ranking.collection import Collection, real_name
@@ -51,7 +51,7 @@ class Names:
         # A file that exists is not its namesake in another folder.
         if file := next(filter(os.path.isfile, paths), None):
             return file
-        rows = self._rows.get(name.rpartition(os.sep)[2], [])
+        rows = self._rows.get(name.rpartition(os.sep)[2]) or self._rows.get(plain_id(name), [])
         if len(rows) > 1:
             rows = [row for row in rows if self._names[row].endswith(os.sep + name)] or rows
         if len(rows) > 1:

@@ -75,7 +75,7 @@ class Ranking:
         files = output_files(Path(path))
         check_free(files, overwrite)
         with ExitStack() as stack:
-            table, *pictures = (stack.enter_context(staged(f, None, overwrite)) for f in files)
+            table, *pictures = (stack.enter_context(staged(f, overwrite)) for f in files)
             (write_csv if files[0].suffix.lower() == ".csv" else write_ecsv)(self.table, table)
             sheets = self.top_picture, self.map_picture, self.groups_picture
             for draw, partial in zip(sheets, pictures, strict=True):

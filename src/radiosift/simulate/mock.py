@@ -51,7 +51,7 @@ def write_parts(
     """Write a FITS file whole or not at all, from consecutive parts of its pixels."""
     check_fits_name(path)
     with (
-        staged(path, None, overwrite) as partial,
+        staged(path, overwrite) as partial,
         fits.StreamingHDU(str(partial), header) as stream,
     ):
         for part in parts:

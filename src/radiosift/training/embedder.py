@@ -43,7 +43,7 @@ def train_embedder(folder: Path, recipe: EmbedderRecipe, threads: int | None = N
     start_torch(threads)
     saved = work_folder(folder, recipe) / "examples.npz"
     if not saved.exists():
-        with staged(saved, None, True) as partial, partial.open("wb") as file:
+        with staged(saved, True) as partial, partial.open("wb") as file:
             np.savez(file, *_examples(recipe.cutouts))
     with np.load(saved) as arrays:
         job = _job(*arrays.values())

@@ -97,7 +97,7 @@ class ClassifierOptions(_Options):
     labels
         A table of `class` and `file` or `id`, or the verdicts of `radiosift review`.
     where
-        A condition on a column, such as `split=train`. By default, a marked test set is left out.
+        A condition on a column, such as `redshift<0.2`. A marked test set is still left out.
     band
         The same sources, in the same order, in another survey. Each gets a branch of its own.
     number

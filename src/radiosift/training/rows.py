@@ -28,7 +28,7 @@ class ExampleRows:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def save(self, path: Path) -> None:
-        with staged(path, None, True) as partial, partial.open("wb") as file:
+        with staged(path, True) as partial, partial.open("wb") as file:
             np.savez(file, **vars(self))
 
     @classmethod

@@ -10,7 +10,7 @@ import numpy as np
 from radiosift.core.cube import Cube
 from radiosift.errors import InputError, import_extra
 from radiosift.io.formats.casa_header import casa_header
-from radiosift.io.formats.stores import check_size, mapped
+from radiosift.io.formats.mapped import MappedArray
 from radiosift.io.wcs.axes import Index
 from radiosift.io.wcs.from_header import cube_from_sections, reading
 
@@ -57,10 +57,10 @@ class _Tiles:
         self._dtype = np.dtype(("<", ">")[bool(manager.big_endian)] + _DTYPES[kind])
         self._bits, size = kind == "bool", math.prod(self.tile)
         counts = (-(-length // tile) for length, tile in zip(self.shape, self.tile, strict=True))
-        self._layout = (*counts, -(-size // 8) if self._bits else size)
-        self._file = (path / f"table.f{manager.seqnr}_TSM0").open("rb")
-        weakref.finalize(self, self._file.close)
-        check_size(self._file, math.prod(self._layout) * self._dtype.itemsize)
+        layout = (*counts, -(-size // 8) if self._bits else size)
+        file = (path / f"table.f{manager.seqnr}_TSM0").open("rb")
+        weakref.finalize(self, file.close)
+        self._tiles = MappedArray(file, 0, layout, self._dtype)
 
     def __getitem__(self, index: Index) -> np.ndarray:
         spans = [slice(at, at + 1) if isinstance(at, int) else at for at in index]
@@ -72,11 +72,18 @@ class _Tiles:
             # Within one tile, cropping can come before the copy.
             inside.append(part if first == last else slice(None))
             crop.append(slice(None) if first == last else part)
-        block = mapped(self._file, 0, self._layout, self._dtype)[tuple(tiles)]
-        if self._bits:
-            block = np.unpackbits(block, axis=-1, count=math.prod(self.tile), bitorder="little")
         axes = len(spans)
-        block = block.reshape(block.shape[:-1] + self.tile)[(slice(None),) * axes + tuple(inside)]
+
+        def cropped(block: np.ndarray) -> np.ndarray:
+            return block.reshape(block.shape[:-1] + self.tile)[
+                (slice(None),) * axes + tuple(inside)
+            ]
+
+        if self._bits:
+            packed, count = self._tiles[tuple(tiles)], math.prod(self.tile)
+            block = cropped(np.unpackbits(packed, axis=-1, count=count, bitorder="little"))
+        else:
+            block = self._tiles.copy(lambda whole: cropped(whole[tuple(tiles)]))
         joined = block.transpose(np.arange(2 * axes).reshape(2, axes).T.ravel()).reshape(
             np.multiply(block.shape[:axes], block.shape[axes:])
         )

@@ -14,10 +14,12 @@ import numpy as np
 from astropy.io import fits
 
 from radiosift.core.cube import Cube
+from radiosift.core.file_watch import FileWatch
 from radiosift.errors import InputError
 from radiosift.io.formats.fits_layout import HduExtent, open_unpacked, parts
 from radiosift.io.formats.fits_rice import RiceRows
-from radiosift.io.formats.stores import Fetch, SampleFormat, check_size, mapped_section
+from radiosift.io.formats.mapped import MappedArray, check_size
+from radiosift.io.formats.stores import Fetch, SampleFormat, watched
 from radiosift.io.notes import other_images
 from radiosift.io.wcs.axes import NO_IMAGE, Index, number
 from radiosift.io.wcs.from_header import VISIBILITIES, cube_from_sections, reading
@@ -103,14 +105,12 @@ def _read(file: IO[bytes], name: str, wanted: str | None, stokes: int) -> Cube:
         header, (fetch, samples) = hdu.header.copy(), hdu_sections(hdu)
         if RiceRows.reads(image, hdu) and header_samples(header) == SampleFormat():
             fetch = RiceRows(file, image, hdu)
+        else:
+            fetch = watched(fetch, FileWatch(file))
     else:
         shape = tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1))
-        dtype, samples = np.dtype(_DTYPES[header["BITPIX"]]), header_samples(header)
-        check_size(file, image.start + math.prod(shape) * dtype.itemsize)
-
-        def fetch(index: Index, /) -> np.ndarray:
-            return mapped_section(file, image.start, shape, dtype, index)
-
+        samples = header_samples(header)
+        fetch = MappedArray(file, image.start, shape, _DTYPES[header["BITPIX"]])
     return cube_from_sections(
         fetch,
         header,

@@ -10,7 +10,7 @@ from astropy.io import fits
 from numpy.lib.stride_tricks import sliding_window_view
 
 from radiosift.io.formats.fits_layout import HduExtent
-from radiosift.io.formats.stores import mapped
+from radiosift.io.formats.mapped import MappedArray
 from radiosift.io.wcs.axes import Index
 
 # These three are fixed by the FITS standard, version 4, section 10.2.
@@ -22,7 +22,7 @@ _USUAL_COLUMNS = {"COMPRESSED_DATA", "GZIP_COMPRESSED_DATA", "ZSCALE", "ZZERO"}
 class RiceRows:
     """Floating-point pixels as fpack writes them by default: each row a quantised, Rice-coded tile.
 
-    astropy spends ten times as long around a short row as on it, and one thread at a time.
+    astropy takes nearly three times as long over short rows, and runs one thread at a time.
     """
 
     @staticmethod
@@ -39,9 +39,9 @@ class RiceRows:
 
     def __init__(self, file: IO[bytes], part: HduExtent, hdu: fits.CompImageHDU) -> None:
         header, table = part.header, hdu.compressed_data
-        self._file, self._width = file, hdu.shape[-1]
-        self._heap_start = part.start + header.get("THEAP", header["NAXIS1"] * header["NAXIS2"])
-        self._heap_bytes = part.end - self._heap_start
+        self._width = hdu.shape[-1]
+        heap_start = part.start + header.get("THEAP", header["NAXIS1"] * header["NAXIS2"])
+        self._heap = MappedArray(file, heap_start, (part.end - heap_start,), "u1")
         self._columns = {name: np.array(table[name]) for name in table.names}
         self._tiles = np.arange(len(table)).reshape(hdu.shape[:-1])
         self._dtype = np.dtype(f">f{-header['ZBITPIX'] // 8}")
@@ -51,28 +51,33 @@ class RiceRows:
     def __call__(self, index: Index) -> np.ndarray:
         *outer, across = index
         tiles = self._tiles[tuple(outer)]
-        heap = mapped(self._file, self._heap_start, (self._heap_bytes,), np.dtype("u1"))
         out = np.empty((*tiles.shape, *np.arange(self._width)[across].shape), np.float32)
         # A plane at a time, since the arithmetic is in double precision.
         for plane in np.ndindex(tiles.shape[:-1]):
-            out[plane] = self._rows(heap, tiles[plane], across)
+            out[plane] = self._rows(tiles[plane], across)
         return out
 
-    def _rows(self, heap: np.ndarray, tiles: np.ndarray, across: slice | int) -> np.ndarray:
+    def _rows(self, tiles: np.ndarray, across: slice | int) -> np.ndarray:
         from imagecodecs import rcomp_decode
 
         counts, raw = np.zeros((len(tiles), self._width), np.int32), []
-        for row, (length, start) in enumerate(self._columns["COMPRESSED_DATA"][tiles].tolist()):
+        lengths, starts = self._columns["COMPRESSED_DATA"][tiles].astype(int).T
+        coded = lengths > 0
+        first = int(starts[coded].min()) if coded.any() else 0
+        heap = self._heap[first : (starts + lengths)[coded].max(initial=0)]
+        for row, (length, start) in enumerate(
+            zip(lengths.tolist(), (starts - first).tolist(), strict=True)
+        ):
             if length:
-                coded = heap[start : start + length].tobytes()
-                counts[row] = rcomp_decode(coded, shape=(self._width,), dtype=np.int32, nblock=32)
+                tile = heap[start : start + length].tobytes()
+                counts[row] = rcomp_decode(tile, shape=(self._width,), dtype=np.int32, nblock=32)
             else:
                 raw.append(row)
         values = counts = counts[:, across]
         if self._dithering != "NO_DITHER":
-            first = _dithers()[(tiles + self._seed - 1) % _DITHERS] * _DITHER_STARTS
+            offsets = _dithers()[(tiles + self._seed - 1) % _DITHERS] * _DITHER_STARTS
             runs = sliding_window_view(_dithers(), self._width)[:, across]
-            values = counts - runs[first.astype(int)].astype(float) + 0.5
+            values = counts - runs[offsets.astype(int)].astype(float) + 0.5
         with np.errstate(all="ignore"):
             values = (values.T * self._columns["ZSCALE"][tiles] + self._columns["ZZERO"][tiles]).T
         if self._dithering == "SUBTRACTIVE_DITHER_2":
@@ -83,7 +88,9 @@ class RiceRows:
         for row in raw:
             length, start = self._columns["GZIP_COMPRESSED_DATA"][tiles[row]].tolist()
             size = self._width * self._dtype.itemsize
-            whole = zlib.decompressobj(wbits=31).decompress(heap[start : start + length].data, size)
+            whole = zlib.decompressobj(wbits=31).decompress(
+                self._heap[start : start + length].data, size
+            )
             values[row] = np.frombuffer(whole, self._dtype, self._width)[across]
         return values
 

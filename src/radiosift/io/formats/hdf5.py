@@ -13,7 +13,8 @@ from astropy.io import fits
 from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.formats.casa_header import Record, casa_header
-from radiosift.io.formats.ndf import read_ndf
+from radiosift.io.formats.ndf import hdf5_watch, read_ndf
+from radiosift.io.formats.stores import watched
 from radiosift.io.notes import other_images
 from radiosift.io.wcs.axes import Index
 from radiosift.io.wcs.from_header import VISIBILITIES, cube_from_sections, reading, set_shape
@@ -70,7 +71,13 @@ def _read_idia(group: h5py.Group, name: str, notes: list[str]) -> Cube:
         if usable and re.fullmatch(r"[A-Z0-9_-]{1,8}", key):
             header[key] = value
     set_shape(header, data.shape)
-    return cube_from_sections(data.__getitem__, header, name=name, notes=notes, chunks=data.chunks)
+    return cube_from_sections(
+        watched(data.__getitem__, hdf5_watch(data)),
+        header,
+        name=name,
+        notes=notes,
+        chunks=data.chunks,
+    )
 
 
 def _read_casacore(file: h5py.File, name: str) -> Cube:
@@ -85,7 +92,9 @@ def _read_casacore(file: h5py.File, name: str) -> Cube:
         return data[index] if mask is None else np.where(mask[index], data[index], np.nan)
 
     header, beams = casa_header(keywords, data.shape)
-    return cube_from_sections(fetch, header, name=name, beam_table=beams, chunks=data.chunks)
+    return cube_from_sections(
+        watched(fetch, hdf5_watch(data)), header, name=name, beam_table=beams, chunks=data.chunks
+    )
 
 
 def _record(group: h5py.Group | None) -> Record:

@@ -9,7 +9,7 @@ import numpy as np
 from astropy.io import fits
 
 from radiosift.core.cube import Cube
-from radiosift.io.formats.stores import check_size, mapped
+from radiosift.io.formats.mapped import MappedArray
 from radiosift.io.wcs.axes import Index
 from radiosift.io.wcs.from_header import cube_from_sections, reading, set_shape
 
@@ -31,12 +31,12 @@ def open_miriad(path: Path) -> Cube:
         items = {name: _value(item) for name, item in small.items()}
         shape = tuple(items[f"naxis{axis}"] for axis in range(items["naxis"], 0, -1))
         size = math.prod(shape)
-        pixels, mask = _Item(path, "image", small, ">f4", size), None
+        pixels, mask = _Item(path, "image", small, ">f4", shape), None
         if "mask" in small or (path / "mask").exists():
-            mask = _Item(path, "mask", small, ">i4", -(-size // _MASK_BITS))
+            mask = _Item(path, "mask", small, ">i4", (-(-size // _MASK_BITS),))
 
         def fetch(index: Index) -> np.ndarray:
-            data = pixels.values().reshape(shape)[index]
+            data = pixels.values[index]
             return data if mask is None else np.where(_good(mask, shape, index), data, np.nan)
 
         return cube_from_sections(fetch, _header(items, shape), name=path.resolve().name)
@@ -45,17 +45,16 @@ def open_miriad(path: Path) -> Cube:
 class _Item:
     """An array of four-byte numbers, which follows four bytes that give its type."""
 
-    def __init__(self, path: Path, name: str, small: dict[str, bytes], dtype: str, count: int):
-        self._bytes, self._dtype, self._count = small.get(name), np.dtype(dtype), count
-        if self._bytes is None:
-            self._file = (path / name).open("rb")
-            weakref.finalize(self, self._file.close)
-            check_size(self._file, 4 + 4 * count)
-
-    def values(self) -> np.ndarray:
-        if self._bytes is None:
-            return mapped(self._file, 4, (self._count,), self._dtype)
-        return np.frombuffer(self._bytes, self._dtype, self._count, 4)
+    def __init__(
+        self, path: Path, name: str, small: dict[str, bytes], dtype: str, shape: tuple[int, ...]
+    ) -> None:
+        self.values: np.ndarray | MappedArray
+        if name in small:
+            self.values = np.frombuffer(small[name], dtype, math.prod(shape), 4).reshape(shape)
+        else:
+            file = (path / name).open("rb")
+            weakref.finalize(self, file.close)
+            self.values = MappedArray(file, 4, shape, dtype)
 
 
 def _good(mask: _Item, shape: tuple[int, ...], index: Index) -> np.ndarray:
@@ -65,10 +64,11 @@ def _good(mask: _Item, shape: tuple[int, ...], index: Index) -> np.ndarray:
     offsets = np.zeros((), np.int64)
     for axis, place in enumerate(places):
         offsets = np.add.outer(offsets, place * math.prod(shape[axis + 1 :]))
-    words, good = mask.values(), np.empty(offsets.shape, bool)
+    good = np.empty(offsets.shape, bool)
     for row, target in zip(offsets, good, strict=True):
         word, bit = np.divmod(row, _MASK_BITS)
-        target[...] = words[word] >> bit & 1
+        first = word.min()
+        target[...] = mask.values[first : word.max() + 1][word - first] >> bit & 1
     return good
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from astropy.io import fits
 
 from radiosift.core.cube import Cube
+from radiosift.core.file_watch import FileWatch
 from radiosift.errors import InputError, import_extra
-from radiosift.io.formats.stores import SampleFormat
+from radiosift.io.formats.stores import SampleFormat, watched
 from radiosift.io.wcs.axes import Index
 from radiosift.io.wcs.from_header import cube_from_sections, set_shape
 
@@ -43,7 +44,13 @@ def read_ndf(file: h5py.File, name: str) -> Cube:
     if data.dtype.kind != "f":
         step = abs(samples.scale)
         samples = replace(samples, step=lambda _: step)
-    return cube_from_sections(fetch, header, name=name, samples=samples, notes=notes)
+    return cube_from_sections(
+        watched(fetch, hdf5_watch(data)), header, name=name, samples=samples, notes=notes
+    )
+
+
+def hdf5_watch(array: h5py.Dataset) -> FileWatch:
+    return FileWatch(array.file.id.get_vfd_handle())
 
 
 def _parts(array: h5py.Group | h5py.Dataset) -> list[str]:

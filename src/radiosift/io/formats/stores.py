@@ -1,18 +1,17 @@
 """Pixels that any format gives by section, turned into what a Store promises."""
 
-import mmap
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import IO
 
 import numpy as np
 
 from radiosift.core.cube import Store
+from radiosift.core.file_watch import ChangedError, FileWatch
 from radiosift.core.sampling import is_below
 from radiosift.core.windows import Window, whole, widened, within
 from radiosift.errors import InputError
+from radiosift.io.formats.mapped import MappedArray
 from radiosift.io.wcs.axes import Axes, Index
 
 Fetch = Callable[[Index], np.ndarray]
@@ -26,8 +25,6 @@ _DYNAMIC_RANGE, _LARGEST_VALUE = 1e12, 0.999e30
 _SAMPLED_ROWS = 64
 # Rounded noise all but never holds a square of zeros this wide, and padding always does.
 _PADDING_SIDE = 7
-# Linux maps up to this much around each page that is touched, and counts it as our memory.
-_MAPPED_AROUND, _MOST_MAPPED = 2**21, 40 * 2**20
 
 
 @dataclass(frozen=True)
@@ -47,10 +44,12 @@ class SampleFormat:
     blank: float | None = None
     step: Callable[[Index], np.ndarray | float] | None = None
 
-    def brightness(self, raw: np.ndarray) -> np.ndarray:
+    def brightness(self, raw: np.ndarray, copy: bool = True) -> np.ndarray:
         scaled = self.scale != 1 or self.zero != 0
         with np.errstate(over="ignore", invalid="ignore"):
-            data = (raw * self.scale + self.zero if scaled else raw).astype(np.float32, order="C")
+            data = (raw * self.scale + self.zero if scaled else raw).astype(
+                np.float32, order="C", copy=copy
+            )
         if self.blank is not None:
             data[raw == self.blank] = np.nan
         return data
@@ -116,12 +115,16 @@ class SectionStore:
             raw = self.fetch(self.axes.index(window))
         except MemoryError:
             raise
+        except ChangedError as error:
+            raise ChangedError(f"{self.label} {error}") from None
         except Exception as error:  # Each decoder has exceptions of its own, some private.
             cause = " ".join(str(error).split())
             raise InputError(
                 f"{self.label} has pixels that cannot be read ({cause}). Copy or export it again."
             ) from None
-        return self.samples.brightness(self.axes.arrange(raw))
+        return self.samples.brightness(
+            self.axes.arrange(raw), not isinstance(self.fetch, MappedArray)
+        )
 
 
 @dataclass(frozen=True)
@@ -141,38 +144,16 @@ class FlaggedStore:
         return data
 
 
-def check_size(file: IO[bytes], end: int) -> None:
-    if (size := os.fstat(file.fileno()).st_size) < end:
-        raise InputError(
-            f"is truncated: its header describes {end:,} bytes and it has {size:,}. Copy it again."
-        )
+def watched(fetch: Fetch, watch: FileWatch) -> Fetch:
+    """Make a library's reads fail if their file has changed."""
 
+    def checked(index: Index, /) -> np.ndarray:
+        try:
+            return fetch(index)
+        finally:
+            watch.check()
 
-def mapped(file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """A read-only view of a file, to be made afresh for each read.
-
-    One lasting map would count every page that was ever touched as this process's memory, which
-    batch systems enforce.
-    """
-    return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), offset)
-
-
-def mapped_section(
-    file: IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dtype, index: Index
-) -> np.ndarray:
-    """A section of `mapped`. A narrow one of a wide file touches many pages, so comes in parts."""
-    section = mapped(file, offset, shape, dtype)[index]
-    touched = section.itemsize
-    for length, stride in zip(section.shape[::-1], section.strides[::-1], strict=True):
-        touched = length * min(stride, touched + _MAPPED_AROUND) if length > 1 else touched
-    if touched - section.nbytes <= _MOST_MAPPED:
-        return section
-    copy, axis = np.empty_like(section), int(np.argmax(np.greater(section.shape, 1)))
-    step = max(section.shape[axis] * _MOST_MAPPED // touched, 1)
-    for start in range(0, section.shape[axis], step):
-        part = (slice(None),) * axis + (slice(start, start + step),)
-        copy[part] = mapped(file, offset, shape, dtype)[index][part]
-    return copy
+    return checked
 
 
 def _in_squares(zero: np.ndarray) -> np.ndarray:

@@ -1,8 +1,10 @@
 """Tables that users bring: catalogues, truth and positions."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from astropy import units as u
@@ -19,6 +21,9 @@ from radiosift.io.tables.text import parse_text
 LARGEST_TEXT_BYTES = 50_000_000
 # Our own catalogues are ECSV. This is room for 1.8 million sources.
 LARGEST_ECSV_BYTES = 500_000_000
+
+# Catalogues pack by 2 to 20 times.
+_MOST_COMPRESSION, _SMALL_BYTES, _LARGEST_UNPACKED = 50, 4_000_000, 1_000_000_000
 
 _OTHER_SUFFIXES = (".html", ".htm", ".tex", ".hdf5", ".h5", ".parquet")
 # What spreadsheets save, where no byte-order mark says otherwise.
@@ -50,6 +55,7 @@ def _read(path: Path) -> QTable:
         return QTable.read(path)
     # An open file, so that no name is ever taken for an address.
     with path.open("rb") as raw, get_readable_fileobj(raw, encoding="binary") as file:
+        _check_unpacked_size(file, path.stat().st_size)
         start = file.read(2000)
         file.seek(0)
         if start.startswith(b"SIMPLE  ="):
@@ -62,8 +68,19 @@ def _read(path: Path) -> QTable:
         raise ValueError(f"text is limited to {limit / 1e6:g} MB. Save it as FITS.")
     text = _decoded(content).replace("\r\n", "\n").replace("\r", "\n")
     if text.lstrip().startswith("# %ECSV"):
-        return QTable.read(text.strip().split("\n"), format="ascii.ecsv")
+        return _read_ecsv(text.strip().split("\n"))
     return parse_regions(text) if is_regions(text) else parse_text(text)
+
+
+def _check_unpacked_size(file: IO[bytes], packed_bytes: int) -> None:
+    """Seeking unpacks a piece at a time, so it costs no memory."""
+    most = max(packed_bytes, min(_MOST_COMPRESSION * packed_bytes, _LARGEST_UNPACKED), _SMALL_BYTES)
+    file.seek(most)
+    if file.read(1):
+        raise ValueError(
+            f"it unpacks to over {most / 1e6:.0f} MB, from {packed_bytes:,} bytes. Unpack it first."
+        )
+    file.seek(0)
 
 
 def _decoded(content: bytes) -> str:
@@ -73,6 +90,16 @@ def _decoded(content: bytes) -> str:
     if "\0" in text:
         raise ValueError("it is not UTF-8 text. Save it as CSV UTF-8, FITS or a VOTable.")
     return text
+
+
+def _read_ecsv(lines: list[str]) -> QTable:
+    """astropy writes a first cell such as #1 bare, and would read its row as a comment."""
+    names = next((at for at, line in enumerate(lines) if not line.startswith("#")), len(lines))
+    first_type = re.search(r"datatype: (\w+)", "\n".join(lines[:names]))
+    if first_type and first_type[1] == "string":
+        cell = re.compile(r"^#\d[^,]*" if "# delimiter: ','" in lines[:names] else r"^#\d\S*")
+        lines[names:] = [cell.sub(r'"\g<0>"', line) for line in lines[names:]]
+    return QTable.read(lines, format="ascii.ecsv")
 
 
 def _read_votable(file: object) -> QTable:
@@ -159,6 +186,12 @@ def text_cells(table: QTable, name: str) -> list[str]:
         "" if cell is None else cell.decode(errors="replace") if type(cell) is bytes else str(cell)
         for cell in table[name].tolist()
     ]
+
+
+def plain_id(cell: str) -> str:
+    """Undo what pandas and spreadsheets make of a whole number, such as 1.0 or 1e+00."""
+    is_float = re.fullmatch(r"\d+(\.\d*|(\.\d*)?[eE]\+?\d\d?)", cell.strip())
+    return str(int(float(cell))) if is_float and float(cell).is_integer() else cell
 
 
 def _number(cell: str, name: str) -> float:

@@ -11,6 +11,7 @@ from astropy.table import QTable, Table
 from radiosift.core.cube import Cube
 from radiosift.io.tables.positions import pixel_positions
 from radiosift.io.tables.reading import find_column, read_table
+from radiosift.io.tables.text import COMMENTED_ROWS
 
 TableLike: TypeAlias = str | os.PathLike[str] | Table
 
@@ -39,4 +40,5 @@ class TargetTable:
 
     @property
     def notes(self) -> list[str]:
-        return [f"{self.outside} of the positions lie outside the data."] * bool(self.outside)
+        outside = [f"{self.outside} of the positions lie outside the data."] * bool(self.outside)
+        return outside + ([note] if (note := self.table.meta.get(COMMENTED_ROWS)) else [])

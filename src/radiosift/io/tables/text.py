@@ -11,6 +11,9 @@ from astropy.table import Column, QTable
 from radiosift.io.tables.cells import decimal_mark, is_number, to_column
 from radiosift.io.tables.headings import is_common_unit, parse_unit, split_heading
 
+COMMENTED_ROWS = "commented_rows"
+"""The key in a table's metadata of a note on rows that were commented out."""
+
 _DELIMITERS = "\t;,| "
 _PREAMBLE_LINES = 1000
 # Follows the last line, so a cell holds it only if its quote is never closed.
@@ -33,13 +36,18 @@ def parse_text(text: str) -> QTable:
     names = _cells(lines[start], delimiter, heading=True)
     units = [""] * len(names)
     rows: list[list[str]] = []
+    hashed: dict[int, tuple[int, bool]] = {}
     for number, cells, commented in _rows(lines, start + 1, delimiter):
-        if not rows and _are_units(cells) and len(cells) == len(names):
+        if len(rows) == len(hashed) and _are_units(cells) and len(cells) == len(names):
             units = cells
         elif cells[-1].endswith(_END):
             raise ValueError(f"line {number} opens a quote that is never closed. Close it.")
-        elif commented or cells == names:
+        elif cells == names:
             continue
+        elif commented:
+            if len(_trimmed(names)) <= len(cells) <= len(names) and any(map(is_number, cells[1:])):
+                hashed[len(rows)] = number, bool(re.match(r"\s*#\d", lines[number - 1]))
+                rows.append([f"#{cells[0]}", *cells[1:]] + [""] * (len(names) - len(cells)))
         elif len(cells) < len(_trimmed(names)) or any(cells[len(names) :]):
             raise ValueError(
                 f"line {number} has {len(cells)} cells under {len(names)} column names. Give every "
@@ -47,9 +55,16 @@ def parse_text(text: str) -> QTable:
             )
         else:
             rows.append(cells + [""] * (len(names) - len(cells)))
+    skipped = _comments_among(hashed, rows, names[0])
+    rows = [row for place, row in enumerate(rows) if place not in skipped]
     has_commas = any("," in cell for cell in chain.from_iterable(rows))
     mark = decimal_mark(chain.from_iterable(rows)) if has_commas else None
     table = QTable()
+    if skipped:
+        first = hashed[min(skipped)][0]
+        table.meta[COMMENTED_ROWS] = (
+            f"Rows that start with # were skipped as comments: {len(skipped)}, from line {first}."
+        )
     for index, (name, unit) in enumerate(zip(names, units, strict=True)):
         cells = [row[index] for row in rows]
         if name in table.colnames:
@@ -60,6 +75,20 @@ def parse_text(text: str) -> QTable:
         if equinox := _PYBDSF_EQUINOX.match(line):
             table.meta["equinox"] = float(equinox[1])
     return table
+
+
+def _comments_among(
+    hashed: dict[int, tuple[int, bool]], rows: list[list[str]], heading: str
+) -> set[int]:
+    """Choose the rows that start with # and are not sources named #1, #2 and so on.
+
+    `hashed` gives the line of each such row, and whether a digit follows its #.
+    """
+    name = split_heading(heading)[0]
+    others = [row[0] for place, row in enumerate(rows) if place not in hashed]
+    is_position = _TELLING_NAME.fullmatch(name) and name not in (*_TEXT_COLUMNS, "id")
+    are_names = not is_position and not (others and all(map(is_number, others)))
+    return {place for place, (_, numbered) in hashed.items() if not (numbered and are_names)}
 
 
 def _column(name: str, unit: str, cells: list[str], mark: str | None) -> Column:
@@ -79,8 +108,12 @@ def _find_names(lines: list[str]) -> tuple[int, str]:
     """Return the index of the line that holds the column names, and its delimiter."""
     filled = ((index, line) for index, line in enumerate(lines) if re.search(r"\w", line))
     candidates = []
-    for index, line in islice(filled, _PREAMBLE_LINES):
-        delimiter, commented = _delimiter(line), line.lstrip().startswith("#")
+    # Any line may also be split at white space, in which tabs and spaces are mixed.
+    first = islice(filled, _PREAMBLE_LINES)
+    for index, line, delimiter in (
+        (*each, at) for each in first for at in {_delimiter(each[1]), " "}
+    ):
+        commented = line.lstrip().startswith("#")
         names = _cells(line, delimiter, heading=True)
         given = [name for name in names if name]
         if len(given) < 2 or any(map(is_number, given)) or _are_units(_cells(line, delimiter)):

@@ -94,8 +94,23 @@ def _heading(findings: Findings, shown: int) -> dict[str, Any]:
         "expectedFalse": run["expected_false"],
         "notes": run["notes"] + [partial] * (shown < count),
         "repairs": run["repairs"],
-        "record": json.dumps(run, indent=2),
+        "record": json.dumps(_without_paths(run), indent=2),
     }
+
+
+def _without_paths(run: dict[str, Any]) -> dict[str, Any]:
+    """A report is sent to others, and a path names its owner's account and projects."""
+    given, others = run["input"], [Path(each).name for each in run["input"].get("others", ())]
+    settings = {
+        key: Path(value).name if isinstance(value, str) and _is_path(value, others) else value
+        for key, value in run.get("settings", {}).items()
+    }
+    names = {"path": given["path"] and Path(given["path"]).name, "others": others}
+    return run | {"input": given | names, "settings": settings}
+
+
+def _is_path(text: str, names: list[str]) -> bool:
+    return Path(text).is_absolute() or Path(text).name in names
 
 
 def _columns(catalogue: QTable, rows: np.ndarray) -> list[dict[str, Any]]:
