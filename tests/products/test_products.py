@@ -1,8 +1,10 @@
 """Maps, spectra, cuts and noise, against galaxies whose every voxel is known."""
 
 import json
+import re
 import subprocess
 import sys
+from base64 import b64decode
 from dataclasses import replace
 from functools import partial
 
@@ -17,8 +19,10 @@ import radiosift
 from radiosift.baselines.gfinder.pictures import HeatMaps, write_heat_pictures
 from radiosift.core.cube import pixel_wcs
 from radiosift.core.spectral_axis import C_KMS, HI_HZ, SpectralAxis
+from radiosift.io.tables.reading import column, read_table
 from radiosift.products import images
 from radiosift.products.choices import WRITERS
+from radiosift.products.line.cutouts import SourceCutouts
 from radiosift.simulate import preset
 from radiosift.simulate.telescope import Telescope
 
@@ -387,3 +391,31 @@ def test_unknown_moment_or_source_is_refused(result):
     for source in (0, -1, 99, "1"):
         with pytest.raises(radiosift.InputError, match="Give an id from 1"):
             result.spectrum(source=source)
+
+
+def test_products_made_in_tiles_and_on_disk_are_the_same(result, tmp_path, monkeypatch):
+    result.write(tmp_path / "whole", products=list(WRITERS["line"]))
+    monkeypatch.setattr("radiosift.products.line.cutouts._TILE_VOXELS", 50_000)
+    monkeypatch.setattr("radiosift.products.canvas._MOST_HELD_BYTES", 0)
+    monkeypatch.setattr("radiosift.products.images._SLAB_VOXELS", 3000)
+    monkeypatch.setattr("radiosift.products.line.spectra._BATCH_BYTES", 2000)
+    assert len(list(SourceCutouts(result).tiles(1))) > 4
+    result.write(tmp_path / "tiled", products=list(WRITERS["line"]))
+    for path in (tmp_path / "whole").rglob("*.fits"):
+        other = tmp_path / "tiled" / path.relative_to(tmp_path / "whole")
+        difference = fits.FITSDiff(path, other, rtol=2e-4, atol=1e-6)
+        assert difference.identical, difference.report()
+    for name in ("spectra.ecsv", "sofia_cat.xml"):
+        whole, tiled = (read_table(tmp_path / each / name) for each in ("whole", "tiled"))
+        for key in set(whole.colnames) - {"name"}:
+            np.testing.assert_allclose(column(tiled, key), column(whole, key), rtol=1e-4, atol=1e-9)
+    whole, tiled = (
+        json.loads(
+            re.search(r'json">(.*?)</script', (tmp_path / each / "report.html").read_text())[1]
+        )
+        for each in ("whole", "tiled")
+    )
+    assert whole["noiseMap"] == tiled["noiseMap"]
+    for name in ("intensity", "snr", "velocity"):
+        one, other = (b64decode(each["cards"][0][name]["bytes"]) for each in (whole, tiled))
+        np.testing.assert_allclose(list(one), list(other), atol=1)

@@ -99,7 +99,7 @@ class Result(Findings[Any, Any]):
         from radiosift.products.line.spectra import measure_spectrum, spectrum_table
 
         self._refuse_image("line spectra", "spectra")
-        return spectrum_table([measure_spectrum(self._cutouts.read(source))], self.cube)
+        return spectrum_table([measure_spectrum(self._cutouts.tiles(source))], self.cube)
 
     def _refuse_image(self, wanted: str, products: str) -> None:
         if self.mode == CONTINUUM:

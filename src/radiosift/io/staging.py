@@ -60,7 +60,9 @@ def staging_folder(parent: Path, target: Path) -> Iterator[Path]:
     try:
         with claimed(claim, target):
             _clear_leftovers(claim)
-            with tempfile.TemporaryDirectory(dir=claim, prefix=_host()) as folder:
+            with tempfile.TemporaryDirectory(
+                dir=claim, prefix=_host(), ignore_cleanup_errors=True
+            ) as folder:
                 yield Path(folder)
     except OSError as error:
         cause = error.strerror or str(error)

@@ -18,11 +18,11 @@ FITS_BLOCK = 2880
 
 Image = tuple[np.ndarray, Cards]
 
-_SLAB_VOXELS = 2**22
+_SLAB_VOXELS = 2**20
 
 
 def write_image(path: Path, data: np.ndarray, cards: Cards) -> None:
-    _write(path, data.shape, data.dtype, [data], cards)
+    write_parts(path, data.shape, data.dtype, [data], cards)
 
 
 def stream_cube(
@@ -33,14 +33,14 @@ def stream_cube(
     cards: Cards,
 ) -> None:
     """Write a cube that `read` supplies a slab at a time."""
-    _write(path, shape, np.dtype(dtype), map(read, slabs(shape)), cards)
+    write_parts(path, shape, np.dtype(dtype), map(read, slabs(shape)), cards)
 
 
 def stream_image(
     path: Path, shape: tuple[int, int, int], read: Callable[[Window], np.ndarray], cards: Cards
 ) -> None:
     """Write a cube of one channel as an image of floats, which `read` supplies in strips."""
-    _write(path, shape[1:], np.dtype(np.float32), map(read, slabs(shape)), cards)
+    write_parts(path, shape[1:], np.dtype(np.float32), map(read, slabs(shape)), cards)
 
 
 def slabs(shape: tuple[int, int, int]) -> Iterator[Window]:
@@ -62,9 +62,10 @@ def header_bytes(cards: Cards) -> bytes:
     return (header + " " * (-len(header) % FITS_BLOCK)).encode("ascii")
 
 
-def _write(
+def write_parts(
     path: Path, shape: tuple[int, ...], dtype: np.dtype, parts: Iterable[np.ndarray], cards: Cards
 ) -> None:
+    """Write an image whose pixels come in parts, in the order of the file."""
     with path.open("wb") as file:
         file.write(header_bytes(image_cards(shape, dtype) | cards))
         for part in parts:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +34,15 @@ def write_csv(table: QTable, path: Path) -> None:
 
 def write_ecsv(table: QTable, path: Path) -> None:
     """Write a table whose values read back exactly. NaN is written as a masked value."""
+    write_ecsv_parts([table], path)
+
+
+def write_ecsv_parts(tables: Iterable[QTable], path: Path) -> None:
+    """Write one or more tables that have the same columns as one."""
     with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        for number, part in enumerate(_slices(table)):
+        for number, part in enumerate(part for table in tables for part in _slices(table)):
             columns = {name: _plain_column(each) for name, each in part.columns.items()}
-            Table(columns, meta=table.meta).write(text := io.StringIO(), format="ascii.ecsv")
+            Table(columns, meta=part.meta).write(text := io.StringIO(), format="ascii.ecsv")
             rows = _ECSV_HEADER.sub("", text.getvalue(), count=1)
             if number == 0:
                 file.write(text.getvalue().removesuffix(rows))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, product
 from numbers import Integral
 from typing import Protocol, Self
 
@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from radiosift.core.quality import Quality
-from radiosift.core.windows import Window, widened, within
+from radiosift.core.windows import Window, divided, widened, within
 from radiosift.errors import InputError
 from radiosift.io.tables.writing import plain_values
 from radiosift.line.measure.apertures import LEAST_MARGIN, cutout_window
@@ -26,14 +26,24 @@ from radiosift.products.line.mask import LabelCube
 
 _BATCH_VOXELS = 2**25
 _SLAB_CHANNELS = 512
+# The products of a tile take some 40 bytes a voxel, and smoothing takes a matrix as wide as it.
+_TILE_VOXELS, _LONGEST_SIDE = 2**21, 768
+# Smoothing reaches no further.
+_REACH_SIGMAS = 5.5
 
 
 @dataclass(frozen=True, kw_only=True)
 class SourceCutout:
-    """A source with a margin. The box is the bounding box of its mask.
+    """A source with a margin, or one tile of a source that is too large to hold.
+
+    The box is the bounding box of its mask, as far as that lies in the window.
 
     Attributes
     ----------
+    window, whole : tuple of slice
+        Of this cutout, and of all the source's tiles together. They have the same channels.
+    around : SourceCutout or None
+        For a tile, a wider one from which it was cut, for whatever needs neighbouring pixels.
     data : ndarray
         The window, less any baseline, in the products' unit; NaN where missing.
     mask : ndarray
@@ -48,16 +58,28 @@ class SourceCutout:
     name: str
     source: Source
     window: Window
+    whole: Window
     data: np.ndarray
     mask: np.ndarray
     rms: np.ndarray
     correlation: Correlation
     flux_scale: float
+    around: "SourceCutout | None" = None
+
+    @cached_property
+    def extent(self) -> Window:
+        """The box, in the cube's pixels."""
+        return widened(self.source.window, (0, 0, 0), self.window)
+
+    @property
+    def is_last(self) -> bool:
+        """Whether no more tiles of this source follow."""
+        return all(part.stop == end.stop for part, end in zip(self.window, self.whole, strict=True))
 
     @cached_property
     def box(self) -> Window:
         """The box, counted from the window's corner."""
-        return within(self.source.window, self.window)
+        return within(self.extent, self.window)
 
     @property
     def sign(self) -> int:
@@ -81,6 +103,9 @@ class SourceCutout:
     @cached_property
     def moments(self) -> Moments:
         """In the box, with the channels numbered as in the cube."""
+        if self.around:
+            inner = within(self.extent, self.around.extent)[1:]
+            return Moments(*(each[inner] for each in self.around.moments))
         data = self.data[self.box]
         found = measure_moments(
             np.where(np.isnan(data), 0, self.sign * data),
@@ -92,6 +117,18 @@ class SourceCutout:
         return found._replace(
             snr=self.sign * found.snr, centre=found.centre + self.source.window[0].start
         )
+
+    @cached_property
+    def sky_variance(self) -> float:
+        """Give the variance of a sum over the outline, for unit noise. Those of tiles add up."""
+        own = self.correlation.over_sky(self.outline)
+        if not self.around:
+            return own
+        others = self.around.outline.copy()
+        others[within(self.extent, self.around.extent)[1:]] = False
+        both, rest = map(self.correlation.over_sky, (self.around.outline, others))
+        # Half of the covariance with the neighbouring tiles is this one's.
+        return (own + both - rest) / 2
 
     def padded(self, values: np.ndarray, fill: float = 0) -> np.ndarray:
         """Widen a cube or a map from the box to the window."""
@@ -105,9 +142,20 @@ class SourceCutout:
 
     def narrowed(self, margin: int) -> Self:
         """The same source with at most this margin."""
-        window = widened(self.source.window, (margin, margin, margin), self.window)
-        inner = within(window, self.window)
-        return replace(self, window=window, data=self.data[inner], rms=self.rms[inner[0]])
+        whole = widened(self.source.window, (margin, margin, margin), self.whole)
+        window = widened(self.window, (0, 0, 0), whole)
+        inner, around = within(window, self.window), self.around and self.around.narrowed(margin)
+        data, rms = self.data[inner], self.rms[inner[0]]
+        return replace(self, window=window, whole=whole, data=data, rms=rms, around=around)
+
+    def tile(self, window: Window) -> Self:
+        """Cut out a window that has the same channels, and meets the box."""
+        inner = within(widened(self.extent, (0, 0, 0), window), self.extent)[1:]
+        data, (mask, rms) = (
+            self.data[within(window, self.window)],
+            (each[:, *inner] for each in (self.mask, self.rms)),
+        )
+        return replace(self, window=window, data=data, mask=mask, rms=rms, around=self)
 
 
 def is_absorption(source: Source) -> bool:
@@ -117,6 +165,8 @@ def is_absorption(source: Source) -> bool:
 
 class SourceWriter(Protocol):
     """A product that is shown each source in turn, in no particular order.
+
+    A large source comes as tiles, one after another.
 
     Attributes
     ----------
@@ -167,31 +217,65 @@ class SourceCutouts:
             batch = list(group)
             with ThreadPoolExecutor(self._threads) as pool:
                 self._cube.preload([windows[label] for label in batch], pool.map)
-            yield from map(self.read, batch)
+            for label in batch:
+                yield from self.tiles(label)
         self._cube.preload([])
 
     def _window(self, source: Source) -> Window:
         return cutout_window(source.window, self._noise.grid, self._sky_margin)
 
     def read(self, label: int) -> SourceCutout:
+        """Read a source whole."""
+        whole = self._window(self._source(label))
+        return self._read(int(label), whole, whole)
+
+    def tiles(self, label: int) -> Iterator[SourceCutout]:
+        """Read a source in parts of bounded size; most are one part."""
+        source = self._source(label)
+        whole = self._window(source)
+        channels, rows, columns = (part.stop - part.start for part in whole)
+        if channels * rows * columns <= _TILE_VOXELS and max(rows, columns) <= _LONGEST_SIDE:
+            yield self._read(int(label), whole, whole)
+            return
+        sigma = Correlation.at(self._noise, source.line.z.value).sigma_pix.max()
+        halo = math.ceil(_REACH_SIGMAS * sigma)
+        side = max(min(math.isqrt(_TILE_VOXELS // channels), _LONGEST_SIDE) - 2 * halo, halo)
+        for y, x in product(*map(_spans, source.window[1:], whole[1:], (side, side))):
+            window = whole[0], y, x
+            yield self._read(int(label), widened(window, (0, halo, halo), whole), whole).tile(
+                window
+            )
+
+    def _source(self, label: int) -> Source:
         count = len(self._sources)
         if not isinstance(label, Integral) or not 1 <= label <= count:
             cure = f"Give an id from 1 to {count}." if count else "The catalogue is empty."
             raise InputError(f"There is no source {label!r}. {cure}")
+        return self._sources[label - 1]
+
+    def _read(self, label: int, window: Window, whole: Window) -> SourceCutout:
         source = self._sources[label - 1]
-        window = self._window(source)
+        extent = widened(source.window, (0, 0, 0), window)
         factor = self._factor[window[0], None, None]
         data = self._noise.line_data(window)
         data *= factor
-        rms = self._noise.rms((window[0], *source.window[1:]))
+        rms = self._noise.rms((window[0], *extent[1:]))
         return SourceCutout(
-            id=int(label),
+            id=label,
             name=self._names[label - 1],
             source=source,
             window=window,
+            whole=whole,
             data=data,
-            mask=self._labels.read(source.window) == label,
+            mask=self._labels.read(extent) == label,
             rms=np.where(np.isnan(rms), np.float32(source.rms), rms) * factor,
             correlation=Correlation.at(self._noise, source.line.z.value),
             flux_scale=self._flux_scales[label - 1],
         )
+
+
+def _spans(box: slice, whole: slice, side: int) -> list[slice]:
+    """Divide the box into parts, of which the outer ones take in the margins."""
+    parts = divided(box, -(-(box.stop - box.start) // side))
+    edges = [whole.start, *(part.start for part in parts[1:]), whole.stop]
+    return list(map(slice, edges, edges[1:]))

@@ -10,13 +10,17 @@ from astropy import units as u
 from radiosift.core.cube import Cube
 from radiosift.core.spectral_axis import C_KMS
 from radiosift.core.windows import Window
-from radiosift.io.wcs.product_headers import Headers, content_cards
+from radiosift.io.wcs.product_headers import Cards, Headers, content_cards
 from radiosift.line.measure.moments import LEAST_PIXEL_SNR
 from radiosift.products.brightness import JY_PER_BEAM, product_unit
+from radiosift.products.canvas import Canvas
 from radiosift.products.findings import LineFindings
-from radiosift.products.images import Image, write_image
+from radiosift.products.images import Image
 from radiosift.products.line.catalogue import KMS
 from radiosift.products.line.cutouts import SourceCutout
+
+BLANKS = (0, np.nan, np.nan)
+"""What each moment is outside the masks."""
 
 
 @dataclass(frozen=True)
@@ -83,19 +87,23 @@ class FieldMaps:
     are those of the one that is brighter there.
     """
 
-    def __init__(self, scale: Scale, shape: tuple[int, int, int]) -> None:
+    def __init__(
+        self, scale: Scale, shape: tuple[int, int, int], folder: Path | None = None
+    ) -> None:
+        """Large maps are kept on disk, in `folder`, if one is given."""
         self._scale = scale
-        self.maps = np.full((3, *shape[1:]), np.nan, np.float32)
-        self.maps[0] = 0
-        self._brightest = np.zeros(shape[1:], np.float32)
+        *self.maps, self._brightest = (
+            Canvas(shape[1:], np.float32, fill, folder) for fill in (*BLANKS, 0)
+        )
 
     def add(self, cutout: SourceCutout) -> None:
-        _, y, x = cutout.source.window
-        maps = self._scale.maps(cutout)
-        self.maps[0, y, x] += maps[0]
-        wins = ~np.isnan(maps[1]) & (abs(maps[0]) > self._brightest[y, x])
-        np.copyto(self._brightest[y, x], abs(maps[0]), where=wins)
-        np.copyto(self.maps[1:, y, x], maps[1:], where=wins)
+        box, (total, *others) = cutout.extent[1:], self._scale.maps(cutout)
+        self.maps[0][box] += total
+        wins = ~np.isnan(others[0]) & (abs(total) > self._brightest[box])
+        for canvas, new in zip(
+            [self._brightest, *self.maps[1:]], [abs(total), *others], strict=True
+        ):
+            canvas[box] = np.where(wins, new, canvas[box])
 
 
 class MomentImages:
@@ -105,18 +113,17 @@ class MomentImages:
         self.scale, self.headers = scale or Scale.physical(cube), Headers(cube)
 
     def of_field(self, field: FieldMaps) -> list[Image]:
-        return self._described(list(field.maps), None, None)
+        return list(zip(map(Canvas.whole, field.maps), self.cards(), strict=True))
 
     def of_source(self, cutout: SourceCutout) -> list[Image]:
-        maps = map(cutout.padded, self.scale.maps(cutout), (0, np.nan, np.nan))
-        return self._described(list(maps), cutout.window, cutout.name)
+        """The pixels are those of the cutout's window, and the cards those of the whole source."""
+        maps = map(cutout.padded, self.scale.maps(cutout), BLANKS)
+        return list(zip(maps, self.cards(cutout.whole, cutout.name), strict=True))
 
-    def _described(
-        self, maps: list[np.ndarray], window: Window | None, name: str | None
-    ) -> list[Image]:
+    def cards(self, window: Window | None = None, name: str | None = None) -> list[Cards]:
         return [
-            (data, self.headers.sky(window) | content_cards(unit, name, notes))
-            for data, unit, notes in zip(maps, self.scale.units, self.scale.notes, strict=True)
+            self.headers.sky(window) | content_cards(unit, name, notes)
+            for unit, notes in zip(self.scale.units, self.scale.notes, strict=True)
         ]
 
 
@@ -130,11 +137,11 @@ class MomentWriter:
     ) -> None:
         self._folder, self._prefix = folder, prefix
         self._images = MomentImages(findings.cube, scale)
-        self._field = FieldMaps(self._images.scale, findings.cube.shape)
+        self._field = FieldMaps(self._images.scale, findings.cube.shape, folder)
 
     def add(self, cutout: SourceCutout) -> None:
         self._field.add(cutout)
 
     def finish(self) -> None:
-        for order, image in enumerate(self._images.of_field(self._field)):
-            write_image(self._folder / f"{self._prefix}mom{order}.fits", *image)
+        for order, cards in enumerate(self._images.cards()):
+            self._field.maps[order].write(self._folder / f"{self._prefix}mom{order}.fits", cards)

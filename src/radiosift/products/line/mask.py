@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.core.windows import Window
+from radiosift.core.windows import Window, moved
 from radiosift.io.wcs.product_headers import Headers, content_cards
 from radiosift.line.source import Source
+from radiosift.products.canvas import Canvas
 from radiosift.products.findings import LineFindings
-from radiosift.products.images import write_image
+from radiosift.products.images import slabs
 from radiosift.products.tiled import write_tiled
 
 # About the shape of a faint galaxy, so that few empty voxels are compressed with one.
@@ -50,12 +51,13 @@ class LabelCube:
 
 def write_sky_mask(findings: LineFindings, folder: Path, prefix: str = "") -> None:
     """The 2-D mask: on each line of sight, the id of the most certain source."""
-    labels = np.zeros(findings.cube.shape[1:], np.int32)
+    labels = Canvas(findings.cube.shape[1:], np.int32, 0, folder)
     for label, source in reversed(list(enumerate(findings.sources, 1))):
-        labels[source.window[1:]][source.mask.any(axis=0)] = label
-    write_image(
-        folder / f"{prefix}mask-2d.fits", labels, Headers(findings.cube).sky() | content_cards()
-    )
+        _, y, x = source.window
+        for _, rows, _ in slabs((1, y.stop - y.start, x.stop - x.start)):
+            box = moved(rows, y.start), x
+            labels[box] = np.where(source.mask[:, rows].any(axis=0), label, labels[box])
+    labels.write(folder / f"{prefix}mask-2d.fits", Headers(findings.cube).sky() | content_cards())
 
 
 def write_mask(findings: LineFindings, folder: Path) -> None:

@@ -1,5 +1,8 @@
 """The spectra of sources."""
 
+import tempfile
+import weakref
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +12,15 @@ from astropy.table import QTable
 
 from radiosift.core.cube import Cube
 from radiosift.core.spectral_axis import C_KMS
-from radiosift.io.tables.writing import write_ecsv
+from radiosift.core.windows import indices
+from radiosift.io.tables.writing import write_ecsv_parts
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.columns import Column, described_table, table_meta
 from radiosift.products.findings import LineFindings
 from radiosift.products.line.cutouts import SourceCutout
+
+_KINDS = (int, int, float, float, float, int, float)
+_MOST_HELD_BYTES, _BATCH_BYTES = 2**23, 2**20
 
 
 class Spectrum(NamedTuple):
@@ -38,21 +45,38 @@ class Spectrum(NamedTuple):
     flux_scale: np.ndarray
 
 
-def measure_spectrum(cutout: SourceCutout) -> Spectrum:
-    z, y, x = cutout.box
-    values = cutout.data[:, y, x][:, cutout.outline]
-    present = ~np.isnan(values)
-    count, size = present.sum(axis=1), max(values.shape[1], 1)
-    variance = (cutout.rms[:, cutout.outline] ** 2).sum(axis=1, where=present, dtype=float) / size
-    error = np.sqrt(variance * cutout.correlation.over_sky(cutout.outline))
-    aperture = values.sum(axis=1, where=present, dtype=float)
-    aperture[count == 0] = error[count == 0] = np.nan
-    in_mask, pixels = np.zeros(len(values)), np.zeros(len(values), int)
-    in_mask[z] = cutout.masked.sum(axis=(1, 2), dtype=float)
-    pixels[z] = cutout.present.sum(axis=(1, 2))
-    channels = np.arange(cutout.window[0].start, cutout.window[0].stop)
-    ids, scale = (np.full(len(values), each) for each in (cutout.id, cutout.flux_scale))
-    return Spectrum(ids, channels, aperture, error, in_mask, pixels, scale)
+class SpectrumSums:
+    """The sums for the source whose tiles are being read."""
+
+    def __init__(self) -> None:
+        self._sums: np.ndarray | float = 0.0
+
+    def add(self, cutout: SourceCutout) -> Spectrum | None:
+        """Give the source's spectrum after its last tile."""
+        z, y, x = cutout.box
+        values = cutout.data[:, y, x][:, cutout.outline]
+        present, sums = ~np.isnan(values), np.zeros((7, len(values)))
+        sums[0] = values.sum(axis=1, where=present, dtype=float)
+        sums[1] = (cutout.rms[:, cutout.outline] ** 2).sum(axis=1, where=present, dtype=float)
+        sums[2], sums[3], sums[4] = present.sum(axis=1), values.shape[1], cutout.sky_variance
+        sums[5, z] = cutout.masked.sum(axis=(1, 2), dtype=float)
+        sums[6, z] = cutout.present.sum(axis=(1, 2))
+        sums += self._sums
+        self._sums = 0.0 if cutout.is_last else sums
+        if not cutout.is_last:
+            return None
+        aperture, squares, count, size, variance, in_mask, pixels = sums
+        error = np.sqrt(squares / np.maximum(size, 1) * variance)
+        aperture[count == 0] = error[count == 0] = np.nan
+        ids, scale = (np.full(len(values), each) for each in (cutout.id, cutout.flux_scale))
+        channels = indices(cutout.window[0])
+        return Spectrum(ids, channels, aperture, error, in_mask, pixels.astype(int), scale)
+
+
+def measure_spectrum(tiles: Iterable[SourceCutout]) -> Spectrum:
+    """Measure one source."""
+    (spectrum,) = filter(None, map(SpectrumSums().add, tiles))
+    return spectrum
 
 
 def jy_per_sum(cube: Cube) -> np.ndarray:
@@ -71,7 +95,7 @@ def channel_columns(cube: Cube, channel: np.ndarray) -> dict[str, Column]:
 
 def spectrum_table(spectra: list[Spectrum], cube: Cube) -> QTable:
     """One row for each channel of each source. What the cube cannot say is masked."""
-    empty = Spectrum(*(np.zeros(0, kind) for kind in (int, int, float, float, float, int, float)))
+    empty = Spectrum(*(np.zeros(0, kind) for kind in _KINDS))
     joined = Spectrum(*map(np.concatenate, zip(empty, *spectra, strict=True)))
     jy = jy_per_sum(cube)[joined.channel] * joined.flux_scale
     columns: dict[str, Column] = {"id": (joined.id, None, "The source")}
@@ -92,11 +116,26 @@ class SpectrumWriter:
 
     def __init__(self, findings: LineFindings, folder: Path) -> None:
         self._cube, self._path = findings.cube, folder / "spectra.ecsv"
-        self._spectra: list[Spectrum] = []
+        self._sums = SpectrumSums()
+        # Sources come in the order of the cube and are written in that of their ids.
+        self._kept = tempfile.SpooledTemporaryFile(_MOST_HELD_BYTES, dir=str(folder))  # noqa: SIM115
+        weakref.finalize(self, self._kept.close)
+        self._places = np.zeros((len(findings.sources), 2), int)
 
     def add(self, cutout: SourceCutout) -> None:
-        self._spectra.append(measure_spectrum(cutout))
+        if spectrum := self._sums.add(cutout):
+            start = self._kept.tell()
+            self._places[cutout.id - 1] = start, self._kept.write(np.array(spectrum, float).data)
 
     def finish(self) -> None:
-        self._spectra.sort(key=lambda spectrum: spectrum.id[0])
-        write_ecsv(spectrum_table(self._spectra, self._cube), self._path)
+        batches = np.array_split(self._places, self._places[:, 1].sum() // _BATCH_BYTES + 1)
+        tables = (
+            spectrum_table([self._read(*each) for each in batch], self._cube) for batch in batches
+        )
+        with self._kept:
+            write_ecsv_parts(tables, self._path)
+
+    def _read(self, start: int, size: int) -> Spectrum:
+        self._kept.seek(start)
+        rows = np.frombuffer(self._kept.read(size)).reshape(len(_KINDS), -1)
+        return Spectrum(*map(np.ndarray.astype, rows, _KINDS))

@@ -1,21 +1,26 @@
 """What the report shows of a spectral-line cube."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from radiosift.core.cube import Cube
+from radiosift.core.windows import Window, whole
 from radiosift.products.brightness import product_unit
 from radiosift.products.findings import LineFindings
+from radiosift.products.images import slabs
 from radiosift.products.line.cutouts import SourceCutout
 from radiosift.products.line.maps import Scale
 from radiosift.products.line.noise import noise_map, noise_spectrum
-from radiosift.products.line.spectra import jy_per_sum, measure_spectrum
+from radiosift.products.line.spectra import SpectrumSums, jy_per_sum
 from radiosift.products.report.encoding import listed, pack
 from radiosift.products.report.page import rows_with_cards, spelled, write_page
 
 _LARGEST_IMAGE = 160
+# Of all cards together, which bounds the page and the memory that making it takes.
+_MOST_PIXELS = 7_500_000
 # Finer pixels than this many to one of the search grid add bytes but no detail.
 _OVERSAMPLING = 2
 
@@ -33,40 +38,64 @@ class ReportWriter:
         largest = np.argsort([-each.mask.size for each in findings.sources], kind="stable")
         self._rows = rows_with_cards(len(largest), largest)
         self._cards: dict[int, dict[str, Any]] = {row + 1: {} for row in self._rows.tolist()}
+        self._largest_image = min(
+            _LARGEST_IMAGE, math.isqrt(_MOST_PIXELS // max(len(self._rows), 1))
+        )
+        self._sums, self._images = SpectrumSums(), dict[str, np.ndarray]()
 
     def add(self, cutout: SourceCutout) -> None:
         if cutout.id not in self._cards:
             return
         z, y, x = cutout.source.window
-        stride = max(-(-max(cutout.data.shape[1:]) // _LARGEST_IMAGE), self._least_stride)
+        sides = (part.stop - part.start for part in cutout.whole[1:])
+        stride = max(-(-max(sides) // self._largest_image), self._least_stride)
+        there, here = _sampled(cutout.window, cutout.whole, stride)
         # Unmasked, so that the eye can weigh a source against the noise around it.
-        line = cutout.data[cutout.box[0], ::stride, ::stride]
+        line = cutout.data[cutout.box[0], *here]
         present = ~np.isnan(line)
         width = self._scale.width[z].astype(np.float32)
         intensity = np.tensordot(width, np.where(present, line, 0), 1)
         intensity[~present.any(axis=0)] = np.nan
-        found, spectrum = cutout.moments, measure_spectrum(cutout)
+        self._image("intensity", cutout.whole, stride)[there] = intensity
+        found, (there, here) = cutout.moments, _sampled(cutout.extent, cutout.source.window, stride)
+        maps = {
+            "snr": cutout.sign * found.snr[here],
+            "velocity": self._scale.position_at(found.centre[here]),
+        }
+        for name, values in maps.items():
+            self._image(name, cutout.source.window, stride)[there] = values
+        if (spectrum := self._sums.add(cutout)) is None:
+            return
         per_sum = self._per_sum[cutout.window[0]] * (cutout.flux_scale if self._in_jy else 1)
         self._cards[cutout.id] = {
-            "corner": [part.start for part in cutout.window[::-1]],
+            "corner": [part.start for part in cutout.whole[::-1]],
             "box": [x.start, y.start],
             "stride": stride,
             "sign": cutout.sign,
-            "intensity": pack(intensity),
-            "snr": pack(cutout.sign * found.snr[::stride, ::stride]),
-            "velocity": pack(self._scale.position_at(found.centre[::stride, ::stride])),
+            **{name: pack(self._images.pop(name)) for name in list(self._images)},
             "spectrum": pack(spectrum.aperture * per_sum),
             "error": pack(spectrum.error * per_sum),
         }
 
+    def _image(self, name: str, window: Window, stride: int) -> np.ndarray:
+        """Give a picture of the source whose tiles are being read."""
+        if name not in self._images:
+            self._images[name] = np.empty([-((at.start - at.stop) // stride) for at in window[1:]])
+        return self._images[name]
+
     def finish(self) -> None:
         findings, grid = self._findings, self._findings.noise.grid
         stride = -(-max(findings.cube.shape[1:]) // _LARGEST_IMAGE)
+        field = whole(findings.cube.shape)
+        noise = self._image("noise", field, stride)
+        for strip in slabs((1, *findings.cube.shape[1:])):
+            there, here = _sampled(strip, field, stride)
+            noise[there] = noise_map(findings.noise, *strip[1:])[here]
         data = {
             "beamPixels": float(np.sqrt(np.trace(grid.beam) / 2) * grid.step.mean()),
             "axis": listed(self._scale.position, 9),
             "units": self._units(findings.cube),
-            "noiseMap": pack(noise_map(findings.noise)[::stride, ::stride]) | {"stride": stride},
+            "noiseMap": pack(noise) | {"stride": stride},
             "noiseSpectrum": listed(noise_spectrum(findings.noise), 4),
             "cards": list(self._cards.values()),
         }
@@ -79,3 +108,12 @@ class ReportWriter:
             "axis": spelled(self._scale.units[1]) or "channel",
             "spectrum": "Jy" if self._in_jy else pixel,
         }
+
+
+def _sampled(part: Window, window: Window, stride: int) -> tuple[tuple[slice, ...], ...]:
+    """Of every `stride`th pixel of `window`, find those in `part`: in the sample, and in `part`."""
+    there, here = [], []
+    for inner, outer in zip(part[1:], window[1:], strict=True):
+        there.append(slice(*(-((outer.start - at) // stride) for at in (inner.start, inner.stop))))
+        here.append(slice((outer.start - inner.start) % stride, None, stride))
+    return tuple(there), tuple(here)

@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radiosift.core.beam import ellipse_axes
 from radiosift.core.quality import Quality
 from radiosift.core.spectral_axis import line_width
 from radiosift.io.tables.writing import plain_values
+from radiosift.line.source import Source
 from radiosift.products.brightness import product_factor
 from radiosift.products.findings import LineFindings
 from radiosift.products.line.cutouts import SourceCutout
+from radiosift.products.line.spectra import Spectrum
+from radiosift.products.sofia.pixel_sums import PixelSums
 from radiosift.products.sofia.units import Units
 
 # These four bits mean the same in both programs.
@@ -87,30 +89,32 @@ class Columns:
         ]
         return [SofiaColumn(*each) for each in fields]
 
-    def row(self, cutout: SourceCutout) -> Row:
+    def empty_rows(self, count: int) -> np.ndarray:
+        kinds = [(each.name, object if each.kind is str else each.kind) for each in self.fields]
+        return np.zeros(count, kinds)
+
+    def row(self, cutout: SourceCutout, sums: PixelSums, found: Spectrum) -> Row:
+        """`cutout` is the source's last tile."""
         source, line, units = cutout.source, cutout.source.line, self._units
         channel = round(line.z.value)
         width = units.scale.width[channel]
         to_flux = self._factor[channel] * units.per_sum[channel] * width * units.scale_at(cutout)
-        image, spectrum = (cutout.sign * cutout.masked.sum(axis, float) for axis in (0, (1, 2)))
-        corner = np.array([part.start for part in source.window[::-1]])
-        peak = (
-            corner + np.r_[np.unravel_index(image.argmax(), image.shape)[::-1], spectrum.argmax()]
-        )
+        spectrum = cutout.sign * found.in_mask[cutout.box[0]]
+        peak = np.r_[sums.peak_xy, source.window[0].start + spectrum.argmax()]
         row: Row = {
             "name": cutout.name,
             "id": cutout.id,
-            "n_pix": cutout.present.sum(),
+            "n_pix": found.pixels.sum(),
             "f_sum": line.integrated_flux.value * to_flux,
             "err_f_sum": line.integrated_flux.error * to_flux,
             "rel": self._probability[cutout.id - 1],
             "flag": int(source.flags & _SHARED_FLAGS),
-            "fill": cutout.present.mean(),
+            "fill": found.pixels.sum() / source.mask.size,
             "rms": source.rms * self._factor[channel],
             "w20": line.w20.value * width,
             "w50": line.w50.value * width,
             "wm50": mean_flux_width(spectrum) * width,
-            "kin_pa": self._kinematic_angle_deg(line.kinematic_angle.value),
+            "kin_pa": self.kinematic_angle_deg(source),
         }
         centre = (line.x, line.y, line.z)
         for name, estimate, part, top in zip("xyz", centre, source.window[::-1], peak, strict=True):
@@ -122,14 +126,11 @@ class Columns:
             world = (*sky, units.scale.position_at(z))
             names = (name + suffix for name in (*self._sky, units.axis_name))
             row |= dict(zip(names, map(float, world), strict=True))
-        detected = cutout.sign * cutout.moments.snr > 3
-        for fit, weights in (("ell", np.maximum(image, 0)), ("ell3s", detected)):
-            found = _ellipse(weights, line.xyz[:2] - corner[:2])
-            row |= dict(zip((f"{fit}_maj", f"{fit}_min", f"{fit}_pa"), found, strict=True))
-        return row | _statistics(cutout.masked[cutout.present].astype(float))
+        return row | sums.ellipses() | sums.statistics()
 
-    def _kinematic_angle_deg(self, on_grid: float) -> float:
+    def kinematic_angle_deg(self, source: Source) -> float:
         """Anticlockwise from +y in the pixels, to the side in later channels; -1 if unknown."""
+        on_grid = source.line.kinematic_angle.value
         dx, dy = self._step * [np.cos(on_grid), np.sin(on_grid)]
         return -1.0 if np.isnan(on_grid) else float(np.degrees(np.arctan2(-dx, dy)) % 360)
 
@@ -146,23 +147,3 @@ def mean_flux_width(spectrum: np.ndarray) -> float:
     )
     mean = 0.9 * total / max(len(spectrum) - before - after, 1)
     return line_width(spectrum, min(0.5 * mean / spectrum.max(), 1))
-
-
-def _ellipse(weights: np.ndarray, centre_xy: np.ndarray) -> tuple[float, float, float]:
-    """Twice the rms along both axes, and the angle from +y, between -90 and 90 degrees."""
-    if not weights.any():
-        return 0.0, 0.0, 0.0
-    offsets = np.indices(weights.shape)[::-1].reshape(2, -1) - centre_xy[:, None]
-    major, minor, angle = ellipse_axes(offsets * weights.ravel() @ offsets.T / weights.sum())
-    return 2 * major, 2 * minor, np.degrees(angle) - 90
-
-
-def _statistics(values: np.ndarray) -> Row:
-    names = ("f_min", "f_max", "mean", "std", "skew", "kurt")
-    if not len(values):
-        return dict.fromkeys(names, np.nan)
-    mean, std = values.mean(), values.std()
-    scaled = (values - mean) / (std or np.nan)
-    square = scaled * scaled
-    found = (values.min(), values.max(), mean, std, np.mean(square * scaled), np.mean(square**2))
-    return dict(zip(names, found, strict=True))

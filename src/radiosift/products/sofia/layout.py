@@ -6,15 +6,17 @@ import numpy as np
 
 from radiosift.io.wcs.product_headers import Headers, content_cards
 from radiosift.line.measure.apertures import LEAST_MARGIN
+from radiosift.products.canvas import Canvas
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import stream_cube, write_image
 from radiosift.products.line.cubelets import CubeletWriter
 from radiosift.products.line.cutouts import SourceCutout
-from radiosift.products.line.cuts import position_velocity
+from radiosift.products.line.cuts import Cuts
 from radiosift.products.line.maps import MomentWriter
 from radiosift.products.line.mask import LabelCube, write_sky_mask
-from radiosift.products.line.spectra import measure_spectrum
-from radiosift.products.sofia.columns import Columns, Row, SofiaColumn
+from radiosift.products.line.spectra import Spectrum, SpectrumSums
+from radiosift.products.sofia.columns import Columns, SofiaColumn
+from radiosift.products.sofia.pixel_sums import PixelSums
 from radiosift.products.sofia.text import CREATOR, write_columns, write_xml
 from radiosift.products.sofia.units import Units
 
@@ -53,37 +55,39 @@ class SofiaWriter:
         self._columns = Columns(findings, self._units)
         self._moments = MomentWriter(findings, folder, self._units.scale, PREFIX)
         self._cubelets = CubeletWriter(findings, folder, self._units.scale, PREFIX)
-        self._channels = np.zeros(cube.shape[1:], np.int32)
-        self._rows: list[Row] = []
+        self._channels = Canvas(cube.shape[1:], np.int32, 0, folder)
+        self._spectrum, self._cuts, self._sums = SpectrumSums(), Cuts(), PixelSums()
+        self._rows = self._columns.empty_rows(len(findings.sources))
 
     def add(self, cutout: SourceCutout) -> None:
         cutout = cutout.narrowed(LEAST_MARGIN)
-        row = self._columns.row(cutout)
-        self._rows.append(row)
         self._moments.add(cutout)
-        self._channels[cutout.source.window[1:]] += cutout.moments.depth
+        self._channels[cutout.extent[1:]] += cutout.moments.depth
         self._cubelets.add(cutout)
-        self._write_spectrum(cutout)
-        self._write_cuts(cutout, max(float(row["kin_pa"]), 0))
+        self._write_cuts(cutout, max(self._columns.kinematic_angle_deg(cutout.source), 0))
+        self._sums.add(cutout)
+        if spectrum := self._spectrum.add(cutout):
+            self._write_spectrum(cutout, spectrum)
+            row = self._columns.row(cutout, self._sums, spectrum)
+            self._rows[cutout.id - 1] = tuple(row[field.name] for field in self._columns.fields)
+            self._sums = PixelSums()
 
     def finish(self) -> None:
         findings, fields, origin = self._findings, self._columns.fields, content_cards()
-        self._rows.sort(key=lambda row: row["id"])
-        rows = ([row[field.name] for field in fields] for row in self._rows)
-        write_columns(self._path("cat.txt"), _ABOUT_CATALOGUE, fields, rows)
+        write_columns(self._path("cat.txt"), _ABOUT_CATALOGUE, fields, self._rows)
         write_xml(self._path("cat.xml"), fields, self._rows)
         # Not compressed, because SoFiA itself could not read it back.
         read, cards = LabelCube(findings.sources).read, self._headers.cube() | origin
         stream_cube(self._path("mask.fits"), findings.cube.shape, np.int32, read, cards)
         write_sky_mask(findings, self._folder, PREFIX)
-        write_image(self._path("chan.fits"), self._channels, self._headers.sky() | origin)
+        self._channels.write(self._path("chan.fits"), self._headers.sky() | origin)
         self._moments.finish()
 
     def _path(self, ending: str) -> Path:
         return self._folder / f"{PREFIX}{ending}"
 
-    def _write_spectrum(self, cutout: SourceCutout) -> None:
-        units, found = self._units, measure_spectrum(cutout)
+    def _write_spectrum(self, cutout: SourceCutout, found: Spectrum) -> None:
+        units = self._units
         columns = {
             SofiaColumn("chan", int, "", ""): found.channel,
             SofiaColumn(units.axis_name, float, units.axis, ""): units.scale.position[
@@ -98,16 +102,19 @@ class SofiaWriter:
         write_columns(self._cubelets.path(cutout, "spec.txt"), _ABOUT_SPECTRUM, list(columns), rows)
 
     def _write_cuts(self, cutout: SourceCutout, major_deg: float) -> None:
-        mask = cutout.padded(cutout.mask)
+        wider = cutout.around or cutout
+        mask = wider.padded(wider.mask)
         for kind, angle_deg in (("pv", major_deg), ("pv_min", (major_deg + 90) % 360)):
             step = np.array([-np.sin(np.radians(angle_deg)), np.cos(np.radians(angle_deg))])
-            cut = position_velocity(cutout.data, cutout, step)
-            inside = position_velocity(mask, cutout, step) >= 0.5
+            cut = self._cuts.add(kind, wider.data, cutout, step)
+            inside = self._cuts.add(f"{kind}_mask", mask, cutout, step)
+            if cut is None or inside is None:
+                continue
             step_deg = float(np.hypot(*self._findings.cube.pixel_matrix @ step))
-            cards = self._headers.cut(cutout.window, cut.shape[1], step_deg, angle_deg)
+            cards = self._headers.cut(cutout.whole, cut.shape[1], step_deg, angle_deg)
             cards |= content_cards(name=cutout.name)
             path, mask_path = (
                 self._cubelets.path(cutout, f"{kind}{end}.fits") for end in ("", "_mask")
             )
             write_image(path, cut, cards | content_cards(self._units.pixel))
-            write_image(mask_path, inside * np.int32(cutout.id), cards)
+            write_image(mask_path, (inside >= 0.5) * np.int32(cutout.id), cards)

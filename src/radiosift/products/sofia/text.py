@@ -9,6 +9,7 @@ from radiosift.version import __version__
 
 CREATOR = f"radiosift {__version__}"
 
+_ROWS = "ROWS"
 _FORMATS = {str: "", int: "d", float: ".10g"}
 _VO_TYPES = {str: "char", int: "long", float: "double"}
 
@@ -28,14 +29,14 @@ def write_columns(
         (field.unit or "-" for field in fields),
     )
     lines = [f"# {line}".rstrip() for line in about] + [f"#{aligned(each)}" for each in headings]
-    lines.append("")
-    for row in rows:
-        cells = (
-            f'"{value}"' if field.kind is str else format(value, _FORMATS[field.kind])
-            for field, value in zip(fields, row, strict=True)
-        )
-        lines.append(f" {aligned(cells)}")
-    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    with path.open("w", encoding="utf-8") as file:
+        file.write("\n".join(lines) + "\n\n")
+        for row in rows:
+            cells = (
+                f'"{value}"' if field.kind is str else format(value, _FORMATS[field.kind])
+                for field, value in zip(fields, row, strict=True)
+            )
+            file.write(f" {aligned(cells)}\n")
 
 
 def write_xml(path: Path, fields: Sequence[SofiaColumn], rows: Iterable[Row]) -> None:
@@ -50,11 +51,19 @@ def write_xml(path: Path, fields: Sequence[SofiaColumn], rows: Iterable[Row]) ->
     for name, kind, unit, ucd in fields:
         extra = ({"arraysize": "*"} if kind is str else {}) | ({"unit": unit} if unit else {})
         add(table, "FIELD", extra, name=name, datatype=_VO_TYPES[kind], ucd=ucd)
-    body = add(add(table, "DATA"), "TABLEDATA")
-    for row in rows:
-        line = add(body, "TR")
-        for field in fields:
-            value = field.kind(row[field.name])
-            add(line, "TD").text = str(value) if value == value else "NaN"
+    add(add(table, "DATA"), "TABLEDATA").text = _ROWS
     ElementTree.indent(root)
-    ElementTree.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+    head, _, tail = ElementTree.tostring(root, "utf-8", xml_declaration=True).rpartition(
+        _ROWS.encode()
+    )
+    with path.open("wb") as file:
+        file.write(head)
+        # A row at a time, since a tree takes ten kilobytes for each.
+        for row in rows:
+            line = ElementTree.Element("TR")
+            for field in fields:
+                value = field.kind(row[field.name])
+                add(line, "TD").text = str(value) if value == value else "NaN"
+            ElementTree.indent(line, level=5)
+            file.write(b"\n" + b" " * 10 + ElementTree.tostring(line, "unicode").encode())
+        file.write(b"\n" + b" " * 8 + tail)
