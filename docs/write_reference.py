@@ -29,7 +29,7 @@ TYPES = {
     "evaluate.selection.Completeness": "predict flux_at write",
     "evaluate.study.Study": "table write",
     "simulate.Mock": "truth cube write",
-    "io.compressing.Compressed": "ratio notes",
+    "io.compressing.Compressed": "ratio error worst_error notes",
     "io.extracting.Extracted": "notes",
 }
 

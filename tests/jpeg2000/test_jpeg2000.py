@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -215,7 +216,7 @@ def test_the_default_size(suffix, beam_pix, ratio, tmp_path):
 @pytest.mark.parametrize(("shape", "error"), [((3, 32, 32), 0.1), ((24, 128, 128), 0.5)])
 def test_the_default_size_gives_way_before_the_pixels_do(shape, error, tmp_path):
     hdu = noise_hdu(shape)
-    hdu.data[:, 64:] += np.random.default_rng(0).normal(0, 30 * SIGMA, hdu.data[:, 64:].shape)
+    hdu.data[:, 64:] += np.random.default_rng(0).uniform(0, 100 * SIGMA, hdu.data[:, 64:].shape)
     assert compress(hdu, tmp_path / "a.jph").error == pytest.approx(error, rel=0.05)
     assert (open_cube(tmp_path / "a.jph").read() - hdu.data).std() < 1.3 * error * SIGMA
 
@@ -420,9 +421,9 @@ def test_the_damaged_part_is_named(packed, tmp_path):
 
 def test_a_later_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(manifest, "FORMAT_VERSION", 2)
+        later.setattr(manifest, "FORMAT_VERSION", 3)
         compress(noise_hdu((2, 32, 32)), tmp_path / "a.jph")
-    with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(InputError, match=r"format version 3.*Upgrade"):
         open_cube(tmp_path / "a.jph")
 
 
@@ -473,3 +474,52 @@ def test_reading_fits_imports_no_codec(original):
         "assert not {'imagecodecs', 'loky', 'radiosift.jpeg2000'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def uneven_cube(pattern, galaxy_sigmas=0):
+    """Noise with a 4-pixel beam, and its rms at each pixel."""
+    y, x = np.indices((192, 192))
+    radius = np.hypot(y - 96, x - 96)
+    rms = {
+        "primary beam": np.where(radius < 120, np.exp(2.77 * (radius / 110) ** 2), np.nan),
+        "quiet side": np.where(x < 150, 1.0, 30),
+        "quiet strip": np.where(abs(y - 70) < 10, 1.0, 100),
+    }[pattern]
+    smooth = ndimage.gaussian_filter(
+        np.random.default_rng(0).normal(size=(2, 12, 192, 192)), (0, 0, 1.2, 1.2)
+    )
+    noise, clumps = smooth / smooth.std()
+    data = noise * rms + galaxy_sigmas * np.exp(clumps / 2 - (radius / 35) ** 4)
+    header = noise_hdu((2, 8, 8)).header
+    header.update(BMAJ=4 * header["CDELT2"], BMIN=4 * header["CDELT2"])
+    return fits.PrimaryHDU(data.astype("f4"), header), rms
+
+
+@pytest.mark.parametrize(
+    ("pattern", "galaxy_sigmas", "name"),
+    [
+        ("primary beam", 0, "a.jpx"),
+        ("quiet side", 100, "a.jph"),
+        ("quiet side", 0, "a.jph"),
+        ("quiet strip", 0, "a.jph"),
+    ],
+)
+def test_the_error_follows_the_local_noise(pattern, galaxy_sigmas, name, tmp_path):
+    hdu, rms = uneven_cube(pattern, galaxy_sigmas)
+    done = compress(hdu, tmp_path / name)
+    cube = open_cube(tmp_path / name)
+    squares = np.nan_to_num((cube.read() - hdu.data) / rms) ** 2
+    worst = np.sqrt(squares.reshape(12, 16, 12, 16, 12).mean(axis=(0, 2, 4)).max())
+    assert done.ratio > (14 if pattern == "quiet side" and not galaxy_sigmas else 8)
+    assert worst < min(0.26, 1.25 * done.worst_error)
+    coarse = (cube.read(level=1) - open_cube((cube.read(), hdu.header)).read(level=1)) / rms[
+        ::2, ::2
+    ]
+    assert np.nanstd(coarse) < 0.1
+
+
+def test_a_file_of_version_2_reads_as_it_did():
+    cube = open_cube(Path(__file__).parents[1] / "stored" / "version-2.jph")
+    y, x = np.indices((64, 96))
+    rms = np.where(x < 48, 1, 30)
+    assert np.abs((cube.read()[0] - rms * np.sin(x + y**2)) / rms).max() < 0.3

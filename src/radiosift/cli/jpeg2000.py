@@ -27,7 +27,7 @@ def compress(
     bits
         The size to aim for, in bits for each voxel that holds data.
     error
-        Or the rms error to aim for, in units of the noise: 0.1.
+        Or the rms error to aim for, in units of the local noise: 0.1.
     labels
         A table of positions to embed, such as a catalogue.
     threads
@@ -50,7 +50,8 @@ def compress(
         )
     say(
         f"Wrote {out}: {done.size / 1e6:.4g} MB, {done.bits:.3g} bits per voxel, "
-        f"{done.ratio:.1f} times smaller than float32. The rms error is {done.error:.2g} sigma."
+        f"{done.ratio:.1f} times smaller than float32. The rms error is {done.error:.2g} sigma "
+        f"of the local noise, and {done.worst_error:.2g} at worst."
     )
     if done.labels:
         outside = f" Left out, as outside the cube: {done.labels_outside}."

@@ -36,6 +36,8 @@ _MARGIN, _LAST_MARGIN = 0.996, 0.985
 _LEAST_DEFAULT_ERROR = 0.1
 # This adds 12%. A cube that is nearly all signal would need more to reach the default size.
 _MOST_DEFAULT_ERROR = 0.5
+# The edges of quiet places take many bits, and it is those places that would pay for them.
+_MOST_UNEVEN_ERROR = 0.2
 # The boxes and markers of an empty file.
 _FIXED_BYTES = 600
 
@@ -51,7 +53,9 @@ class Compressed:
     bits : float
         Per voxel, counting the whole file and every voxel.
     error : float
-        The rms change of a voxel in units of the noise, measured on a sample.
+        The rms change of a voxel in units of the local noise, measured on a sample.
+    worst_error : float
+        The same at the place in the whole cube where it is greatest.
     labels, labels_outside : int
         How many were embedded, and how many were left out because they are not in the cube.
     notes : tuple of str
@@ -64,6 +68,7 @@ class Compressed:
     labels: int
     labels_outside: int
     notes: tuple[str, ...]
+    worst_error: float
 
     @property
     def ratio(self) -> float:
@@ -91,9 +96,10 @@ def compress(
     out : path
         ``.jpx`` or ``.jp2`` for quality layers; ``.jph`` for HTJ2K, which is far faster.
     bits, error : float, optional
-        At most one: bits for each voxel that holds data, or the rms error in units of the noise.
+        At most one: bits for each voxel that holds data, or the rms error over the local noise.
         By default the file is at least 16 times smaller than float32, or 12 for beams under
-        3 pixels, unless that needs an error of over 0.5 or the header takes a quarter of it.
+        3 pixels, unless that needs an error of over 0.5 (0.2 where the noise is uneven), or the
+        header takes a quarter of it.
     labels : path or Table, optional
         Positions to embed, in pixel or world coordinates.
     threads : int, optional
@@ -114,6 +120,7 @@ def compress(
     voxels = math.prod(cube.shape)
     overhead = 8 * (metadata.size + _FIXED_BYTES) / voxels
     widening = math.prod(size.area.shape) / math.prod(np.maximum(cube.shape[1:], SMALLEST_SIDE))
+    coarsest = [1.0]
     with staged(out, overwrite, source, labels) as partial:
         trials = Trials(cube, suffix == ".jph")
 
@@ -122,11 +129,12 @@ def compress(
             return trials.for_bits(max(wanted - overhead, 0.75 * wanted) / widening)
 
         def write(trial: Trial) -> float:
+            coarsest[:] = [1.0]
             with (
                 partial.open("wb") as file,
                 closing(encode_blocks(cube, size, trial.encoder, workers)) as blocks,
             ):
-                counted = _counted(blocks, size.tiles * cube.shape[0], progress)
+                counted = _counted(blocks, size.tiles * cube.shape[0], coarsest, progress)
                 write_file(file, suffix, cube.shape, size, trial.encoder, counted, metadata)
             return 8 * partial.stat().st_size / voxels
 
@@ -139,16 +147,25 @@ def compress(
             write(trial := trials.for_error(_LEAST_DEFAULT_ERROR))
         else:
             trial = for_bits(_MARGIN * most)
-            error = float(np.clip(trial.error, _LEAST_DEFAULT_ERROR, _MOST_DEFAULT_ERROR))
+            most_error = _MOST_DEFAULT_ERROR if trials.is_even else _MOST_UNEVEN_ERROR
+            error = float(np.clip(trial.error, _LEAST_DEFAULT_ERROR, most_error))
             trial = trial if error == trial.error else trials.for_error(error)
             # The default size is a promise, so a sample that misled costs a second pass.
             if (reached := write(trial)) > most:
                 share = (_LAST_MARGIN * most - overhead) / (reached - overhead)
-                if (smaller := trials.for_bits(share * trial.bits)).error <= _MOST_DEFAULT_ERROR:
+                if (smaller := trials.for_bits(share * trial.bits)).error <= most_error:
                     write(trial := smaller)
     written = out.stat().st_size
     notes = tuple(str(each) for each in cube.repairs if isinstance(each, Omission))
-    return Compressed(written, 8 * written / voxels, trial.error, len(xyz), outside, notes)
+    return Compressed(
+        written,
+        8 * written / voxels,
+        trial.error,
+        len(xyz),
+        outside,
+        notes,
+        trial.error * coarsest[0],
+    )
 
 
 def _check_options(out: Path, bits: float | None, error: float | None) -> None:
@@ -198,9 +215,14 @@ def _labels(
 
 
 def _counted(
-    blocks: Iterator[Encoded], total: int, progress: Callable[[str, int, int], None] | None
+    blocks: Iterator[Encoded],
+    total: int,
+    coarsest: list[float],
+    progress: Callable[[str, int, int], None] | None,
 ) -> Iterator[Encoded]:
+    """Pass the blocks on, and keep the greatest of their `coarsest` in a list of one."""
     for done, block in enumerate(blocks, 1):
+        coarsest[0] = max(coarsest[0], block.coarsest)
         if progress:
             progress("compress", done, total)
         yield block

@@ -4,6 +4,7 @@ import re
 import shutil
 import socket
 import tempfile
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,8 @@ from radiosift.errors import InputError
 
 _PREFIX, _LOCK = ".writing-", "lock"
 _CLAIM = re.compile(r"\.writing-[0-9a-f]{10}")
-# Version 0.1 kept no lock in these.
+# Version 0.1 kept no lock in these, so only their age shows that they are abandoned.
+_IDLE_S = 3600
 _UNLOCKED = re.compile(r"\.writing-[a-z0-9_]{8}")
 # Long enough for another run to look whether the lock is free.
 _PATIENCE_S = 0.3
@@ -79,10 +81,15 @@ def _clear_leftovers(own: Path) -> None:
     for other in own.parent.glob(f"{_PREFIX}*"):
         with suppress(OSError, NotImplementedError):
             if _UNLOCKED.fullmatch(other.name):
-                shutil.rmtree(other)
+                if _is_idle(other):
+                    shutil.rmtree(other)
             elif other != own and _CLAIM.fullmatch(other.name) and any(other.glob(f"{_host()}*")):
                 with FileLock(other / _LOCK, 0):
                     shutil.rmtree(other)
+
+
+def _is_idle(folder: Path) -> bool:
+    return time.time() - max(path.stat().st_mtime for path in (folder, *folder.iterdir())) > _IDLE_S
 
 
 def _host() -> str:

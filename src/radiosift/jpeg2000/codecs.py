@@ -27,6 +27,7 @@ class Encoder:
     high_throughput: bool
     layers: int
     sigma_per_sample: float
+    cell_side: int
 
     def codestream(self, block: Block) -> bytes:
         """One block as a whole codestream. For Part 1 it declares unsigned samples."""
@@ -61,9 +62,11 @@ class Encoder:
         return [self.encode(plane) for plane in planes]
 
     def encode(self, plane: np.ndarray) -> "Encoded":
-        block = to_samples(plane, self.sigma_per_sample)
+        block = to_samples(plane, self.sigma_per_sample, self.cell_side)
         packets, lengths = Codestream(self.codestream(block)).packets(0, range(1))
-        return Encoded(packets, lengths.tolist(), block.zero, block.scale, block.extras)
+        return Encoded(
+            packets, lengths.tolist(), block.zero, block.scale, block.extras, block.coarsest
+        )
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ class Encoded:
     zero: float
     scale: float
     extras: bytes
+    coarsest: float
 
 
 def decode(codestream: bytes, *, checked_high_throughput: bool = False) -> np.ndarray:

@@ -12,7 +12,7 @@ from radiosift.errors import InputError
 from radiosift.jpeg2000.access import Bytes, damaged, truncated
 from radiosift.jpeg2000.boxes import pack_box, read_boxes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 FORMAT_UUID = bytes.fromhex("7C1B0A52E3D54F0B9A6E52F1D0C84A01")
 BEAMS_UUID = bytes.fromhex("7C1B0A52E3D54F0B9A6E52F1D0C84A02")

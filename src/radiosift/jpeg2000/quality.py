@@ -7,13 +7,16 @@ import numpy as np
 from scipy.optimize import brentq
 
 from radiosift.core.cube import Cube
+from radiosift.core.statistics import correlation_fwhm_pix
 from radiosift.jpeg2000.codecs import ERROR_SAMPLES, SMALLEST_SIDE, Encoder, decode
 from radiosift.jpeg2000.codestream import Codestream
+from radiosift.jpeg2000.local_noise import BEAMS_IN_A_CELL
 from radiosift.jpeg2000.samples import to_samples
 
 LEAST_ERROR, MOST_ERROR = 0.001, 2.0
 
 _SAMPLE_VOXELS, _PATCH_SIDE, _MOST_PATCHES = 2**19, 256, 32
+_CELL_SIDES = 16, 64
 # A block's row in the manifest, and its share of a tile-part's header.
 _BOOKKEEPING_BYTES = 16
 
@@ -31,9 +34,15 @@ class Trials:
     def __init__(self, cube: Cube, high_throughput: bool) -> None:
         # Every layer costs each block a dozen bytes, which a tiny plane cannot spare.
         layers = 1 if high_throughput else 8 if cube.shape[1] * cube.shape[2] >= 96**2 else 3
-        self._encoder = Encoder(high_throughput, layers, 1.0)
         self._patches = _sample(cube)
+        self._encoder = Encoder(high_throughput, layers, 1.0, _cell_side(cube, self._patches))
         self._done: dict[float, Trial] = {}
+
+    @property
+    def is_even(self) -> bool:
+        """Whether one scale suits the noise of nearly every patch."""
+        blocks = [to_samples(patch, 1, self._encoder.cell_side) for patch in self._patches]
+        return sum(not block.is_even for block in blocks) <= len(blocks) // 4
 
     def for_bits(self, bits: float) -> Trial:
         return self._solve(lambda trial: bits / trial.bits, 0.12)
@@ -70,9 +79,19 @@ class Trials:
         return self._done[log_error]
 
 
+def _cell_side(cube: Cube, patches: list[np.ndarray]) -> int:
+    """Choose cells that hold enough beams to show their noise."""
+    if cube.beam_pix is not None:
+        width = np.linalg.det(cube.beam_pix) ** 0.25
+    else:
+        planes = np.nan_to_num(patches or np.zeros((1, 2, 2)), posinf=0, neginf=0).astype(float)
+        width = np.mean([correlation_fwhm_pix(planes, axis) for axis in (1, 2)])
+    return int(np.clip(np.nan_to_num(BEAMS_IN_A_CELL * width), *_CELL_SIDES))
+
+
 def _measure(encoder: Encoder, patch: np.ndarray) -> np.ndarray:
     """Bits, the summed squared error in sigma, and the voxels with data."""
-    block = to_samples(patch, encoder.sigma_per_sample)
+    block = to_samples(patch, encoder.sigma_per_sample, encoder.cell_side)
     stream = encoder.codestream(block)
     packets, lengths = Codestream(stream).packets(0, range(1))
     listed = len(lengths) + np.count_nonzero(lengths > 127)

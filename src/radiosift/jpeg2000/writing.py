@@ -146,7 +146,7 @@ def _opening_boxes(suffix: str, size: Size) -> bytes:
 
 def _main_header(size: Size, encoder: Encoder) -> bytes:
     """Every block is coded alike, so any block's header serves for the whole file."""
-    empty = to_samples(np.zeros((SMALLEST_SIDE, SMALLEST_SIDE), np.float32), 1)
+    empty = to_samples(np.zeros((SMALLEST_SIDE, SMALLEST_SIDE), np.float32), 1, SMALLEST_SIDE)
     model = Codestream(encoder.codestream(empty))
     style, capabilities = model.segment(Marker.COD), model.segment(Marker.CAP)
     return b"".join(
