@@ -1,17 +1,18 @@
-"""Write ECSV and CSV, a slice of rows at a time, so that a long table takes little memory."""
+"""Write ECSV and CSV. astropy's own writers would add a large share to the time of a search."""
 
 import csv
-import io
-import re
 from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from astropy.table import MaskedColumn, QTable, Table
+import orjson
+import yaml
+from astropy.table import QTable, vstack
 
-_ROWS_AT_ONCE = 5000
-_ECSV_HEADER = re.compile(r"(?:#.*\n)+.*\n")
+_ROWS_AT_ONCE = 10_000
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 def plain_values(column: Any) -> np.ndarray:
@@ -28,43 +29,36 @@ def write_csv(table: QTable, path: Path) -> None:
         writer = csv.writer(file)
         writer.writerow(table.colnames)
         for part in _slices(table):
-            columns = [map(_csv_cell, _cells(*_values_and_mask(each))) for each in part.itercols()]
+            columns = [map(_csv_cell, _cells(*_values_and_mask(each))) for each in part]
             writer.writerows(zip(*columns, strict=True))
 
 
 def write_ecsv(table: QTable, path: Path) -> None:
-    """Write a table whose values read back exactly. NaN is written as a masked value."""
+    """Every value reads back exactly. Any but plain columns and metadata are left to astropy."""
     write_ecsv_parts([table], path)
 
 
 def write_ecsv_parts(tables: Iterable[QTable], path: Path) -> None:
     """Write one or more tables that have the same columns as one."""
-    with path.open("w", newline="", encoding="utf-8", errors="replace") as file:
-        for number, part in enumerate(part for table in tables for part in _slices(table)):
-            columns = {name: _plain_column(each) for name, each in part.columns.items()}
-            Table(columns, meta=part.meta).write(text := io.StringIO(), format="ascii.ecsv")
-            rows = _ECSV_HEADER.sub("", text.getvalue(), count=1)
-            if number == 0:
-                file.write(text.getvalue().removesuffix(rows))
-            # astropy leaves a first cell such as #1 bare, and would read its row as a comment.
-            file.write(re.sub(r"(?m)^#\S*", r'"\g<0>"', rows))
+    first = next(rest := iter(tables))
+    header = _header(first) if all(map(_is_plain, first.itercols())) else None
+    if header is None:
+        vstack([first, *rest]).write(path, format="ascii.ecsv")
+        return
+    with path.open("wb") as file:
+        file.write(header.encode())
+        for part in chain.from_iterable(map(_slices, chain([first], rest))):
+            blocks: list[list[bytes]] = []
+            for dtype, alike in groupby(part, lambda column: column.dtype):
+                group = list(alike)
+                blocks += [_floats(group)] if dtype.kind == "f" else map(_others, group)
+            file.write(b"\n".join(map(b" ".join, zip(*blocks, strict=True))) + b"\n")
 
 
-def _slices(table: QTable) -> Iterator[QTable]:
-    for start in range(0, max(len(table), 1), _ROWS_AT_ONCE):
-        yield table[start : start + _ROWS_AT_ONCE]
-
-
-def _plain_column(column: Any) -> Any:
-    """Turn a Quantity into a column with a unit, which any reader of ECSV understands."""
-    if not issubclass(type(column), np.ndarray) or column.ndim != 1:
-        return column
-    values, missing = _values_and_mask(column)
-    if values.dtype.kind == "f":
-        missing = missing | np.isnan(values)
-    return MaskedColumn(
-        values, mask=missing, unit=column.info.unit, description=column.info.description
-    )
+def _slices(table: QTable) -> Iterator[list[Any]]:
+    """Give the columns some rows at a time, so that a long table takes little memory."""
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        yield [each[start : start + _ROWS_AT_ONCE] for each in table.itercols()]
 
 
 def _values_and_mask(column: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -87,3 +81,59 @@ def _csv_cell(value: object) -> object:
         # A spreadsheet would run it as a formula.
         return f"'{value}"
     return None if value != value else value
+
+
+def _is_plain(column: Any) -> bool:
+    if not isinstance(column, np.ndarray) or column.ndim != 1:
+        return False
+    return column.dtype.kind in "biuU" or column.dtype.name in ("float32", "float64")
+
+
+def _header(table: QTable) -> str | None:
+    described = [
+        {
+            "name": name,
+            "unit": column.info.unit and str(column.info.unit),
+            "datatype": "string" if column.dtype.kind == "U" else column.dtype.name,
+            "description": column.info.description,
+        }
+        for name, column in table.columns.items()
+    ]
+    content = {
+        "datatype": [{key: value for key, value in each.items() if value} for each in described],
+        "meta": dict(table.meta),
+        "schema": "astropy-2.0",
+    }
+    try:
+        text = yaml.dump(
+            content, None, _DUMPER, default_flow_style=None, sort_keys=False, width=999
+        )
+    except (yaml.YAMLError, UnicodeError):
+        return None
+    lines = "".join(f"# {line}\n" for line in ("%ECSV 1.0", "---", *text.splitlines()))
+    names = (name if name.isidentifier() else _quoted(name) for name in table.colnames)
+    return lines + " ".join(names) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def _others(column: Any) -> list[bytes]:
+    """The cells of a column of text, integers or truth values."""
+    spell = _quoted if column.dtype.kind == "U" else str
+    return [
+        b'""' if cell is None else spell(cell).encode(errors="replace")
+        for cell in _cells(*_values_and_mask(column))
+    ]
+
+
+def _floats(columns: list[Any]) -> list[bytes]:
+    """The cells of each row, for columns of one type."""
+    rows = np.array(list(map(plain_values, columns)), columns[0].dtype.newbyteorder("=")).T.copy()
+    if np.isinf(rows).any():
+        # JSON has no infinity.
+        text = str(rows.tolist()).replace(" ", "").replace("nan", "null").encode()
+    else:
+        text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY)
+    return text[2:-2].replace(b"null", b'""').replace(b",", b" ").split(b"] [")
