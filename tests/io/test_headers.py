@@ -387,3 +387,11 @@ def test_pybdsf_lists_carry_the_images_header(tmp_path):
     assert [float(cards[key]) for key in ("NAXIS1", "CRVAL2", "CDELT1")] == pytest.approx(
         [SIDE, -30, -PIXEL]
     )
+
+
+def test_a_distortion_that_moves_positions_is_refused():
+    cards = {"CTYPE1": "RA---TAN-SIP", "CTYPE2": "DEC--TAN-SIP", "A_ORDER": 2, "B_ORDER": 2}
+    assert flat(**cards, A_2_0=1e-6).has_sky
+    for more in ({"A_2_0": 1e-3}, {"CPDIS1": "LOOKUP"}):
+        with pytest.raises(InputError, match="Reproject"):
+            flat(**cards, **more)

@@ -101,6 +101,8 @@ class Cubelets:
         self._bounds = bounds.clip(0, np.array(cube.shape)[:, None] - 1)
         self._signs = np.where(column(catalogue, "peak") < 0, -1, 1).astype(np.float32)
         beam = _UNKNOWN_BEAM_PIX if cube.beam_pix is None else np.linalg.det(cube.beam_pix) ** 0.25
+        self.flux_scales = cube.flux_scale(*self._bounds.mean(axis=2).T[:0:-1])
+        """For each row; see `Cube.flux_scale`."""
         self._margin = round(_MARGIN_BEAMS * beam)
 
     def read(self, row: int) -> Cubelet:

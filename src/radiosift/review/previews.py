@@ -56,7 +56,10 @@ def _of_cubelet(cubelet: Cubelet, cubelets: Cubelets) -> dict[str, Any]:
         label, places = "Frequency (MHz)", axis.frequency_at(cubelet.channels) / 1e6
     else:
         label, places = "Channel", cubelet.channels
-    jy = cubelets.cube.jy_per_pixel[np.rint(cubelet.channels).astype(int)]
+    jy = (
+        cubelets.cube.jy_per_pixel[np.rint(cubelet.channels).astype(int)]
+        * cubelets.flux_scales[row]
+    )
     known = np.isfinite(jy).any()
     values = cubelet.spectrum * (1e3 * jy if known else 1)
     moment, tall = cubelet.moment_0, cubelet.data.reshape(-1, side)

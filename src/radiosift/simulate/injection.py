@@ -94,6 +94,7 @@ def draw_galaxies(
         stamps.append(_observed(stamp, telescope, beams_times_channels, hanning))
         flux = beams_times_channels * gaussian_area(cube.beam_pix)
         flux *= cube.jy_per_pixel[round(z)] * channel_kms
+        flux *= cube.flux_scale(np.array([x]), np.array([y]))[0]
         size = galaxy.diameter_pix * pixel_arcsec
         w20, _ = true_widths_kms(cloud)
         rows.append((x, y, z, snr, flux, w20, size, cloud.inclination_deg, channel_kms))

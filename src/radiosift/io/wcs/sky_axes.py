@@ -12,6 +12,7 @@ from radiosift.io.wcs.axes import Axes, axis_type, axis_unit, number, quiet_wcs
 
 # From a microarcsecond to a hemisphere.
 _PIXEL_RANGE_DEG = (1e-6 / 3600, 180)
+_NEGLIGIBLE_PIX = 0.05
 
 
 def sky_wcs(header: fits.Header, axes: Axes, notes: list[str]) -> WCS:
@@ -32,8 +33,7 @@ def sky_wcs(header: fits.Header, axes: Axes, notes: list[str]) -> WCS:
             if key not in header:
                 notes.append(Caution(f"{key}: absent, so read as 0; positions may be wrong"))
     cards |= {name: number(header, key, 0) for key, name in names.items() if key in header}
-    if distortions := [key for key in ("A_ORDER", "CPDIS1", "CQDIS1") if key in header]:
-        notes.append(Caution(f"{distortions[0]}: ignored the distortion; positions may be wrong"))
+    _check_distortion(header, axes, notes)
     _choose_matrix(cards, notes)
     wcs = quiet_wcs(cards)
     sizes = np.linalg.svd(wcs.pixel_scale_matrix, compute_uv=False)
@@ -45,6 +45,27 @@ def sky_wcs(header: fits.Header, axes: Axes, notes: list[str]) -> WCS:
     if not np.isfinite(wcs.wcs_pix2world(x, y, 0)).any():
         raise InputError("lies wholly off the sky. Check its CRPIX and CDELT.")
     return wcs
+
+
+def _check_distortion(header: fits.Header, axes: Axes, notes: list[str]) -> None:
+    """Products could not carry a distortion, so one that moves a position is refused."""
+    cure = "Reproject it onto a plain grid."
+    if tables := [key for key in header if re.fullmatch(r"(C[PQ]DIS|D2IMDIS)[12]", key)]:
+        raise InputError(f"has a distortion ({tables[0]}), which radiosift cannot follow. {cure}")
+    if "A_ORDER" not in header:
+        return
+    u, v = np.meshgrid(
+        *(np.linspace(1, axes.lengths[n - 1], 9) - number(header, f"CRPIX{n}", 0) for n in (1, 2))
+    )
+    shifts = {"A": 0 * u, "B": 0 * u}
+    for key in header:
+        if term := re.fullmatch(r"([AB])_(\d)_(\d)", key):
+            shifts[term[1]] += number(header, key, 0) * u ** int(term[2]) * v ** int(term[3])
+    most = np.hypot(*shifts.values()).max()
+    # By the SIP convention, the terms apply only if CTYPE says so.
+    if axis_type(header, axes.longitude).endswith("-SIP") and most > _NEGLIGIBLE_PIX:
+        raise InputError(f"has a SIP distortion of up to {most:.2g} pixels. {cure}")
+    notes.append(Caution("A_ORDER: ignored the distortion, which is tiny or not named in CTYPE"))
 
 
 def _frame_cards(header: fits.Header, notes: list[str]) -> dict[str, object]:

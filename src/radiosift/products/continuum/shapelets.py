@@ -50,7 +50,11 @@ def write_shapelets(findings: ImageFindings, folder: Path) -> None:
         "y": (y, None, "Centre, zero-based pixel"),
         "scale": (scale, None, "Beta, in pixels"),
         "order": (order.astype(int), None, "The highest sum of the two orders"),
-        "flux": (total * cube.jy_per_pixel[0], u.Jy, "Flux density of the rebuilt island"),
+        "flux": (
+            total * cube.jy_per_pixel[0] * cube.flux_scale(x, y),
+            u.Jy,
+            "Flux density of the rebuilt island",
+        ),
         "coefficients": (coefficients, product_unit(cube), "By order along y, then along x"),
     }
     meta = {"format_version": FORMAT_VERSION, "rows": cube.shape[1], "columns": cube.shape[2]}

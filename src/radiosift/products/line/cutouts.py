@@ -27,7 +27,7 @@ from radiosift.products.line.mask import LabelCube
 _BATCH_VOXELS = 2**25
 _SLAB_CHANNELS = 512
 # The products of a tile take some 40 bytes a voxel, and smoothing takes a matrix as wide as it.
-_TILE_VOXELS, _LONGEST_SIDE = 2**21, 768
+_TILE_VOXELS, _LONGEST_SIDE = 2**20, 768
 # Smoothing reaches no further.
 _REACH_SIGMAS = 5.5
 

@@ -19,6 +19,8 @@ from radiosift.products.tiled import write_tiled
 # About the shape of a faint galaxy, so that few empty voxels are compressed with one.
 _SMALLEST_TILE = np.array([32, 16, 16])
 _MOST_TILES = 2**18
+# Sources are indexed by bands of rows, so that painting one does not look at all the others.
+_BAND_ROWS = 32
 
 
 def paint(sources: dict[int, Source], window: Window) -> np.ndarray:
@@ -42,11 +44,24 @@ class LabelCube:
         self._sources = sources
         edges = [[(part.start, part.stop) for part in each.window] for each in sources]
         self._starts, self._stops = np.array(edges, int).reshape(-1, 3, 2).T
+        bands = defaultdict(list)
+        for index, source in enumerate(sources):
+            for band in _bands(source.window[1]):
+                bands[band].append(index)
+        self._by_band = {band: np.array(each) for band, each in bands.items()}
 
     def read(self, window: Window) -> np.ndarray:
         starts, stops = np.array([(part.start, part.stop) for part in window]).T[:, :, None]
-        near = np.flatnonzero(((self._starts < stops) & (self._stops > starts)).all(axis=0))
-        return paint({index + 1: self._sources[index] for index in near.tolist()}, window)
+        near: set[int] = set()
+        for band in self._by_band.keys() & _bands(window[1]):
+            some = self._by_band[band]
+            meets = (self._starts[:, some] < stops) & (self._stops[:, some] > starts)
+            near.update(some[meets.all(axis=0)].tolist())
+        return paint({index + 1: self._sources[index] for index in near}, window)
+
+
+def _bands(rows: slice) -> range:
+    return range(rows.start // _BAND_ROWS, (rows.stop - 1) // _BAND_ROWS + 1)
 
 
 def write_sky_mask(findings: LineFindings, folder: Path, prefix: str = "") -> None:
