@@ -5,6 +5,7 @@ from astropy import units as u
 
 from radiosift.io.region import parse_region
 from radiosift.line.detect.scan import Scan, standard_grid
+from radiosift.line.orientation import Orientation
 from radiosift.simulate import Mock, Telescope
 from radiosift.simulate.galaxies import disc
 from radiosift.simulate.population import Galaxy
@@ -35,5 +36,6 @@ def positions(table):
 
 
 def scan_of(cube):
-    """The whole of a cube, on its standard grid."""
+    """The whole of a cube, on its standard grid and in the orientation in which it is searched."""
+    cube = Orientation.of(cube).searched()
     return Scan(grid=standard_grid(cube), region=parse_region(None, cube))

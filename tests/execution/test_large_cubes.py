@@ -17,9 +17,8 @@ from astropy.wcs.utils import pixel_to_pixel
 from catalogues import assert_same
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
-from skies import galaxy, scan_of, sky
+from skies import galaxy, sky
 
 import radiosift
 from radiosift import InputError
@@ -28,12 +27,9 @@ from radiosift.core.windows import whole
 from radiosift.execution.memory import MIB, MemoryBudget, parse_memory
 from radiosift.execution.workers import start_workers
 from radiosift.io.overlay import Overlay
-from radiosift.line.candidate_list import CandidateList
 from radiosift.line.detect.scan import standard_grid
 from radiosift.line.detect.tiles import Tile, split_sky
-from radiosift.line.measure import segment_all as outlining
-from radiosift.line.measure.connected import connected
-from radiosift.models.runtime import Model
+from radiosift.line.evidence.windows import IslandWindows
 from radiosift.simulate import preset
 
 
@@ -152,14 +148,6 @@ def test_neighbours_are_those_of_a_full_comparison(seed, count):
         np.testing.assert_array_equal(linked_groups(xyz, reach, 2), expected)
 
 
-@given(st.integers(0, 2**30), st.floats(0, 1))
-def test_connected_voxels_are_those_that_scipy_labels(seed, filled):
-    rng = np.random.default_rng(seed)
-    mask = rng.random(rng.integers(1, 14, 3)) < filled
-    seeds, labels = rng.random(mask.shape) < 0.02, ndimage.label(mask)[0]
-    np.testing.assert_array_equal(connected(mask, seeds), mask & np.isin(labels, labels[seeds]))
-
-
 def test_helper_processes_give_the_same_catalogue(long_file, long_catalogue, monkeypatch):
     monkeypatch.setattr("radiosift.line.search._LONG_JOB_VOXELS", 0)
     result = radiosift.find(long_file, threads=2, device="cpu")
@@ -183,22 +171,18 @@ def test_helpers_share_the_work_may_die_and_do_not_stay(small_file):
         os.kill(other, 0)
 
 
-def test_outlining_side_by_side_equals_one_at_a_time(monkeypatch):
-    giant, pair = galaxy(60, 60, 64, 900, 16, 180), (galaxy(x, 120, 40, 60) for x in (120, 128))
-    search = scan_of(sky(giant, *pair, shape=(128, 160, 160)).cube())
-    found, rounds = [], []
-    for reach in (0, 1000):
-        for name in ("PIX", "MAJORS", "CHANNELS"):
-            monkeypatch.setattr(outlining, f"_GROUP_REACH_{name}", reach)
-        stages = []
-        with start_workers(2, lambda *now, stages=stages: stages.append(now[:2])) as workers:
-            found.append(CandidateList.run(search, Model(), workers))
-        rounds.append(stages.count(("outline", 0)))
-    assert rounds[0] > rounds[1] == 1
-    np.testing.assert_array_equal(found[0].places, found[1].places)
-    assert found[0].outlines.keys() == found[1].outlines.keys() == {0, 1, 2}
-    for row, outline in found[0].outlines.items():
-        np.testing.assert_array_equal(outline.mask, found[1].outlines[row].mask)
+def test_windows_around_seeds_find_what_the_whole_cube_shows(monkeypatch):
+    giant, pair = galaxy(60, 60, 64, 900, 16, 180), (galaxy(x, 120, 40, 60) for x in (120, 130))
+    cube = sky(giant, *pair, shape=(128, 160, 160)).cube()
+    monkeypatch.setattr(IslandWindows, "is_sharp", lambda *_: True)
+    at_once = radiosift.find(cube).catalogue
+    monkeypatch.setattr(IslandWindows, "is_sharp", lambda *_: False)
+    in_parts = radiosift.find(cube).catalogue
+    assert len(at_once) == len(in_parts) == 3
+    for table in (at_once, in_parts):
+        table.sort("x")
+    for name in ("x", "z", "flux"):
+        assert np.all(abs(in_parts[name] - at_once[name]) < at_once[f"{name}_err"])
 
 
 @pytest.mark.parametrize("pixel_deg", [0.002, 0.5])

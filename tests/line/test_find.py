@@ -14,6 +14,7 @@ from radiosift import Quality
 from radiosift.evaluate.scoring import score
 from radiosift.execution.workers import start_workers
 from radiosift.line.candidate_list import CandidateList
+from radiosift.line.orientation import Orientation
 from radiosift.models.runtime import Model
 from radiosift.simulate import Artefacts, Mock, Population, Telescope, preset
 
@@ -50,8 +51,9 @@ def test_tile_size_and_thread_count_change_nothing(dense):
     with start_workers(3, lambda stage, _, total: tiles.append((stage, total))) as workers:
         survey = CandidateList.run(scan_of(cube), Model(), replace(workers, count=9))
     assert dict(tiles)["search"] == 9
-    np.testing.assert_allclose(survey.places, result.considered["xyz"], atol=2e-3)
-    np.testing.assert_allclose(survey.probability, result.considered["probability"], atol=1e-3)
+    ranked = result.considered[: len(result.considered) - len(survey.rejected)]
+    np.testing.assert_allclose(Orientation.of(cube).places(survey.places), ranked["xyz"], atol=2e-3)
+    np.testing.assert_allclose(survey.probability, ranked["probability"], atol=1e-3)
     single = radiosift.find(cube, threads=1).catalogue
     for name in ("x", "z", "flux", "w20", "x_min", "z_max", "flags"):
         np.testing.assert_allclose(single[name], result.catalogue[name], rtol=1e-3)
@@ -59,7 +61,10 @@ def test_tile_size_and_thread_count_change_nothing(dense):
 
 @pytest.mark.parametrize("kind", ["ska", "askap", "wsrt", "survey"])
 def test_cube_with_no_galaxies_gives_an_empty_catalogue_with_every_column(kind, small_result):
-    catalogue = radiosift.find(preset(kind, (256, 192, 192), galaxies=0, seed=5).cube()).catalogue
+    mock = preset(kind, (256, 192, 192), galaxies=0, seed=5)
+    # Galactic emission is a source too.
+    mock = replace(mock, artefacts=replace(mock.artefacts, foreground=0))
+    catalogue = radiosift.find(mock.cube()).catalogue
     assert len(catalogue) == 0
     assert catalogue.colnames == small_result.catalogue.colnames
 

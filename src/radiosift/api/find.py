@@ -13,7 +13,7 @@ from radiosift.core.beam import Beam
 from radiosift.core.cube import Cube
 from radiosift.core.reliability import check_reliability
 from radiosift.execution.checkpoints import Checkpoints
-from radiosift.execution.request import LINE, NETWORK, Request, TableLike
+from radiosift.execution.request import LINE, NETWORK, Request, TableLike, doubts_on_mode
 from radiosift.execution.workers import Progress, Workers, start_workers
 from radiosift.io.inputs import unchanged
 from radiosift.io.noise_and_primary_beam import Noise
@@ -83,7 +83,7 @@ def find(
     model : path, optional
         A folder made by ``radiosift train finder``.
     method : {"network", "threshold"}
-        For images. "threshold" lists islands of significant emission, without a network.
+        "threshold" lists islands of significant emission, without a network.
     mode : {"line", "continuum"}, optional
         By default, continuum if there is one channel or channels are over 200 km/s wide.
     device : str, optional
@@ -156,6 +156,7 @@ def search_with(workers: Workers, cube: Cube, request: Request) -> Result:
     notes = (
         explain_masking(measured) + search.notes + (search.targets.notes if search.targets else [])
     )
+    notes += doubts_on_mode(cube) if request.mode is None else []
     run = run_record(
         request, cube, search.model, workers, probability, search.considered, search.details, notes
     )

@@ -34,7 +34,7 @@ class SelectionOptions:
     model
         A folder made by `radiosift train finder`.
     method
-        For images. `threshold` lists islands of significant emission, without a network.
+        `threshold` lists islands of significant emission, without a network.
     mode
         By default, continuum if there is one channel or channels are over 200 km/s wide.
     """

@@ -38,6 +38,8 @@ class Grid:
         The wavelet level that is read, and then resampled if `step` is coarser still.
     layers : int or None
         The quality layers that are read; None for all.
+    level_origin : tuple of int
+        The cube pixel, as (x, y), on which the level's first pixel is centred.
     """
 
     cube: Cube
@@ -46,6 +48,7 @@ class Grid:
     beam: np.ndarray
     level: int = 0
     layers: int | None = None
+    level_origin: tuple[int, ...] = (0, 0)
 
     @classmethod
     def standard(
@@ -157,21 +160,22 @@ class _Resampling:
 
     def __init__(self, part: slice, grid: Grid, axis: int) -> None:
         step = grid.step[2 - axis] / 2**grid.level
-        positions = np.arange(part.start, part.stop) * step
+        origin = grid.level_origin[2 - axis] / 2**grid.level
+        positions = np.arange(part.start, part.stop) * step - origin
         whole = slice(0, grid.cube.level_shape(grid.level)[axis])
         self.axis = axis
-        kernel = _from_level(grid.level, float(step)) if grid.level else lanczos(step)
+        kernel = _from_level(grid.level, float(step), bool(origin)) if grid.level else lanczos(step)
         self.sampler = Sampler(positions, kernel, whole) if step > 1 or grid.level else None
         self.span = self.sampler.span if self.sampler else part
         self.length = self.span.stop - self.span.start
-        self.nearest = np.minimum(np.rint(positions).astype(int), whole.stop - 1) - self.span.start
+        self.nearest = np.clip(np.rint(positions).astype(int), 0, whole.stop - 1) - self.span.start
 
     def apply(self, data: np.ndarray) -> np.ndarray:
         return self.sampler.apply(data, self.axis) if self.sampler else data
 
 
 @cache
-def _from_level(level: int, step: float) -> Kernel:
+def _from_level(level: int, step: float, shifted: bool) -> Kernel:
     """Resample a wavelet level so as to give what Lanczos gives from the pixels themselves.
 
     The wavelet's response droops by several percent across the beam, which would bias fluxes.
@@ -183,7 +187,7 @@ def _from_level(level: int, step: float) -> Kernel:
     for halvings in range(1, level + 1):
         response *= low_pass_97(np.cos(turns / 2**halvings * np.arange(-4, 5)), 1)[:, 0]
     plain, wanted = lanczos(step), np.ones(len(frequency))
-    if step == 1:
+    if on_pixels := step == 1 and not shifted:
         # At whole pixels Lanczos does nothing, so the taps must supply its response too.
         distance = np.arange(-24, 25) / 8
         wanted = np.cos(turns * distance) @ plain.weight(distance) / plain.weight(distance).sum()
@@ -197,7 +201,7 @@ def _from_level(level: int, step: float) -> Kernel:
         apart = distance[..., None] - shifts
         return np.where(np.abs(apart) < plain.reach, plain.weight(apart), 0) @ taps
 
-    return Kernel(weight, 2 + (plain.reach if step > 1 else 0))
+    return Kernel(weight, 2 + (0 if on_pixels else plain.reach))
 
 
 def _reduce(

@@ -41,7 +41,7 @@ class LineTrials:
     def __init__(
         self, cube: Cube, request: Request, workers: Workers, rng: np.random.Generator
     ) -> None:
-        self._orientation, self._workers, self._rng = Orientation(cube), workers, rng
+        self._orientation, self._workers, self._rng = Orientation.of(cube), workers, rng
         scan, self._model = prepare_scan(self._orientation, request, workers)
         self._scan = scan
         self._cube = scan.grid.cube
@@ -69,7 +69,8 @@ class LineTrials:
             np.isin(np.arange(len(truth)), match(each.places[each.scores >= self._passing], truth))
             for each in (shortlist, self._plain)
         )
-        truth["found"], truth["z"] = listed, self._orientation.places(places(truth))[:, 2]
+        truth["found"] = listed
+        truth["x"], truth["y"], truth["z"] = self._orientation.places(places(truth)).T
         del truth["channel_kms"]
         # A row that was there already says nothing about the galaxy put on top of it.
         return truth[~before]

@@ -27,6 +27,8 @@ LINE, CONTINUUM = "line", "continuum"
 NETWORK, THRESHOLD = "network", "threshold"
 
 _MODES = {FINDER: LINE, GFINDER: LINE, IMAGE_FINDER: CONTINUUM}
+# Lines can span channels this many times the widest, and sub-bands are seldom as many as this.
+_DOUBT, _FEW_CHANNELS, _FEWEST_LINE_CHANNELS = 5, 32, 3
 _FILES = ("noise", "primary_beam", "at")
 
 
@@ -57,8 +59,6 @@ class Request:
         if self.method not in (NETWORK, THRESHOLD):
             raise InputError(f"--method is {NETWORK} or {THRESHOLD}, not {self.method!r}.")
         mode = self.mode or usual_mode(cube)
-        if self.method == THRESHOLD and mode == LINE:
-            raise InputError(f"--method {THRESHOLD} is for images, and {cube.name} is a line cube.")
         if self.method == THRESHOLD and self.model is not None:
             raise InputError(f"--method {THRESHOLD} uses no model. Leave out one or the other.")
         given = locate(self.model, SHIPPED)
@@ -115,6 +115,23 @@ class Request:
                 value = fingerprint(value)
             found[f"--{name.replace('_', '-')}"] = repr(value)
         return found
+
+
+def doubts_on_mode(cube: Cube) -> list[str]:
+    """A note, if the channels are such that the other kind of search may have been meant."""
+    if cube.shape[0] < _FEWEST_LINE_CHANNELS:
+        return []
+    width, count = np.median(cube.spectral.width_kms), cube.shape[0]
+    if usual_mode(cube) == CONTINUUM and width < _DOUBT * WIDEST_LINE_CHANNEL_KMS:
+        chosen, other = "averaged and searched as continuum", LINE
+    elif usual_mode(cube) == LINE and width > WIDEST_LINE_CHANNEL_KMS / 2 and count < _FEW_CHANNELS:
+        chosen, other = "searched for lines, and continuum was subtracted", CONTINUUM
+    else:
+        return []
+    return [
+        f"The {count} channels of {width:.0f} km/s were {chosen}. "
+        f"For {other} sources, add --mode {other}."
+    ]
 
 
 def usual_mode(cube: Cube) -> str:

@@ -1,13 +1,14 @@
-"""The third pass: one list of possible galaxies for the whole cube, with their probabilities."""
+"""One list of possible sources for the whole cube, obvious and faint, with their probabilities."""
 
+import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
 from radiosift.core.reliability import (
-    LEAST_PROBABILITY,
     LOWEST_SCORE,
     Calibration,
     FalseRate,
@@ -15,14 +16,18 @@ from radiosift.core.reliability import (
     reliable_count,
 )
 from radiosift.execution.workers import Workers
+from radiosift.line import obvious, threshold
 from radiosift.line.detect.candidates import as_candidate, centres
 from radiosift.line.detect.merging import best_of_each_galaxy
-from radiosift.line.detect.scan import Scan
+from radiosift.line.detect.scan import Scan, ScanResult
+from radiosift.line.evidence.islands import Island
+from radiosift.line.evidence.residual import ResidualStore, baselines, disturbs, restored
+from radiosift.line.evidence.search import IslandSearch
+from radiosift.line.evidence.windows import MODEST_VOXELS, IslandWindows
 from radiosift.line.measure.apertures import cutout_window
-from radiosift.line.measure.segment_all import file_order, segment_galaxies
-from radiosift.line.measure.segmentation import GridMask
 from radiosift.line.measure.sources import cube_mask, measure_source
 from radiosift.line.noise.model import NoiseModel
+from radiosift.line.screening import screened, with_clumps
 from radiosift.line.source import Source
 from radiosift.models.runtime import Model
 
@@ -30,71 +35,103 @@ _HIGHEST_SCORE = 60.0
 _SOURCES_PER_TASK = 128
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CandidateList:
-    """Every possible galaxy, most certain first, before any cut.
+    """Every possible source, most certain first, before any cut.
 
-    `candidates` are CANDIDATE rows, and `outlines` those of the bright ones, by row.
+    Attributes
+    ----------
+    candidates, islands : ndarray of CANDIDATE, and dict
+        The rows, and by row the islands of those that have one.
+    rejected : ndarray of CONSIDERED
+        What is obvious, but failed a physical test or has a sign that was not asked for.
     """
 
     candidates: np.ndarray
-    outlines: dict[int, GridMask]
+    islands: dict[int, Island]
     probability: np.ndarray
+    rejected: np.ndarray
     noise: NoiseModel
     false: FalseRate
     calibration: Calibration
 
     @classmethod
-    def run(cls, scan: Scan, model: Model, workers: Workers, negative: bool = False) -> Self:
-        calibration = model.calibration
-        candidates, noise, voxels = scan.run(model, workers)
-        score, snr = candidates["score"], candidates["snr"]
+    def run(cls, scan: Scan, model: Model | None, workers: Workers, negative: bool = False) -> Self:
+        """Without a model, the candidates are those of the threshold method."""
+        if model is None:
+            return cls._by_threshold(scan, workers, negative)
+        found = _scanned(scan, model, workers)
+        grid, search = found.noise.grid, IslandSearch(IslandWindows(found.noise), scan.region)
+        measured = obvious.measured_by_network(found.seeds, found.candidates, grid)
+        evidence = search.run(found.seeds, measured, workers)
+        islands = obvious.substantial(evidence.islands, found.candidates, found.seeds)
+        real = [each for each in islands if each.outcome == Outcome.LISTED]
+        bright = obvious.island_rows(real, found.candidates, found.seeds)
+        found = _without(islands, found, scan, model, workers)
         with workers.timing("select"):
-            best = best_of_each_galaxy(candidates, noise.grid)
-            by_sign = {sign: best[candidates["sign"][best] == sign] for sign in (1, -1)}
-            false = FalseRate.fit(score[by_sign[-1]], snr[by_sign[-1]], voxels, calibration)
-        kept, chances, outlines = [], [], dict[int, GridMask]()
-        for rows in (by_sign[1], by_sign[-1]) if negative else (by_sign[1],):
-            likely = rows[probabilities(score[rows], false, calibration) >= LEAST_PROBABILITY]
-            found, parts = segment_galaxies(candidates[likely], noise, workers)
-            outlines |= {int(likely[number]): outline for number, outline in found.items()}
-            kept.append(np.delete(rows, parts))
-            # A large galaxy has many candidates, so sources are counted again now it has one.
-            chances.append(probabilities(score[kept[-1]], false, calibration))
-        rows, probability = np.concatenate(kept), np.concatenate(chances)
-        order = np.lexsort((-score[rows], -probability))
-        rows, probability = rows[order], probability[order]
-        outlined = np.flatnonzero(np.isin(rows, list(outlines))).tolist()
-        by_row = {place: outlines[rows[place]] for place in outlined}
-        return cls(candidates[rows], by_row, probability, noise, false, calibration)
+            faint = obvious.outside(islands, found.candidates)
+            faint, doubtful = screened(faint, evidence, islands, found.noise)
+            real, faint = with_clumps(real, faint, grid)
+            rejected = np.concatenate([obvious.rejected(evidence, negative, grid), doubtful])
+            rows = np.concatenate([bright, faint])
+            return cls._ranked(rows, real, rejected, found, model.calibration, negative)
+
+    @classmethod
+    def _by_threshold(cls, scan: Scan, workers: Workers, negative: bool) -> Self:
+        evidence, found = threshold.plain_islands(scan, workers)
+        islands = [each for each in evidence.islands if each.outcome == Outcome.LISTED]
+        rows = obvious.island_rows(islands, found.candidates, found.seeds)
+        rows["score"] = threshold.score(rows["snr"])
+        rejected = obvious.rejected(evidence, negative, found.noise.grid)
+        return cls._ranked(rows, islands, rejected, found, threshold.CALIBRATION, negative)
+
+    @classmethod
+    def _ranked(
+        cls,
+        rows: np.ndarray,
+        islands: list[Island],
+        rejected: np.ndarray,
+        found: ScanResult,
+        calibration: Calibration,
+        negative: bool,
+    ) -> Self:
+        """From CANDIDATE rows of both signs, of which the first are those of `islands`."""
+        certain = (np.arange(len(rows)) < len(islands)) & (rows["snr"] >= OBVIOUS_SNR)
+        noise = rows[(rows["sign"] < 0) & ~certain]
+        false = FalseRate.fit(noise["score"], noise["snr"], found.voxels, calibration)
+        probability, order = np.zeros(len(rows)), np.argsort(-rows["score"], kind="stable")
+        for sign in (1, -1) if negative else (1,):
+            own = order[rows["sign"][order] == sign]
+            probability[own] = probabilities(rows["score"][own], false, calibration)
+        probability[certain] = 1
+        order = order[np.argsort(-probability[order], kind="stable")]
+        order = order[(rows["sign"][order] > 0) | negative]
+        return cls(
+            candidates=rows[order],
+            islands={n: islands[order[n]] for n in np.flatnonzero(order < len(islands)).tolist()},
+            probability=probability[order],
+            rejected=rejected,
+            noise=found.noise,
+            false=false,
+            calibration=calibration,
+        )
 
     @property
     def places(self) -> np.ndarray:
         """The (x, y, z) of each row."""
-        return centres(self.candidates)
+        places = centres(self.candidates)
+        for row, island in self.islands.items():
+            places[row] = island.centre_xyz
+        return places
 
     @property
     def scores(self) -> np.ndarray:
         return self.candidates["score"]
 
     def measure(self, rows: Iterable[int], workers: Workers) -> list[Source]:
-        """The fourth pass: measure some of the rows on full-resolution windows."""
-        rows, noise, grid = list(rows), self.noise, self.noise.grid
-        candidates, outlines = self.candidates[rows], list(map(self.outlines.get, rows))
-        if grid.cube.wavelets and not workers.cluster:
-            with workers.timing("measure"):
-                lines = (as_candidate(row).line for row in candidates)
-                boxes = (cube_mask(*each, grid)[0] for each in zip(lines, outlines, strict=True))
-                # With the margins that the products need, so that those decode nothing again.
-                grid.cube.preload((cutout_window(box, grid) for box in boxes), workers.map)
-        return measure_in_order(
-            lambda number: measure_source(
-                as_candidate(candidates[number]), outlines[number], noise
-            ),
-            centres(candidates),
-            noise,
-            workers,
-        )
+        rows = list(rows)
+        islands = list(map(self.islands.get, rows))
+        return measure_candidates(self.candidates[rows], islands, self.noise, workers)
 
     def passing_score(self, reliability: float) -> float:
         """The score that one more galaxy would need to enter the catalogue."""
@@ -107,11 +144,52 @@ class CandidateList:
         return high
 
 
+def _scanned(scan: Scan, model: Model, workers: Workers) -> ScanResult:
+    """With one candidate for each galaxy, and the best first."""
+    found = scan.run(model, workers)
+    with workers.timing("select"):
+        best = best_of_each_galaxy(found.candidates, found.noise.grid)
+    return replace(found, candidates=found.candidates[best])
+
+
+def _without(
+    islands: list[Island], found: ScanResult, scan: Scan, model: Model, workers: Workers
+) -> ScanResult:
+    """Take in the islands' baselines, and search what they leave if they disturbed the search."""
+    noise, cube = replace(found.noise, patches=baselines(islands)), scan.grid.cube
+    voxels = math.prod(part.stop - part.start for part in scan.region.window)
+    if voxels > MODEST_VOXELS or not any(disturbs(each, noise) for each in islands):
+        return replace(found, noise=noise)
+    residual = replace(cube, store=ResidualStore.of(cube, islands, scan.noise_inputs.pattern))
+    grid = replace(scan.grid, cube=residual)
+    again = _scanned(replace(scan, grid=grid), model, workers)
+    return replace(again, noise=restored(again.noise, noise))
+
+
+def measure_candidates(
+    candidates: np.ndarray, islands: list[Island | None], noise: NoiseModel, workers: Workers
+) -> list[Source]:
+    """Measure CANDIDATE rows on full-resolution windows."""
+    grid = noise.grid
+    if grid.cube.wavelets and not workers.cluster:
+        with workers.timing("measure"):
+            lines = (as_candidate(row).line for row in candidates)
+            boxes = (cube_mask(*each, grid)[0] for each in zip(lines, islands, strict=True))
+            # With the margins that the products need, so that those decode nothing again.
+            grid.cube.preload((cutout_window(box, grid) for box in boxes), workers.map)
+    return measure_in_order(
+        lambda number: measure_source(as_candidate(candidates[number]), islands[number], noise),
+        centres(candidates),
+        noise,
+        workers,
+    )
+
+
 def measure_in_order(
     measure: Callable[[int], Source], xyz: np.ndarray, noise: NoiseModel, workers: Workers
 ) -> list[Source]:
     """Call `measure` with the number of each place, in the order in which the file holds them."""
-    order = file_order(noise.grid.from_cube(xyz), noise)
+    order = noise.file_order(xyz)
     tasks = np.split(order, range(_SOURCES_PER_TASK, len(order), _SOURCES_PER_TASK))
     done = workers.run("measure", lambda task: list(map(measure, task.tolist())), tasks)
     sources = [source for some in done for source in some]

@@ -9,7 +9,7 @@ from radiosift.line.noise.model import NoiseModel
 from radiosift.models.card import ModelCard
 
 
-def describe_search(noise: NoiseModel, card: ModelCard) -> tuple[dict[str, Any], list[str]]:
+def describe_search(noise: NoiseModel, card: ModelCard | None) -> tuple[dict[str, Any], list[str]]:
     """The "search" part of the record, and notes for the user."""
     grid, rms = noise.grid, noise.channel_rms()
     details = grid.describe() | {
@@ -24,11 +24,11 @@ def describe_search(noise: NoiseModel, card: ModelCard) -> tuple[dict[str, Any],
     return details, _cautions(noise, card)
 
 
-def _cautions(noise: NoiseModel, card: ModelCard) -> list[str]:
+def _cautions(noise: NoiseModel, card: ModelCard | None) -> list[str]:
     if not noise.maps:
-        return [
-            "Nothing was searched: the cube is blank or has no noise to measure sources against."
-        ]
+        return ["The cube is blank or has no noise, so only what stands out of it can be listed."]
+    if card is None:
+        return []
     grid = noise.grid
     found = {
         "beam_pix": float(np.linalg.det(grid.beam) ** 0.25),

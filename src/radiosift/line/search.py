@@ -12,7 +12,7 @@ from radiosift.core import outcomes
 from radiosift.core.cube import Cube
 from radiosift.core.outcomes import by_cut
 from radiosift.core.reliability import reliable_count
-from radiosift.execution.request import Request
+from radiosift.execution.request import THRESHOLD, Request
 from radiosift.execution.workers import Workers
 from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 from radiosift.io.region import parse_region
@@ -53,7 +53,7 @@ class CubeSearch:
     probability: np.ndarray
     considered: np.ndarray
     noise: NoiseModel
-    model: Model
+    model: Model | None
     details: dict[str, Any]
     notes: list[str]
     targets: TargetTable | None = None
@@ -64,15 +64,15 @@ class CubeSearch:
         cls,
         orientation: Orientation,
         request: Request,
-        model: Model,
+        model: Model | None,
         noise: NoiseModel,
         sources: list[Source],
         considered: np.ndarray,
         **fields: Any,
     ) -> Self:
-        """Turn what was found in order of rising frequency back into the file's order."""
+        """Turn what was found back into the file's orientation."""
         noise = orientation.noise(noise, request.primary_beam)
-        details, notes = describe_search(noise, model.card)
+        details, notes = describe_search(noise, model.card if model else None)
         considered = considered.copy()
         considered["xyz"] = orientation.places(considered["xyz"])
         return cls(
@@ -87,7 +87,7 @@ class CubeSearch:
 
 
 def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
-    orientation = Orientation(cube)
+    orientation = Orientation.of(cube)
     targets = None if request.at is None else TargetTable.read(request.at, cube)
     scan, model = prepare_scan(orientation, request, workers)
     shortlist = CandidateList.run(scan, model, workers, request.negative)
@@ -111,7 +111,7 @@ def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
         model,
         shortlist.noise,
         sources,
-        candidates,
+        np.concatenate([candidates, shortlist.rejected]),
         probability=probability,
         targets=targets,
     )
@@ -119,17 +119,20 @@ def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
 
 def prepare_scan(
     orientation: Orientation, request: Request, workers: Workers
-) -> tuple[Scan, Model]:
-    """Choose the grid, load the model, and fit the workers to the size of the job."""
+) -> tuple[Scan, Model | None]:
+    """Choose the grid, load any model, and fit the workers to the size of the job."""
     cube = orientation.searched()
-    grid = standard_grid(cube, request.discard, request.layers)
+    grid = orientation.grid(standard_grid(cube, request.discard, request.layers))
     region = orientation.region(parse_region(request.region, orientation.cube))
     voxels = math.prod(part.stop - part.start for part in region.window)
     gathered = int(_GATHERED_BYTES_PER_VOXEL * voxels / grid.voxel.prod())
     workers.set_aside(gathered, f"the candidates of {cube.name}")
     long_job = voxels >= _LONG_JOB_VOXELS
-    model = request.load_model(DEFAULT_FINDER, long_job, workers)
-    noise_inputs = NoiseAndPrimaryBeam.read(cube, request.noise, request.primary_beam)
+    plain = request.method == THRESHOLD
+    model = None if plain else request.load_model(DEFAULT_FINDER, long_job, workers)
+    noise_inputs = orientation.inputs(
+        NoiseAndPrimaryBeam.read(orientation.cube, request.noise, request.primary_beam)
+    )
     if long_job:
         workers.use_processes(orientation.cube, model)
     return Scan(grid=grid, region=region, noise_inputs=noise_inputs), model

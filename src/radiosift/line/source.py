@@ -82,6 +82,8 @@ class Source:
     ----------
     window : tuple of slice
         The (channel, y, x) bounding box of `mask` in the cube.
+    mask_flux : Estimate
+        The plain sum inside `mask`, in the unit of the line's `integrated_flux`.
     peak, rms : float
         In the cube's unit.
     """
@@ -89,6 +91,7 @@ class Source:
     line: Line
     window: Window
     mask: np.ndarray
+    mask_flux: Estimate
     score: float
     snr: float
     peak: float

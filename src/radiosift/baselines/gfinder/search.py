@@ -25,13 +25,14 @@ _CHANNELS_AT_ONCE = 32
 
 
 def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
-    orientation = Orientation(cube)
+    orientation = Orientation(cube, (cube.spectral.recedes, False, False))
     scan, model = prepare_scan(orientation, request, workers)
+    assert model is not None
     if model.card.discard is not None and request.discard not in (None, model.card.discard):
         raise InputError(f"{model.card.name} works only at --discard {model.card.discard}.")
     if request.at is not None:
         raise InputError(f"{model.card.name} is a gfinder baseline, which can only list peaks.")
-    _, noise, _ = scan.run(None, workers)
+    noise = scan.run(None, workers).noise
     sources, probability, heat = _hot_sources(scan, model, noise, workers)
     xyz = np.reshape([each.line.xyz for each in sources], (-1, 3))
     return CubeSearch.in_file_order(

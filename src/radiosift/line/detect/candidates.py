@@ -36,3 +36,8 @@ def as_candidate(row: Any) -> Candidate:
     estimates, score, snr, sign, peak_xyz = row.item()
     line = Line(**dict(zip(_PARAMETERS, map(Estimate._make, estimates), strict=True)))
     return Candidate(line=line, score=score, snr=snr, sign=sign, peak_xyz=peak_xyz)
+
+
+def line_ends(rows: np.ndarray) -> np.ndarray:
+    """Shape (2, n): the channels at which each line is half as bright as at its peak."""
+    return values(rows, "z") + np.outer([-1, 1], values(rows, "w50") / 2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from radiosift.core.cube import Cube
-from radiosift.core.grid import CHANNEL_KMS, Grid
+from radiosift.core.grid import Grid
 from radiosift.core.statistics import box_sum, evenly
 from radiosift.core.windows import moved
 from radiosift.errors import InputError
@@ -15,6 +15,7 @@ from radiosift.io.region import Region
 from radiosift.line.detect.candidates import CANDIDATE, centres, values
 from radiosift.line.detect.inference import score_peaks
 from radiosift.line.detect.tiles import Tile, split_sky
+from radiosift.line.evidence.seeds import SEED, from_peaks
 from radiosift.line.measure.apertures import window_around
 from radiosift.line.noise.baseline import Baseline
 from radiosift.line.noise.chunk import NoiseChunk, measure_chunk, split_channels
@@ -28,7 +29,8 @@ SMALLEST_CUBE = (3, 8, 8)
 # Binning this many channels would dilute a line that is only a few of them wide.
 _FINER_SEARCH_BINNING = 6
 _FINER_BY = 4
-_WIDEST_NARROW_LINE_KMS = 2.5 * CHANNEL_KMS
+# In channels of the coarser grid, which sees wider lines well enough.
+_WIDEST_NARROW_LINE = 2.5
 
 
 def standard_grid(cube: Cube, discard: int | None = None, layers: int | None = None) -> Grid:
@@ -51,42 +53,60 @@ class TileResult:
     """`sky` holds every SKY_STEP-th pixel from `sky_corner`. Places are on the whole grid."""
 
     candidates: np.ndarray
+    seeds: np.ndarray
     sky: np.ndarray
     sky_corner: tuple[int, int]
     baseline: Baseline
     voxels: int
 
 
+@dataclass(frozen=True)
+class ScanResult:
+    """CANDIDATE and SEED rows of both signs, the noise, and how many grid voxels held data."""
+
+    candidates: np.ndarray
+    seeds: np.ndarray
+    noise: NoiseModel
+    voxels: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Scan:
-    """The part of a cube to search, and the grid on which to search it."""
+    """The part of a cube to search, and the grid on which to search it.
+
+    A `plain` scan subtracts neither stripes nor baselines.
+    """
 
     grid: Grid
     region: Region
     noise_inputs: NoiseAndPrimaryBeam = field(default_factory=NoiseAndPrimaryBeam)
+    plain: bool = False
 
-    def run(self, model: Model | None, workers: Workers) -> tuple[np.ndarray, NoiseModel, int]:
-        """CANDIDATE rows of both signs, the noise model, and how many grid voxels held data.
-
-        Without a model, only the noise is measured.
-        """
+    def run(self, model: Model | None, workers: Workers) -> ScanResult:
+        """Without a model, only the noise is measured."""
         cube = self.grid.cube
-        grid = replace(self.grid, cube=self.noise_inputs.searched(cube))
-        found, maps, voxels = self._on_grid(grid, model, workers)
-        if grid.binning >= _FINER_SEARCH_BINNING:
-            finer = replace(grid, binning=round(grid.binning / _FINER_BY))
-            narrow, _, more_voxels = self._on_grid(finer, model, workers)
-            widest = _WIDEST_NARROW_LINE_KMS / np.median(cube.spectral.width_kms)
-            found += [rows[values(rows, "w20") < widest] for rows in narrow]
-            voxels += more_voxels // 2
-        noise = NoiseModel(
-            replace(grid, cube=self.noise_inputs.measured(cube)), maps, grid, self.noise_inputs
+        grid = finer = replace(self.grid, cube=self.noise_inputs.searched(cube))
+        tiles, maps = self._on_grid(grid, model, workers)
+        found, seeds = [each.candidates for each in tiles], [each.seeds for each in tiles]
+        voxels = sum(each.voxels for each in tiles)
+        while model and finer.binning >= _FINER_SEARCH_BINNING:
+            widest = _WIDEST_NARROW_LINE * finer.binning
+            finer = replace(grid, binning=round(finer.binning / _FINER_BY))
+            for each in self._on_grid(finer, model, workers)[0]:
+                found.append(each.candidates[values(each.candidates, "w20") < widest])
+                seeds.append(each.seeds[2 * each.seeds["reach"][:, 2] < widest])
+                voxels += each.voxels // 2
+        measured = replace(grid, cube=self.noise_inputs.measured(cube))
+        return ScanResult(
+            np.concatenate([np.zeros(0, CANDIDATE), *found]),
+            np.concatenate([np.zeros(0, SEED), *seeds]),
+            NoiseModel(measured, maps, grid, self.noise_inputs),
+            voxels,
         )
-        return np.concatenate([np.zeros(0, CANDIDATE), *found]), noise, voxels
 
     def _on_grid(
         self, grid: Grid, model: Model | None, workers: Workers
-    ) -> tuple[list[np.ndarray], list[ChunkMaps], int]:
+    ) -> tuple[list[TileResult], list[ChunkMaps]]:
         y, x = grid.pixels_of(self.region.y, self.region.x)
         chunks = self._chunks(grid, y, x, workers)
         share = -(-workers.count // max(len(chunks), 1))
@@ -106,7 +126,7 @@ class Scan:
             own, (y0, x0) = maps[number], found.sky_corner
             own.sky[y0 : y0 + found.sky.shape[0], x0 : x0 + found.sky.shape[1]] = found.sky
             own.baselines.append((rows, columns, found.baseline))
-        return [each.candidates for each in findings], maps, sum(each.voxels for each in findings)
+        return findings, maps
 
     def _chunks(self, grid: Grid, y: slice, x: slice, workers: Workers) -> list[NoiseChunk]:
         """The noise of each run of channels, from a sample that depends on the region alone."""
@@ -122,7 +142,7 @@ class Scan:
         mapper = workers.map if here else map
 
         def measure(split: tuple[slice, slice]) -> NoiseChunk | None:
-            chunk = measure_chunk(grid, split[0], (split[1], y, x), mapper)
+            chunk = measure_chunk(grid, split[0], (split[1], y, x), mapper, self.plain)
             return (
                 chunk.trusting(self.noise_inputs.rms) if chunk and self.noise_inputs.rms else chunk
             )
@@ -141,10 +161,11 @@ class Scan:
     def _search_tile(self, tile: Tile, model: Model | None) -> TileResult:
         with timed("reading"):
             normalised, noise, baseline = tile.read()
-        candidates = np.zeros(0, CANDIDATE)
+        candidates, seeds = np.zeros(0, CANDIDATE), np.zeros(0, SEED)
         if model is not None:
             with timed("filtering"):
                 peaks = tile.own_peaks(normalised)
+                seeds = from_peaks(peaks, tile.grid)
             with timed("inference"):
                 candidates = score_peaks(model, normalised, noise, peaks)
         y, x = moved(tile.y, -normalised.y0), moved(tile.x, -normalised.x0)
@@ -154,6 +175,7 @@ class Scan:
         sky = np.where(box_sum(covered, SKY_STEP - 1), noise, np.nan)[y, x]
         return TileResult(
             self._in_measured_unit(candidates),
+            seeds,
             sky[-tile.y.start % SKY_STEP :: SKY_STEP, -tile.x.start % SKY_STEP :: SKY_STEP].copy(),
             (-(-tile.y.start // SKY_STEP), -(-tile.x.start // SKY_STEP)),
             baseline.moved(normalised.y0, normalised.x0).within(tile.y, tile.x),

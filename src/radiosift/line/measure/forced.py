@@ -5,10 +5,10 @@ import numpy as np
 from radiosift.core.beam import gaussian_area
 from radiosift.core.quality import LIMIT_SIGMA, Quality
 from radiosift.line.measure.apertures import aperture, trimmed
-from radiosift.line.measure.islands import boxcar_rms
 from radiosift.line.measure.sources import edge_flags
+from radiosift.line.measure.sums import MaskSums
 from radiosift.line.noise.model import NoiseModel
-from radiosift.line.pyramid import KERNEL_FWHM
+from radiosift.line.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.line.source import Estimate, Line, Source
 
 _UNKNOWN = Estimate(np.nan, np.nan)
@@ -47,7 +47,7 @@ def measure_at(xyz: np.ndarray, channels: float, noise: NoiseModel) -> Source:
             np.sqrt(np.average(rms[present] ** 2, weights=(weights * present)[present])),
         )
         per_sum = (
-            boxcar_rms(chunk.filter_rms[1], len(data) / grid.binning) * chunk.unit * grid.binning
+            _boxcar_rms(chunk.filter_rms[1], len(data) / grid.binning) * chunk.unit * grid.binning
         )
         error = typical_rms * per_sum * weights.sum() * np.sqrt(present.sum() / mask.sum())
         area = gaussian_area(grid.beam) * grid.step.prod()
@@ -62,9 +62,15 @@ def measure_at(xyz: np.ndarray, channels: float, noise: NoiseModel) -> Source:
         line=line,
         window=window,
         mask=mask,
+        mask_flux=MaskSums.gather(window, mask, 1, noise, None).total(),
         score=np.nan,
         snr=float(snr),
         peak=float(peak),
         rms=float(typical_rms),
         flags=Quality(flags | Quality.UPPER_LIMIT * bool(snr < LIMIT_SIGMA)),
     )
+
+
+def _boxcar_rms(measured: np.ndarray, channels: float) -> float:
+    """The noise of a sum over any number of grid channels, from that of the measured boxcars."""
+    return float(np.sqrt(channels * np.interp(channels, WIDTHS, measured**2 / WIDTHS)))

@@ -1,13 +1,14 @@
 """Measure a bright source from the pixels in its mask."""
 
+import math
+
 import numpy as np
 
 from radiosift.core.gaussians import shape_axes
 from radiosift.core.sampling import FWHM_PER_SIGMA
 from radiosift.core.spectral_axis import line_widths
-from radiosift.core.windows import Window
+from radiosift.line.measure.sums import MaskSums
 from radiosift.line.noise.model import NoiseModel
-from radiosift.line.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.line.source import Estimate, Line
 
 _DRAWS = 24
@@ -18,46 +19,19 @@ _EDGE_SIGMA_KMS = 10.0
 _THICKNESS = 0.15
 # What a mask's edge, and an uncleaned skirt, leave uncertain however high the signal-to-noise.
 _LEAST_RELATIVE_ERROR = 0.015
+# The noise also decides where a mask ends: this over the signal-to-noise, as a share of the flux.
+_UNSEEN = 1.3
 
 
-def voxel_variance(noise: NoiseModel, z: float) -> float:
-    """What a voxel of unit rms adds to the variance of a large sum, given its correlations."""
-    grid = noise.grid
-    chunk = noise.chunk_at(z / grid.binning)
-    level, boxcar = 2, 3
-    kernel_area = 4 * np.pi * (KERNEL_FWHM[level] / FWHM_PER_SIGMA) ** 2
-    # The kernel is not much wider than the beam, so it misses some of the correlation.
-    kernel_area *= 1 + np.trace(grid.beam) / (4 * KERNEL_FWHM[level] ** 2)
-    per_grid_voxel = (
-        chunk.filter_rms[level, boxcar] ** 2 / WIDTHS[boxcar] * kernel_area * chunk.unit**2
-    )
-    return float(per_grid_voxel * grid.voxel.prod())
-
-
-def measure_pixels(
-    data: np.ndarray, mask: np.ndarray, rms: np.ndarray, window: Window, noise: NoiseModel
-) -> Line | None:
-    """`data` is positive for the source and NaN where missing. None if its sum is not positive."""
-    grid, cube = noise.grid, noise.grid.cube
-    z, y, x = (np.arange(part.start, part.stop, dtype=float) for part in window)
-    present = mask & ~np.isnan(data)
-    # Sum in Jy where channels differ in their beams, and give the result for the middle one.
-    jy = np.nan_to_num(cube.jy_per_pixel[window[0]], nan=1)
-    values = np.where(present, data, 0) * jy[:, None, None].astype(np.float32)
-    variance = np.where(present, np.nan_to_num(rms), 0) ** 2 * np.float32(
-        voxel_variance(noise, z.mean())
-    )
-    spectrum = values.sum(axis=(1, 2), dtype=float)
-    spectrum_variance = variance.sum(axis=(1, 2), dtype=float) * jy**2
-    flagged = mask.any(axis=(1, 2)) & ~present.any(axis=(1, 2))
-    if flagged.all() or spectrum.sum() <= 0:
+def measure_pixels(sums: MaskSums, snr: float, noise: NoiseModel) -> Line | None:
+    """The flux is positive, whatever the source's sign. None if the sum has the other sign."""
+    grid, spectrum, spectrum_variance = noise.grid, sums.spectrum, sums.spectrum_variance
+    z, y, x = (np.arange(part.start, part.stop, dtype=float) for part in sums.window)
+    (total, error), sky_total = sums.total(), sums.maps[0].sum()
+    if min(total, sky_total) <= 0:
         return None
-    spectrum[flagged] = np.interp(z[flagged], z[~flagged], spectrum[~flagged])
-    total, sky_total = spectrum.sum(), values.sum(dtype=float)
-    image, image_variance = (
-        values.sum(axis=0, dtype=float) / sky_total,
-        variance.sum(axis=0) * (jy.mean() / sky_total) ** 2,
-    )
+    (image, first), variances = sums.maps / sky_total, sums.map_variances / sky_total**2
+    image_variance = variances[0]
 
     def sky_mean(quantity: np.ndarray) -> Estimate:
         mean = np.sum(image * quantity)
@@ -71,13 +45,13 @@ def measure_pixels(
     major, minor, angle, inclination = _shape(
         [sky_mean(q) for q in (dx * dx, dx * dy, dy * dy)], grid.beam
     )
-    lever = np.tensordot(z - centre_z, values, 1) / sky_total
+    middle = centre_z - z[0]
+    lever = first - middle * image
     towards = np.array([np.sum(lever * dx), np.sum(lever * dy)])
-    lever_variance = np.tensordot((z - centre_z) ** 2, variance, 1) * (jy.mean() / sky_total) ** 2
+    lever_variance = np.maximum(np.tensordot([middle**2, -2 * middle, 1], variances, 1), 0)
     kinematic = np.arctan2(towards[1], towards[0])
     sideways = dy * np.cos(kinematic) - dx * np.sin(kinematic)
     spread = np.sqrt(np.sum(lever_variance * sideways**2)) / max(np.hypot(*towards), 1e-12)
-    middle_jy = np.interp(centre_z, z, jy)
     w20, w50 = _widths(spectrum, spectrum_variance, noise, centre_z)
     return Line(
         x=_within(centre_x, x),
@@ -89,8 +63,7 @@ def measure_pixels(
             z,
         ),
         integrated_flux=Estimate(
-            total / middle_jy,
-            np.hypot(np.sqrt(spectrum_variance.sum()), _LEAST_RELATIVE_ERROR * total) / middle_jy,
+            total, math.hypot(error, _LEAST_RELATIVE_ERROR * total, _UNSEEN / snr * total)
         ),
         w20=w20,
         w50=w50,
@@ -151,7 +124,10 @@ def _widths(
             break
         padded[:, 1:-1] = spectra
         spectra, blur2 = padded[:, 1:-1] / 2 + (padded[:, :-2] + padded[:, 2:]) / 4, blur2 + 0.5
-    edge = _EDGE_SIGMA_KMS / grid.cube.spectral.width_at(np.array(z))
+    # A line's edges are as soft as they are seen to be, and those of a disc are never much sharper.
+    seen = np.subtract(*(line_widths(spectra[:1], share)[0] for share in (0.2, 0.5))) / 1.235
+    edge = min(_EDGE_SIGMA_KMS / grid.cube.spectral.width_at(np.array(z)), seen)
+    edge = np.sqrt(max(edge**2, seen**2 - blur2))
     broadening = np.sqrt(edge**2 + blur2) - edge
     estimates = []
     # Per sigma of an edge, the width of a Gaussian line and of a double-horned one.

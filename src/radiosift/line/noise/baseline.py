@@ -11,14 +11,18 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from radiosift.core.statistics import RMS_PER_MEDIAN, box_sum
+from radiosift.line.noise.continuum import end_means
 
 GROWTH = 3
 
 _SEGMENT_KMS = 220.0
 _FEWEST_SEGMENTS = 9
-# No line is this wide, so it cannot reach half of the segments.
+# From this width, a band shows how its continuum bends.
 _WIDE_BAND_KMS = 1800.0
 _NARROWEST_BAND_KMS = 100.0
+_OFFSET_SIGMAS, _ROUGH_SIGMAS = 5.6, 7.5
+# A spectrum has one sign if its mean is this share of the mean of its sizes.
+_ONE_SIGN = 0.75
 
 
 @dataclass(frozen=True)
@@ -130,23 +134,25 @@ def _is_continuum(scaled: np.ndarray, shape: tuple[int, ...], wide: bool) -> np.
     """A map, from segment means in units of their noise, shape (segment, pixel)."""
     suspects = np.flatnonzero(np.mean(scaled**2, axis=0) > 1.6)
     values = scaled[:, suspects]
-    median = np.median(values, axis=0)
-    size = np.abs(median)
-    offset = size > 4.5 * 1.25 / np.sqrt(len(values))
-    found = np.zeros(shape, np.float32)
+    size = np.abs(np.median(values, axis=0))
+    seen = size > _OFFSET_SIGMAS / np.sqrt(len(values))
     if wide:
-        found.flat[suspects] = offset | (_spread(values) > 1 + 7.5 / np.sqrt(len(values)))
-        return found
-    # One line can fill most of a narrow band, but only continuum is as bright at both ends.
-    ends = values[[0, -1]] * np.sign(median)
-    flat = (ends.mean(axis=0) > 0.75 * size) & (ends.min(axis=0) > 0.5 * size)
-    # The faint outskirts of such a line, or of its negative bowl, can pass that test by chance.
-    lines = np.zeros(shape, np.float32)
-    lines.flat[suspects[~flat]] = np.abs(values[:, ~flat]).mean(axis=0)
-    nearby = sliding_window_view(np.pad(lines, GROWTH), (2 * GROWTH + 1,) * 2)
-    chosen = offset & flat & (np.abs(values).mean(axis=0) < 3 * size)
-    brightest_line = nearby[np.unravel_index(suspects[chosen], shape)].max(axis=(1, 2), initial=0)
-    found.flat[suspects[chosen]] = brightest_line < 1.2 * size[chosen]
+        seen |= _spread(values) > 1 + _ROUGH_SIGMAS / np.sqrt(len(values))
+    # A line can fill most of the band, but only continuum is as bright at its ends. That is judged
+    # with the pixels around, so that the faint outskirts of a line do not pass by chance.
+    suspects = suspects[seen]
+    around = suspects + np.add.outer([-shape[1], 0, shape[1]], [-1, 0, 1]).reshape(-1, 1)
+    spectra = scaled[:, around.clip(0, scaled.shape[1] - 1)].mean(axis=1)
+    level, ends = spectra.mean(axis=0), end_means(spectra)
+    ends *= np.sign(level)
+    if wide:
+        one_sign = np.abs(level) > _ONE_SIGN * np.abs(spectra).mean(axis=0)
+        flat = ~one_sign | (2 * ends.mean(axis=0) > np.abs(level))
+    else:
+        level = np.abs(np.median(spectra, axis=0))
+        flat = (ends.mean(axis=0) > _ONE_SIGN * level) & (2 * ends.min(axis=0) > level)
+    found = np.zeros(shape, np.float32)
+    found.flat[suspects] = flat
     return found
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import islice
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -24,6 +25,8 @@ _AT_ONCE = 32
 _LEAST_NOISE = 1e-6
 _VALUES_PER_BEAM = 1.5
 _TIPPED_SIGMAS = 5
+# A channel has one sign if its sum is this share of the sum of its sizes.
+_ONE_SIGN = 0.4
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,19 @@ class ChannelNoise:
         The smooth trend of `rms`, which bad channels do not raise.
     effective : ndarray
         `rms`, or more where stripes make large scales noisier than it suggests.
+    filled : ndarray of bool
+        Whether what raises `effective` is mostly of one sign, as emission is.
     """
 
     rms: np.ndarray
     usual: np.ndarray
     effective: np.ndarray
+    filled: np.ndarray
+
+    def scaled(self, factor: float) -> Self:
+        return type(self)(
+            self.rms * factor, self.usual * factor, self.effective * factor, self.filled
+        )
 
 
 def channel_noise(patches: list[np.ndarray], mapper: Callable[..., Iterable] = map) -> ChannelNoise:
@@ -66,13 +77,15 @@ def channel_noise(patches: list[np.ndarray], mapper: Callable[..., Iterable] = m
     typical = median_present(np.concatenate(scales))
     measured = np.maximum(by_channel(_without_emission, fine) * typical, least)
     if np.isnan(measured).all():
-        return ChannelNoise(measured, np.ones(channels), measured)
+        return ChannelNoise(measured, np.ones(channels), measured, np.zeros(channels, bool))
     independent = sum(np.count_nonzero(part.any(axis=0)) for part in fine) / _VALUES_PER_BEAM
     usual, excess = _against_trend(measured, independent)
     large = by_channel(lambda values: quieter_side_rms(values, independent / 12), coarse)
     _, stripes = _against_trend(large, independent / 24)
     rms = usual * excess
-    return ChannelNoise(rms, usual, np.where(stripes > 1.25 * excess, usual * stripes, rms))
+    effective = np.where(stripes > 1.25 * excess, usual * stripes, rms)
+    tilt = by_channel(lambda values: abs(values.sum(1)) - _ONE_SIGN * abs(values).sum(1), coarse)
+    return ChannelNoise(rms, usual, effective, (tilt > 0) & (effective > 2 * usual))
 
 
 def _without_emission(values: np.ndarray) -> np.ndarray:

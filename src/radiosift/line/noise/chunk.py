@@ -16,7 +16,7 @@ from radiosift.line.noise.baseline import Baseline, BaselineSegments, fit_baseli
 from radiosift.line.noise.channels import ChannelNoise, channel_noise
 from radiosift.line.noise.filters import filter_noise
 from radiosift.line.noise.sample import sample_patches
-from radiosift.line.noise.stripes import Stripes, fit_stripes
+from radiosift.line.noise.stripes import WAVE, Stripes, fit_stripes
 from radiosift.line.pyramid import WIDTHS
 
 REACH = 2 * (sky.RADIUS + baseline.GROWTH) + 1
@@ -61,6 +61,8 @@ class NoiseChunk:
         The weighted value that normalises to 1 at a typical place.
     filter_rms : ndarray, shape (level, boxcar)
         Of normalised data.
+    overstatement : float
+        The noise that is trusted, over that which was measured.
     """
 
     core: slice
@@ -76,6 +78,7 @@ class NoiseChunk:
     wide_rms: float = 1.0
     unit: float = 1.0
     filter_rms: np.ndarray
+    overstatement: float = 1.0
 
     @property
     def usable(self) -> np.ndarray:
@@ -118,13 +121,14 @@ class NoiseChunk:
         )
         return replace(
             self,
-            channels=ChannelNoise(*(each * factor for each in vars(self.channels).values())),
+            channels=self.channels.scaled(factor),
             weights=self.weights / factor,
             response=self.response / factor,
             segments=segments,
             typical_step=self.typical_step / factor,
             typical_rms=self.typical_rms / factor,
             wide_rms=self.wide_rms / factor,
+            overstatement=factor,
         )
 
     def subtract(self, block: np.ndarray, removed: Baseline, channels: slice) -> None:
@@ -138,16 +142,23 @@ class NoiseChunk:
 
 
 def measure_chunk(
-    grid: Grid, core: slice, area: Window, mapper: Callable[..., Iterable] = map
+    grid: Grid,
+    core: slice,
+    area: Window,
+    mapper: Callable[..., Iterable] = map,
+    plain: bool = False,
 ) -> NoiseChunk | None:
     """Model the noise from a fixed sample of `area`, whose channels are the band's span.
 
-    None if the sample holds no data, or no noise.
+    None if the sample holds no data, or no noise. A `plain` model has no stripes or baselines.
     """
     span = area[0]
     windows = sample_patches(grid, area)
     patches = list(mapper(grid.read, windows))
-    stripes = fit_stripes(grid, area if len(windows) > 1 else windows[0], patches[0], mapper)
+    striped = area if len(windows) > 1 else windows[0]
+    stripes = (
+        Stripes(np.zeros(0, WAVE)) if plain else fit_stripes(grid, striped, patches[0], mapper)
+    )
     for (_, y, x), patch in zip(windows, patches, strict=True):
         stripes.subtract(patch, grid.cube_channels(span), indices(y), indices(x))
     channels = channel_noise(patches, mapper)
@@ -171,7 +182,7 @@ def measure_chunk(
         weights=weights,
         gain=gain,
         response=response,
-        segments=BaselineSegments.split(response, gain, chunk_kms),
+        segments=None if plain else BaselineSegments.split(response, gain, chunk_kms),
         typical_step=1.0,
         filter_rms=np.zeros(0),
     )

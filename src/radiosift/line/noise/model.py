@@ -7,10 +7,12 @@ import numpy as np
 
 from radiosift.core.grid import Grid
 from radiosift.core.sampling import Sampler, lanczos
-from radiosift.core.windows import Window, indices, moved, overlap
+from radiosift.core.windows import Window, indices, moved, overlap, within
 from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 from radiosift.line.noise.baseline import Baseline
 from radiosift.line.noise.chunk import NoiseChunk
+from radiosift.line.noise.dither import DitheredGrid
+from radiosift.line.noise.patches import BaselinePatches
 
 SKY_STEP = 3
 """Noise maps are smooth, so only every third pixel of the grid is kept."""
@@ -26,11 +28,15 @@ class ChunkMaps:
 
     def sky_at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The relative noise on the rows `y` and columns `x` of the grid."""
+        rows, columns = self.nearest(y, x)
+        return self.sky[rows[:, None], columns]
+
+    def nearest(self, y: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows, columns = (
             np.minimum(np.rint(place / SKY_STEP).astype(int), size - 1)
             for place, size in zip((y, x), self.sky.shape, strict=True)
         )
-        return self.sky[rows[:, None], columns]
+        return rows, columns
 
     def baseline_in(self, y: slice, x: slice) -> Baseline:
         """The baseline in a window of the grid, counted from the window's corner."""
@@ -51,12 +57,15 @@ class NoiseModel:
     grid, searched : Grid
         Of the cube that is measured, and of the one that was searched.
         They differ by `noise_inputs`.
+    patches : BaselinePatches
+        In the unit of the cube that was searched.
     """
 
     grid: Grid
     maps: list[ChunkMaps]
     searched: Grid
     noise_inputs: NoiseAndPrimaryBeam
+    patches: BaselinePatches = field(default_factory=BaselinePatches, kw_only=True)
 
     def channel_rms(self) -> np.ndarray:
         """Each channel's noise at a typical place, in the cube's unit; NaN if it has no data."""
@@ -65,6 +74,24 @@ class NoiseModel:
             rms[here] = maps.chunk.channels.rms[there]
         _, y, x = (slice(size // 2, size // 2 + 1) for size in self.grid.cube.shape)
         return rms * np.ravel(self.noise_inputs.scale((slice(0, len(rms)), y, x)))
+
+    def disturbance(self, channels: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Each channel's noise over the usual, on any scale; and whether emission fills it."""
+        excess = np.ones(channels.stop - channels.start, np.float32)
+        filled = np.zeros(len(excess), bool)
+        for maps, here, there in self._cube_parts(channels):
+            known = maps.chunk.channels
+            excess[here] = known.effective[there] / known.usual[there]
+            filled[here] = known.filled[there]
+        return np.fmax(excess, 1), filled
+
+    def relative_at(self, xyz: np.ndarray) -> np.ndarray:
+        """The noise at places of shape (n, 3), over that of a typical place."""
+        relative, (x, y, z) = np.ones(len(xyz)), self.grid.from_cube(xyz).T
+        for maps in self.maps:
+            own = (z >= maps.chunk.core.start - 0.5) & (z < maps.chunk.core.stop)
+            relative[own] = maps.sky[maps.nearest(y[own], x[own])]
+        return relative
 
     def rms(self, window: Window) -> np.ndarray:
         """The noise of each voxel, in the cube's unit; NaN where unknown."""
@@ -78,7 +105,12 @@ class NoiseModel:
 
     def baseline(self, window: Window) -> np.ndarray | None:
         """The continuum that the search subtracted; None if there is none in the window."""
-        if not self.has_baseline(window):
+        baseline = self._searched_baseline(window)
+        return None if baseline is None else baseline * self.noise_inputs.scale(window)
+
+    def _searched_baseline(self, window: Window) -> np.ndarray | None:
+        patches = self.patches.meeting(window)
+        if not (patches or self.has_baseline(window)):
             return None
         (y, x), near = self._grid_places(window), self.grid.pixels_of(*_to_far_edge(window), 3, 3)
         result = np.zeros((window[0].stop - window[0].start, len(y), len(x)), np.float32)
@@ -95,9 +127,14 @@ class NoiseModel:
                 levels = sampler.apply(np.take(levels, indices(sampler.span), axis), axis)
             spreading = segments.spreading[indices(there) // self.grid.binning]
             result[here] = np.tensordot(spreading, levels, 1)
-        return result * self.noise_inputs.scale(window)
+        for patch, shared in patches:
+            result[within(shared, window)] = patch.values(shared)
+        return result
 
     def has_baseline(self, window: Window) -> bool:
+        for patch, part in self.patches.meeting(window):
+            if part == window or not patch.is_zero:
+                return bool(patch.values(part).any())
         y, x = self.grid.pixels_of(*_to_far_edge(window))
         return any(
             baseline.meets(y, x)
@@ -108,38 +145,44 @@ class NoiseModel:
 
     def line_data(self, window: Window) -> np.ndarray:
         """The cube's values less stripes and baseline, with NaN for all missing data."""
-        data = self.grid.cube.read(window)
+        data = self.without_baseline(window)
+        data *= self.noise_inputs.scale(window)
+        return data
+
+    def without_baseline(self, window: Window) -> np.ndarray:
+        """The same in the unit of the cube that was searched."""
+        data, baseline = self.without_stripes(window), self._searched_baseline(window)
+        return data if baseline is None else data - baseline
+
+    def without_stripes(self, window: Window) -> np.ndarray:
+        """The values of the cube that was searched, with NaN for all missing data."""
+        data = self.searched.cube.read(window)
         data[np.isinf(data) | (data == 0)] = np.nan
         for maps, here, _ in self._cube_parts(window[0]):
             if len(maps.chunk.stripes.waves):
-                channels, scale = (
-                    moved(here, window[0].start),
-                    self.noise_inputs.scale((moved(here, window[0].start), *window[1:])),
-                )
-                data[here] /= scale
+                channels = moved(here, window[0].start)
                 maps.chunk.stripes.subtract(data[here], channels, *self._grid_places(window))
-                data[here] *= scale
-        baseline = self.baseline(window)
-        return data if baseline is None else data - baseline
+        return data
 
-    def normalised(self, window: Window) -> tuple[np.ndarray, NoiseChunk]:
-        """A window of the *grid* with unit noise in every channel, and the band of its middle."""
-        channels, y, x = window
-        block = np.zeros([part.stop - part.start for part in window], np.float32)
-        for maps in self.maps:
-            chunk = maps.chunk
-            if (part := overlap(chunk.core, channels)) is None:
-                continue
-            inner = moved(part, -chunk.span.start)
-            data = chunk.read(self.searched, (part, y, x))
-            chunk.subtract(data, maps.baseline_in(y, x), inner)
-            data /= np.nan_to_num(maps.sky_at(indices(y), indices(x)), nan=1) * chunk.unit
-            data /= np.sqrt(np.maximum(chunk.gain[inner], 1e-6))[:, None, None]
-            block[moved(part, -channels.start)] = data
-        return block, self.chunk_at((channels.start + channels.stop) / 2)
+    @property
+    def least_rms(self) -> float:
+        """The noise that compression has taken from the cube."""
+        return self.searched.rms if isinstance(self.searched, DitheredGrid) else 0.0
+
+    @property
+    def overstatement(self) -> float:
+        """The noise that the user gave, over that which was measured."""
+        return self.maps[0].chunk.overstatement if self.maps else 1.0
+
+    def file_order(self, xyz: np.ndarray) -> np.ndarray:
+        """Sort places as the search met them, so that each part of a file is read only once."""
+        starts = [maps.chunk.core.start * self.grid.binning for maps in self.maps]
+        return np.lexsort((xyz[:, 1], np.searchsorted(starts, xyz[:, 2] + 0.5)))
 
     def correlation(self, z: float) -> float:
         """The variance of a wide spectral sum, over what independent channels would give."""
+        if not self.maps:
+            return 1.0
         return float(self.chunk_at(z / self.grid.binning).unit ** 2 * self.grid.binning)
 
     def chunk_at(self, grid_channel: float) -> NoiseChunk:

@@ -156,6 +156,10 @@ def _waves(plane: np.ndarray) -> list[tuple[np.ndarray, complex]]:
             for each, size in zip(frequency, shape, strict=True)
         )
         amplitude = 2 * (up.conj() @ residual @ across.conj()) / np.count_nonzero(present)
-        residual -= np.outer(amplitude * up, across).real * present
+        wave = np.outer(amplitude * up, across).real * present
+        # A wave that only describes a source makes the empty sky noisier.
+        if np.median(np.abs(residual - wave)[present]) > np.median(np.abs(residual[present])):
+            break
+        residual -= wave
         found.append((frequency, complex(amplitude) * scale.item()))
     return found

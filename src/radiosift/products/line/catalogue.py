@@ -33,6 +33,7 @@ _DESCRIPTIONS = {
     "w50": "Rest-frame width at 50% of the peak, corrected for spectral resolution",
     "flux_hz": "Line flux",
     "flux": "Line flux over rest-frame velocity",
+    "flux_mask": "Plain sum inside the mask",
     "distance": "Planck18 luminosity distance",
     "mass_hi": "HI mass",
     "pa_kin": "Angle of the receding side, north through east",
@@ -64,8 +65,9 @@ def build_catalogue(sources: list[Source], probability: np.ndarray, grid: Grid) 
     for axis, name in zip((2, 1, 0), "xyz", strict=True):
         columns[f"{name}_min"] = np.array([each.window[axis].start for each in sources], int)
         columns[f"{name}_max"] = np.array([each.window[axis].stop - 1 for each in sources], int)
+    sums = pairs("integrated_flux"), np.reshape([each.mask_flux for each in sources], (-1, 2)).T
     columns |= _spectral_columns(
-        cube, z, pairs("w20"), pairs("w50"), pairs("integrated_flux") * cube.jy_per_pixel[channel]
+        cube, z, pairs("w20"), pairs("w50"), np.array(sums) * cube.jy_per_pixel[channel]
     )
     shape = [pairs(name) for name in ("major", "minor", "angle", "kinematic_angle", "inclination")]
     on_grid = replace(places, north_east=places.north_east * grid.step)
@@ -85,7 +87,7 @@ def _spectral_columns(
         channel_kms = channel_kms * np.nan
     relative_error = z[1] * channel_kms / C_KMS
     redshifts = np.array([redshift, (1 + redshift) * relative_error])
-    flux = jy_channels * channel_kms
+    flux, flux_mask = jy_channels * channel_kms
     flux_hz = flux * frequency / C_KMS
     distance = np.full(len(redshift), np.nan)
     far = (redshift * C_KMS >= _LEAST_HUBBLE_KMS) & axis.is_hi
@@ -101,6 +103,7 @@ def _spectral_columns(
         "w50": w50 * channel_kms * KMS,
         "flux_hz": flux_hz * u.Jy * u.Hz,
         "flux": flux * u.Jy * KMS,
+        "flux_mask": flux_mask * u.Jy * KMS,
         "distance": [distance, distance * distance_error] * u.Mpc,
         "mass_hi": [mass, mass * np.hypot(flux[1] / flux[0], 2 * distance_error)] * u.solMass,
     }

@@ -1,0 +1,1 @@
+"""Obvious emission and absorption, found from the pixels with no network and no population."""

@@ -1,0 +1,244 @@
+"""The islands of one window, with its noise and background estimated again outside them."""
+
+from dataclasses import dataclass, replace
+from itertools import compress, pairwise
+from typing import Self
+
+import numpy as np
+
+from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
+from radiosift.core.windows import Window, indices, whole, widened
+from radiosift.line.evidence import rejection
+from radiosift.line.evidence.background import Background
+from radiosift.line.evidence.block_noise import BlockNoise
+from radiosift.line.evidence.blocks import Blocks, block_sums
+from radiosift.line.evidence.growth import grown
+from radiosift.line.evidence.islands import Island, Sidelobes
+from radiosift.line.evidence.local_noise import LocalNoise
+from radiosift.line.evidence.segments import Segment, segment
+from radiosift.line.evidence.smoothing import BRIGHTNESS, CHI2, AdaptiveSmoothing
+from radiosift.line.measure.apertures import LEAST_MARGIN
+from radiosift.line.noise.model import NoiseModel
+from radiosift.line.noise.patches import BaselinePatch
+
+LEAST_SNR = 6.0
+"""Fainter islands are left to the network."""
+
+_MOST_PASSES = 4
+# A mask that covers less of every spectrum than this has not disturbed the noise.
+_HARMLESS_SHARE = 0.25
+# Passes end when the mask changes by less than this share.
+_SETTLED = 0.05
+# Filters grow while an axis has this many cells: in a whole cube, and in a local window.
+_FEWEST_CELLS = 3, 9
+_LONGEST_GAP = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """Arrays are of the shape of `blocks`.
+
+    Attributes
+    ----------
+    data : ndarray
+        Less the background, and in units of `smoothing.noise.sky`.
+    found : ndarray
+        The result of `smoothing`, with brightness and its error in the cube's unit.
+    premasked : bool
+        The cube has no empty sky, only zeros or blanks around its sources.
+    """
+
+    model: NoiseModel
+    blocks: Blocks
+    data: np.ndarray
+    found: np.ndarray
+    smoothing: AdaptiveSmoothing
+    background: Background | None
+    premasked: bool
+
+    @classmethod
+    def run(cls, model: NoiseModel, blocks: Blocks, refit: bool, local: bool) -> Self | None:
+        """None if the window holds no data.
+
+        `model` gives the cube, its beam and its stripes, and its baseline unless that is to be
+        `refit`. A `local` window is too small to show which channels are disturbed, or whether
+        anything as large as itself is real.
+        """
+        raw = blocks.read(model.without_stripes if refit else model.without_baseline)
+        present = raw != 0
+        if not present.any() or len(raw) < 3:
+            return None
+        grid, step = model.grid, np.array(blocks.step[:0:-1])
+        beam = grid.beam * np.outer(grid.step / step, grid.step / step)
+        premasked, lines = _is_premasked(raw, present), np.zeros(raw.shape, bool)
+        channels = (
+            _without_disturbance(raw, model, blocks) if local else np.ones(len(raw), np.float32)
+        )
+        real, present = present, present if premasked else _bridged(raw)
+        for _ in range(_MOST_PASSES):
+            noise = BlockNoise.measure(raw, real & ~lines, beam, model.least_rms)
+            data = raw.copy()
+            background = (
+                Background.subtract(data, lines, noise) if refit and not premasked else None
+            )
+            data /= noise.sky
+            ripple = float(background.ripple.std() / np.median(noise.sky)) if background else 0.0
+            smoothing = AdaptiveSmoothing(noise, channels, ripple, _FEWEST_CELLS[local])
+            found = smoothing.run(data, present)
+            lines, before = found[BRIGHTNESS] != 0, lines
+            if premasked or np.sum(lines != before) <= _SETTLED * np.sum(lines):
+                break
+            if not ((background and not background.is_zero) or _raised_noise(found, smoothing)):
+                break
+        found[:CHI2] *= noise.sky
+        if premasked:
+            floor = 1e-3 * noise.sky.min() * np.sign(raw.sum()) * present
+            np.copyto(found[BRIGHTNESS], floor, where=found[BRIGHTNESS] * floor <= 0)
+        return cls(
+            model=model,
+            blocks=blocks,
+            data=data,
+            found=found,
+            smoothing=smoothing,
+            background=background,
+            premasked=premasked,
+        )
+
+    def islands(self, least_snr: float = LEAST_SNR, deblended: bool = True) -> list[Island]:
+        """Of both signs, with the most significant first."""
+        segments = [each for sign in (1, -1) for each in self._segments(sign, least_snr, deblended)]
+        segments.sort(key=lambda each: -each.snr)
+        taken = np.zeros(self.data.shape, bool)
+        for each in segments:
+            taken[*each.places] = True
+        if not self.premasked and deblended:
+            segments = [grown(each, self.data, taken, self.smoothing) for each in segments]
+        return [self._island(each, segments) for each in segments]
+
+    def local_noise(self) -> LocalNoise:
+        filters, sky = self.smoothing.filters, self.smoothing.noise.sky
+        maps = np.sqrt([filters[0, level].pixels for level in range(max(filters)[1] + 1)]) * sky
+        return LocalNoise(self.blocks, maps / np.median(maps[0][self.data.any(axis=0)]))
+
+    def explain(self, xyz: np.ndarray, reach: np.ndarray) -> Outcome:
+        """Why a peak of this half-size, in the cube's (x, y, z), is part of no island."""
+        z, y, x = self.blocks.index(xyz[None])[0].clip(0, np.array(self.data.shape) - 1)
+        sizes = np.log2(np.maximum(reach[[0, 2]] / np.array(self.blocks.step)[[2, 0]], 1))
+        channel, pixel = self.smoothing.excess_at(sizes, z, y, x)
+        if self.background and (
+            self.background.ripple.any() or self.background.free[:, y, x].any()
+        ):
+            return Outcome.CONTINUUM
+        sky = self.smoothing.noise.sky
+        return rejection.name_noise(channel, pixel * (sky[y, x] / np.median(sky)) ** 2)
+
+    def _segments(self, sign: int, least_snr: float, deblended: bool) -> list[Segment]:
+        segments = segment(
+            self.found, sign, least_snr * self.model.overstatement * (not self.premasked), deblended
+        )
+        flux = self.data.sum()
+        for number, each in enumerate(segments):
+            snr = each.snr / self.model.overstatement
+            # Where there is no empty sky, the noise may be only the source's own structure.
+            if self.premasked and self.data[*each.places].sum() / flux > 0.1:
+                snr = max(snr, OBVIOUS_SNR)
+            segments[number] = replace(each, snr=snr)
+        return [each for each in segments if each.snr >= least_snr]
+
+    def _island(self, segment: Segment, others: list[Segment]) -> Island:
+        places, heights, noise = segment.places, segment.heights, self.smoothing.noise
+        low, high = places.min(axis=1), places.max(axis=1) + 1
+        z, y, x = map(slice, low.tolist(), high.tolist())
+        mask = np.zeros(high - low, bool)
+        mask[*(places - low[:, None])] = True
+        peak, blocks = places[:, np.argmax(heights)], self.blocks.part((z, y, x))
+        variance = self.smoothing.sum_variance(places) * self.blocks.voxels
+        if self.background:
+            variance *= self.background.variance_factor(places)
+        brighter = [
+            each.places
+            for each in others
+            if each.sign != segment.sign and each.top > rejection.SIDELOBE_RATIO * segment.top
+        ]
+        rms = float(noise.sky[*peak[1:]] * np.sqrt(self.smoothing.filters[0, 0].typical))
+        summit = self.blocks.part(_around(peak)).window
+        baseline = self._baseline((z, y, x))
+        hot = rejection.is_hot_pixel(self.model, baseline, summit, segment.sign, rms)
+        flat = self.background and rejection.is_flat(self.data, places, segment.sign * heights)
+        summed = np.r_[0, np.cumsum(np.bincount(places[0], heights))]
+        middle = np.interp([0.1, 0.9], summed / summed[-1], np.arange(len(summed)))
+        return Island(
+            blocks=blocks,
+            mask=mask,
+            sign=segment.sign,
+            snr=segment.snr,
+            peak_xyz=self.blocks.centres(peak),
+            centre_xyz=self.blocks.centres(places @ heights / heights.sum()),
+            brightness=segment.top,
+            rms=rms,
+            variance=variance * self.model.overstatement**2,
+            contrast=rejection.contrast(self.data, noise, places, segment.sign * heights, brighter),
+            blended=segment.blended,
+            channels=self.blocks.window[0].start + middle * self.blocks.step[0] - 0.5,
+            sidelobes=self._sidelobes(z) if segment.top > OBVIOUS_SNR * rms else None,
+            baseline=baseline,
+            outcome=Outcome.HOT_PIXEL if hot else Outcome.CONTINUUM if flat else Outcome.LISTED,
+        )
+
+    def _sidelobes(self, part: slice) -> Sidelobes | None:
+        """In some channels of the blocks, beyond what the search knew of their noise."""
+        z = indices(part)
+        excess = self.smoothing.excess_at(np.array([0, 3]), z, 0, 0)[0] / self.smoothing.channels[z]
+        window = self.blocks.part((part, *whole(self.data.shape)[1:])).window
+        return (
+            Sidelobes(window, excess.clip(1).repeat(self.blocks.step[0]))
+            if excess.max() > 1
+            else None
+        )
+
+    def _baseline(self, box: Window) -> BaselinePatch | None:
+        """With the margin that a cubelet has."""
+        if self.background is None and not self.premasked:
+            return None
+        margin = -(-LEAST_MARGIN // min(self.blocks.step[1:]))
+        box = widened(box, (len(self.data), margin, margin), whole(self.data.shape))
+        background = self.background or Background.none(self.data.shape)
+        patch = background.patch(self.blocks, box, self.model.without_stripes)
+        return None if patch.is_zero and not self.model.has_baseline(patch.window) else patch
+
+
+def _around(index: np.ndarray) -> Window:
+    z, y, x = (slice(at, at + 1) for at in index.tolist())
+    return z, y, x
+
+
+def _without_disturbance(data: np.ndarray, model: NoiseModel, blocks: Blocks) -> np.ndarray:
+    """Level the channels that foreground or interference spoils. Returns each one's variance."""
+    excess = model.disturbance(blocks.window[0])[0] ** 2
+    variance = block_sums(excess, blocks.step[:1]) / block_sums(excess**0, blocks.step[:1])
+    for plane in compress(data, (variance > 2) & data.any(axis=(1, 2))):
+        np.subtract(plane, np.median(plane[plane != 0]), out=plane, where=plane != 0)
+    return variance
+
+
+def _bridged(data: np.ndarray) -> np.ndarray:
+    """Interpolate across short runs of flagged channels, in place. Says which blocks have data."""
+    live = np.flatnonzero(data.any(axis=(1, 2)))
+    for before, after in pairwise(live.tolist()):
+        if 1 < after - before <= _LONGEST_GAP + 1:
+            share = np.linspace(0, 1, after - before + 1, dtype=np.float32)[1:-1, None, None]
+            data[before + 1 : after] = data[before] * (1 - share) + data[after] * share
+    return np.asarray(data != 0)
+
+
+def _raised_noise(found: np.ndarray, smoothing: AdaptiveSmoothing) -> bool:
+    """Whether bright lines fill enough of some spectra to have passed for noise in them."""
+    steep = np.abs(found[BRIGHTNESS]) > OBVIOUS_SNR * np.sqrt(smoothing.filters[0, 0].typical)
+    return bool(steep.sum(axis=0).max() > _HARMLESS_SHARE * len(steep))
+
+
+def _is_premasked(data: np.ndarray, present: np.ndarray) -> bool:
+    """Flagging blanks whole channels or pixels. A source's mask has a shape, and one sign."""
+    expected = present.any(axis=(1, 2)).sum() * present.any(axis=0).sum()
+    shaped = present.sum() < 0.9 * expected or present.mean() < 0.1
+    return bool(shaped and 2 * abs(data.sum()) > np.abs(data).sum())

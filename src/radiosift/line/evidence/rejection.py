@@ -1,0 +1,111 @@
+"""The physical tests, which alone may reject something obvious."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from radiosift.core.grid import Grid
+from radiosift.core.outcomes import Outcome
+from radiosift.core.windows import Window, whole, widened, within
+from radiosift.line.evidence.block_noise import BlockNoise
+from radiosift.line.evidence.blocks import halved
+from radiosift.line.evidence.islands import Island, bounds
+from radiosift.line.noise.continuum import end_means
+from radiosift.line.noise.model import NoiseModel
+from radiosift.line.noise.patches import BaselinePatch
+
+SIDELOBE_RATIO = 5.0
+"""A sidelobe is at least this many times fainter than its source."""
+
+# Sidelobes have both signs, and none stands this many times above the strongest of the other.
+_LEAST_CONTRAST = 2.5
+# A negative bowl lies within this many beams of its source's mask, and is wider than the beam.
+_BOWL_BEAMS = 8
+# The neighbours of a hot pixel have less than this share of what the beam would give them.
+_HOT_SHARE = 0.35
+# Continuum keeps this share of its mean at the ends of the band.
+_FLAT_SHARE = 0.6
+
+
+def is_hot_pixel(
+    model: NoiseModel, baseline: BaselinePatch | None, summit: Window, sign: int, rms: float
+) -> bool:
+    """Whether the brightest pixel in a window is too sharp to have come through the beam."""
+    grid = model.grid
+    around = widened(summit, (0, 1, 1), baseline.window if baseline else whole(grid.cube.shape))
+    data = model.without_stripes(around) - (baseline.values(around) if baseline else 0)
+    plane = np.pad(sign * data.mean(axis=0), 1, constant_values=np.nan)
+    _, rows, columns = within(summit, around)
+    inner = np.nan_to_num(plane[1:, 1:][rows, columns], nan=-np.inf)
+    y, x = np.unravel_index(inner.argmax(), inner.shape) + np.array([rows.start, columns.start]) + 1
+    beside = plane[[y, y, y - 1, y + 1], [x - 1, x + 1, x, x]]
+    expected = 0.5 ** (4 * np.linalg.inv(grid.beam).diagonal() / grid.step**2).repeat(2)
+    known = ~np.isnan(beside)
+    most = _HOT_SHARE * plane[y, x] * expected[known].sum() - known.sum() * rms
+    return bool(known.any() and beside[known].sum() < most)
+
+
+def is_flat(data: np.ndarray, places: np.ndarray, heights: np.ndarray) -> bool:
+    """Whether an island is continuum too faint to be fitted: as bright at both ends as between."""
+    if np.ptp(places[0]) < len(data) / 2:
+        return False
+    (top, left), (bottom, right) = places[1:].min(axis=1), places[1:].max(axis=1) + 1
+    image = np.zeros((bottom - top, right - left), np.float32)
+    np.add.at(image, (places[1] - top, places[2] - left), heights)
+    spectrum = np.tensordot(data[:, top:bottom, left:right], image, 2)
+    ends = end_means(spectrum) / spectrum.mean()
+    thirds = [part.mean() / spectrum.mean() for part in np.array_split(spectrum, 3)]
+    return bool(
+        ends.min() > _FLAT_SHARE / 2 and ends.mean() > _FLAT_SHARE and max(thirds) < 1 / _FLAT_SHARE
+    )
+
+
+def contrast(
+    data: np.ndarray,
+    noise: BlockNoise,
+    places: np.ndarray,
+    heights: np.ndarray,
+    ignored: list[np.ndarray],
+) -> float:
+    """See `Island`. The map is weighted by its spectrum, and smoothed to suit its size.
+
+    `heights` have the island's sign, and `ignored` are the places of brighter sources of the other.
+    """
+    first = places[0].min()
+    spectrum = np.bincount(places[0] - first, heights).astype(np.float32)
+    part = data[first : first + len(spectrum)].copy()
+    for z, y, x in ignored:
+        shared = (z >= first) & (z < first + len(spectrum))
+        part[z[shared] - first, y[shared], x[shared]] = 0
+    image, best = np.tensordot(spectrum, part, 1), (0.0, 0.0)
+    for level in range(int(np.ptp(places[1:], axis=1).max() // 2 + 1).bit_length()):
+        top = float(image[*(places[1:] >> level)].max())
+        ratio = top / max(-float(image.min()), math.ulp(top))
+        best = max(best, (top / np.sqrt(noise.variance(level, 0)), ratio))
+        image = halved(image, 0, 1)
+    return best[1]
+
+
+def name_noise(channel_excess: float, pixel_excess: float) -> Outcome:
+    """Why a peak is not significant where the variance is so many times the typical."""
+    if max(channel_excess, pixel_excess) < 2:
+        return Outcome.FAINT
+    return Outcome.STRIPE if channel_excess > pixel_excess else Outcome.EDGE
+
+
+def without_sidelobes(islands: list[Island], grid: Grid) -> list[Island]:
+    """Mark the islands that are the sidelobes, or the negative bowl, of a brighter one."""
+    beam_pix = np.sqrt(grid.beam.diagonal().max()) * grid.step.max()
+    (low, high), marked = bounds(islands), []
+    brightness = np.array([each.brightness * (each.outcome == Outcome.LISTED) for each in islands])
+    sign = np.array([each.sign for each in islands])
+    for number, island in enumerate(islands):
+        gaps = np.maximum(low - island.peak_xyz, island.peak_xyz - high)
+        causes = (brightness > SIDELOBE_RATIO * island.brightness) & (gaps[:, 2] <= 0)
+        near = gaps[:, :2].max(axis=1) < _BOWL_BEAMS * beam_pix
+        wide = (high - low)[number, :2].max() > _BOWL_BEAMS / 2 * beam_pix
+        bowl = wide and np.any(causes & near & (sign != island.sign))
+        is_sidelobe = bowl or (causes.any() and island.contrast < _LEAST_CONTRAST)
+        marked.append(replace(island, outcome=Outcome.SIDELOBE) if is_sidelobe else island)
+    return marked

@@ -1,0 +1,139 @@
+"""Find every island of a cube, in windows that grow until they hold each one whole.
+
+A small cube is one window. A larger one is analysed around its seeds.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from radiosift.core.neighbours import linked_groups, split_by
+from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
+from radiosift.core.windows import Window, whole
+from radiosift.execution.workers import Workers
+from radiosift.io.region import Region
+from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks
+from radiosift.line.evidence.islands import Island, sidelobe_excess
+from radiosift.line.evidence.rejection import without_sidelobes
+from radiosift.line.evidence.residual import ResidualStore
+from radiosift.line.evidence.seeds import SEED, seed_of, surroundings
+from radiosift.line.evidence.windows import MODEST_VOXELS, Evidence, IslandWindows
+from radiosift.line.measure.apertures import trimmed, window_around
+from radiosift.line.noise.model import NoiseModel
+
+_GROUPS_PER_TASK = 8
+
+
+@dataclass(frozen=True)
+class IslandSearch:
+    windows: IslandWindows
+    region: Region
+
+    @property
+    def noise(self) -> NoiseModel:
+        return self.windows.noise
+
+    def run(self, seeds: np.ndarray, measured: np.ndarray, workers: Workers) -> Evidence:
+        """`measured` marks the seeds that a network accounts for, which need no window."""
+        window = surroundings(seed_of(self.region.window), self.noise.grid, 2)
+        if self.windows.is_sharp(window):
+            (first, seeds), *_ = workers.run(
+                "outline", lambda _: self.windows.survey(window, seeds), [0]
+            )
+            return self.finish(self.followed([first], seeds, workers))
+        found = self.followed(
+            [], np.concatenate([self._filled_channels(), seeds[~measured]]), workers
+        )
+        coarse = self._audit(window, found.islands, seeds[measured], workers)
+        return self.finish(self.followed([found], coarse, workers))
+
+    def finish(self, found: Evidence) -> Evidence:
+        """Mark sidelobes, and keep what is in the region."""
+        islands = found.islands
+        if not self.windows.plain:
+            islands = without_sidelobes(islands, self.noise.grid)
+        unconfirmed = found.unconfirmed.copy()
+        raised = sidelobe_excess(islands, unconfirmed["xyz"], np.ones(len(unconfirmed))) > 2
+        unconfirmed["outcome"][raised & (unconfirmed["outcome"] == Outcome.STRIPE)] = (
+            Outcome.SIDELOBE
+        )
+        return replace(
+            found,
+            unconfirmed=unconfirmed,
+            islands=[each for each in map(self._in_region, islands) if each],
+        )
+
+    def followed(self, parts: list[Evidence], seeds: np.ndarray, workers: Workers) -> Evidence:
+        """`parts`, and the islands of `seeds`.
+
+        Many seeds may prove to lie in one large source. So large windows wait for a second round,
+        in which those that overlap are one task.
+        """
+        for most in (MOST_BLOCKS // 16, math.inf):
+            if not len(seeds):
+                break
+            groups = self._groups(seeds)
+            count = _GROUPS_PER_TASK if math.isfinite(most) else 1
+            tasks = [groups[at : at + count] for at in range(0, len(groups), count)]
+            done = workers.run("outline", partial(_grow_each, self.windows, most), tasks)
+            found, waiting = zip(*chain.from_iterable(done), strict=True)
+            parts, seeds = [*parts, *found], np.concatenate(waiting)
+        return Evidence.join(parts)
+
+    def _groups(self, seeds: np.ndarray) -> list[np.ndarray]:
+        """Seeds that are near each other, brightest first. The groups end where the file begins."""
+        grid = self.noise.grid
+        seeds = seeds[np.argsort(-seeds["snr"], kind="stable")]
+        reach = 3 * seeds["reach"] / grid.voxel
+        labels = linked_groups(grid.from_cube(seeds["xyz"]), 2 * reach[:, 0], reach[:, 2].max())
+        groups = split_by(seeds, labels)
+        order = self.noise.file_order(np.array([group["xyz"][0] for group in groups]))
+        return [groups[number] for number in order[::-1]]
+
+    def _filled_channels(self) -> np.ndarray:
+        """Seeds for runs of channels that lost their weight to something of one sign."""
+        _, filled = self.noise.disturbance(slice(0, self.noise.grid.cube.shape[0]))
+        edges = np.flatnonzero(np.diff(filled, prepend=False, append=False))
+        runs = [(slice(*ends), *self.region.window[1:]) for ends in edges.reshape(-1, 2).tolist()]
+        return np.array([seed_of(run, sign) for run in runs for sign in (1, -1)], SEED)
+
+    def _audit(
+        self, window: Window, islands: list[Island], measured: np.ndarray, workers: Workers
+    ) -> np.ndarray:
+        """Seeds for what a coarse look shows in a window, outside islands and measured seeds."""
+        if math.prod(part.stop - part.start for part in window) > MODEST_VOXELS:
+            return np.zeros(0, SEED)
+        grid = self.noise.searched
+        store = ResidualStore.of(grid.cube, islands)
+        for seed in measured:
+            box = window_around(seed["xyz"], 2 * seed["reach"], grid.cube.shape)
+            store.masks.append((Blocks(box, grid.cube.shape), np.ones((1, 1, 1), bool)))
+        left = replace(self.noise, searched=replace(grid, cube=replace(grid.cube, store=store)))
+        (coarse,) = workers.run("outline", lambda _: IslandWindows(left).overview(window), [0])
+        return coarse
+
+    def _in_region(self, island: Island) -> Island | None:
+        """A source that peaks in the region is whole on the sky, but only in its channels."""
+        region, (x, y, _) = self.region, np.rint(island.peak_xyz)
+        if not (region.x.start <= x < region.x.stop and region.y.start <= y < region.y.stop):
+            return None
+        index = np.zeros((len(island.mask), 3))
+        index[:, 0] = np.arange(len(index))
+        z = island.blocks.centres(index)[:, 2]
+        searched = np.any([(z > run.start - 1) & (z < run.stop) for run in region.channels], axis=0)
+        if searched.all():
+            return island
+        peaks_inside = any(run.start - 1 < island.peak_xyz[2] < run.stop for run in region.channels)
+        if not (peaks_inside and searched.any()) and island.snr * np.mean(searched) < OBVIOUS_SNR:
+            return None
+        box, mask = trimmed(whole(island.mask.shape), island.mask & searched[:, None, None])
+        return replace(island, blocks=island.blocks.part(box), mask=mask)
+
+
+def _grow_each(
+    windows: IslandWindows, most: float, groups: list[np.ndarray]
+) -> list[tuple[Evidence, np.ndarray]]:
+    return [windows.grow(seeds, most) for seeds in groups]

@@ -1,0 +1,176 @@
+"""The islands of one window, which grows until it holds them whole."""
+
+import math
+from dataclasses import dataclass
+from itertools import compress
+from typing import Self
+
+import numpy as np
+
+from radiosift.core import outcomes
+from radiosift.core.outcomes import CONSIDERED, OBVIOUS_SNR, Outcome
+from radiosift.core.windows import Window, covering, holds, indices, whole, widened
+from radiosift.line.evidence.analysis import LEAST_SNR, Analysis
+from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks
+from radiosift.line.evidence.islands import Island, holders
+from radiosift.line.evidence.local_noise import LocalNoise
+from radiosift.line.evidence.rejection import without_sidelobes
+from radiosift.line.evidence.seeds import from_islands, reached, seed_of, surroundings
+from radiosift.line.measure.apertures import window_around
+from radiosift.line.noise.model import NoiseModel
+
+MODEST_VOXELS = 2**26
+"""A cube of this size can be read again in a moment."""
+
+# Margins around a seed, a source that was cut, and one that is whole, in units of the usual.
+_FIRST_MARGIN, _WIDER_MARGIN, _LEAST_MARGIN = 1.4, 2.5, 0.4
+# The search's baseline is fitted again if it is this share of what it left of a source.
+_MATERIAL = 0.3
+# In a larger cube, the grid channels on each side of a source over which it is then fitted.
+_BASELINE_REACH = 64
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Islands, and CONSIDERED records for the obvious seeds that proved to be none.
+
+    `local_noise` is known if the whole region was analysed at once.
+    """
+
+    islands: list[Island]
+    unconfirmed: np.ndarray
+    local_noise: LocalNoise | None = None
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        """An island that several windows found is kept as the largest of them saw it."""
+        islands = sorted((each for part in parts for each in part.islands), key=_size, reverse=True)
+        first = holders(islands, np.reshape([each.peak_xyz for each in islands], (-1, 3)))
+        kept = dict(enumerate(islands))
+        for number, other in enumerate(first.tolist()):
+            if (
+                other not in (number, -1)
+                and other in kept
+                and islands[other].sign == islands[number].sign
+            ):
+                if islands[other].spans(islands[number].channels):
+                    del kept[number]
+                else:
+                    kept[other] = kept[other].without(islands[number])
+        islands = list(kept.values())
+        rows = np.concatenate([np.zeros(0, CONSIDERED), *(part.unconfirmed for part in parts)])
+        islands.sort(key=lambda each: -each.snr)
+        local = next((part.local_noise for part in parts), None)
+        return cls(islands, rows[holders(islands, rows["xyz"]) < 0], local)
+
+
+@dataclass(frozen=True)
+class IslandWindows:
+    """A `plain` analysis subtracts no background and does not deblend."""
+
+    noise: NoiseModel
+    plain: bool = False
+    least_snr: float = LEAST_SNR
+
+    def is_sharp(self, window: Window) -> bool:
+        """Whether a window can be analysed at full resolution."""
+        return self.blocks(window) == self.blocks(window, math.inf)
+
+    def blocks(self, window: Window, most: float = MOST_BLOCKS) -> Blocks:
+        grid = self.noise.grid
+        return Blocks.of(window, grid.beam * np.outer(grid.step, grid.step), most)
+
+    def survey(self, window: Window, seeds: np.ndarray) -> tuple[Evidence, np.ndarray]:
+        """All the islands that a window holds whole, and seeds for those that go beyond it."""
+        analysis, islands = self._analyse(self.blocks(window), not self.plain, local=False)
+        inside = np.array([self._fits(each, window) for each in islands], bool)
+        kept, lost = list(compress(islands, inside)), _unconfirmed(analysis, islands, seeds)
+        found = Evidence(kept, lost, analysis.local_noise() if analysis else None)
+        return found, from_islands(islands)[~inside]
+
+    def overview(self, window: Window) -> np.ndarray:
+        """Seeds for all that is obvious in a window, at a coarse resolution."""
+        _, islands = self._analyse(self.blocks(window, MOST_BLOCKS // 8), refit=True, local=False)
+        return from_islands([each for each in islands if each.snr >= OBVIOUS_SNR])
+
+    def grow(self, seeds: np.ndarray, most: float) -> tuple[Evidence, np.ndarray]:
+        """The islands of some neighbouring seeds, and the seeds that need over `most` blocks."""
+        grid, parts, waiting = self.noise.grid, [], [seeds[:0]]
+        field = math.prod(grid.cube.shape[1:])
+        while len(seeds):
+            window, refit, cut = surroundings(seeds[0], grid, _FIRST_MARGIN), False, seeds[:0]
+            while math.prod(self.blocks(window, math.inf).shape) <= most:
+                local = 2 * math.prod(len(indices(part)) for part in window[1:]) < field
+                analysis, islands = self._analyse(self.blocks(window), refit, local)
+                touched = (
+                    np.reshape([reached(each, seeds) for each in islands], (-1, len(seeds))) > 0
+                )
+                inside = np.array([self._fits(each, window) for each in islands], bool)
+                cut = from_islands(list(compress(islands, touched[:, 0] & ~inside)))
+                wider = covering(
+                    [window, *(surroundings(each, grid, _WIDER_MARGIN) for each in cut)]
+                )
+                if not (refit or self.plain) and self._is_on_baseline(seeds[0]):
+                    refit, wider = True, self._with_free_channels(wider)
+                elif wider == window:
+                    break
+                window = wider
+            else:
+                waiting.append(np.concatenate([cut, seeds[:1]]))
+                seeds = seeds[1:]
+                continue
+            seen = np.array(
+                [holds(window, surroundings(seed, grid, _LEAST_MARGIN)) for seed in seeds]
+            )
+            done = np.where(touched.any(axis=0), ~touched[~inside].any(axis=0), seen)
+            done &= [holds(window, surroundings(seed, grid, 0)) for seed in seeds]
+            done[0] = True
+            kept = list(compress(islands, inside & touched[:, done].any(axis=1)))
+            parts.append(Evidence(kept, _unconfirmed(analysis, islands, seeds[done])))
+            seeds = seeds[~done]
+        return Evidence.join(parts), np.concatenate(waiting)
+
+    def _analyse(
+        self, blocks: Blocks, refit: bool, local: bool
+    ) -> tuple[Analysis | None, list[Island]]:
+        analysis = Analysis.run(self.noise, blocks, refit, local)
+        islands = analysis.islands(self.least_snr, not self.plain) if analysis else []
+        return analysis, islands if self.plain else without_sidelobes(islands, self.noise.grid)
+
+    def _fits(self, island: Island, window: Window) -> bool:
+        """Whether a window need not grow for an island."""
+        return island.outcome == Outcome.SIDELOBE or holds(
+            window, surroundings(seed_of(island.window), self.noise.grid, _LEAST_MARGIN)
+        )
+
+    def _is_on_baseline(self, seed: np.ndarray) -> bool:
+        """Whether the search's baseline, which was fitted without a mask, matters at a seed."""
+        core = surroundings(seed, self.noise.grid, 0)
+        if not self.noise.has_baseline(core):
+            return False
+        if math.prod(self.noise.grid.cube.shape) <= MODEST_VOXELS:
+            return True
+        core = window_around(seed["xyz"], np.minimum(seed["reach"], 32), self.noise.grid.cube.shape)
+        left, before = self.noise.without_baseline(core), self.noise.without_stripes(core)
+        return bool(np.nansum(np.abs(before - left)) > _MATERIAL * np.nansum(np.abs(left)))
+
+    def _with_free_channels(self, window: Window) -> Window:
+        grid = self.noise.grid
+        reach = max(_BASELINE_REACH * grid.binning, window[0].stop - window[0].start)
+        if math.prod(grid.cube.shape) <= MODEST_VOXELS:
+            reach = grid.cube.shape[0]
+        return widened(window, (reach, 0, 0), whole(grid.cube.shape))
+
+
+def _unconfirmed(analysis: Analysis | None, islands: list[Island], seeds: np.ndarray) -> np.ndarray:
+    seeds = seeds[seeds["snr"] >= OBVIOUS_SNR]
+    for island in islands:
+        seeds = seeds[~reached(island, seeds)]
+    if analysis is None:
+        return np.zeros(0, CONSIDERED)
+    reasons = np.array([analysis.explain(seed["xyz"], seed["reach"]) for seed in seeds], int)
+    return outcomes.considered(seeds["xyz"], seeds["snr"] * seeds["sign"], np.nan, reasons)
+
+
+def _size(island: Island) -> int:
+    return int(np.count_nonzero(island.mask)) * island.blocks.voxels

@@ -1,0 +1,112 @@
+"""Sums over a mask, gathered a few channels at a time so that any source fits in memory."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from radiosift.core.sampling import FWHM_PER_SIGMA
+from radiosift.core.statistics import evenly
+from radiosift.core.windows import Window, divided, indices, whole, widened, within
+from radiosift.line.evidence.blocks import dilated
+from radiosift.line.noise.model import NoiseModel
+from radiosift.line.pyramid import KERNEL_FWHM, WIDTHS
+from radiosift.line.source import Estimate
+
+_SLAB_VOXELS = 2**20
+_MOST_RMS_VALUES = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskSums:
+    """Sums of a source's values times its sign, each channel scaled to the beam of the middle one.
+
+    Attributes
+    ----------
+    spectrum, spectrum_variance : ndarray, shape (channel,)
+        Channels in which the whole mask is flagged are interpolated.
+    maps, map_variances : ndarray, shapes (2, y, x) and (3, y, x)
+        Summed along the spectrum, times powers of the channel's number in the window.
+    peak, rms : float
+        The greatest value and the median noise, in the cube's unit.
+    """
+
+    window: Window
+    spectrum: np.ndarray
+    spectrum_variance: np.ndarray
+    maps: np.ndarray
+    map_variances: np.ndarray
+    peak: float
+    rms: float
+    touches_blank: bool
+
+    @classmethod
+    def gather(
+        cls, window: Window, mask: np.ndarray, sign: int, noise: NoiseModel, variance: float | None
+    ) -> Self:
+        """`variance` is what a voxel adds to a sum's, if it is better known than from `noise`."""
+        cube, count = noise.grid.cube, len(mask)
+        jy = np.nan_to_num(cube.jy_per_pixel[window[0]], nan=1)
+        powers = np.arange(count) ** np.arange(3.0)[:, None]
+        spectra, maps = np.zeros((2, count)), np.zeros((5, *mask.shape[1:]))
+        peak, touches_blank, noises = -np.inf, False, []
+        per_voxel = voxel_variance(noise, indices(window[0]).mean()) if variance is None else 0
+        for channels in divided(window[0], min(-(-mask.size // _SLAB_VOXELS), count)):
+            part = channels, *window[1:]
+            here = within(part, window)[0]
+            outer = widened(part, (1, 1, 1), whole(cube.shape))
+            data, inner = noise.line_data(outer), within(part, outer)
+            if (blank := np.isnan(data)).any():
+                touches_blank |= bool(dilated(blank, 0, 1, 2)[inner][mask[here]].any())
+            present, rms = mask[here] & ~blank[inner], noise.rms(part)
+            values = np.where(present, sign * data[inner], 0)
+            each = (
+                rms**2 * per_voxel
+                if variance is None
+                else variance * noise.noise_inputs.scale(part) ** 2
+            )
+            variances = np.nan_to_num(present * each)
+            spectra[:, here] = [some.sum(axis=(1, 2), dtype=float) for some in (values, variances)]
+            maps[:2] += np.tensordot(powers[:2, here] * jy[here], values, 1)
+            maps[2:] += np.tensordot(powers[:, here] * jy[here] ** 2, variances, 1)
+            peak = max(peak, values.max(where=present, initial=-np.inf))
+            noises.append(
+                (known := rms[present & ~np.isnan(rms)])[evenly(len(known), _MOST_RMS_VALUES)]
+            )
+        spectrum, z = spectra[0] * jy, np.arange(count)
+        flagged = mask.any(axis=(1, 2)) & (spectra[0] == 0)
+        if not flagged.all():
+            spectrum[flagged] = np.interp(z[flagged], z[~flagged], spectrum[~flagged])
+        middle = np.interp(spectrum @ z / (spectrum.sum() or 1), z, jy)
+        known = np.concatenate(noises)
+        return cls(
+            window=window,
+            spectrum=spectrum / middle,
+            spectrum_variance=spectra[1] * (jy / middle) ** 2,
+            maps=maps[:2] / middle,
+            map_variances=maps[2:] / middle**2,
+            peak=float(peak) if np.isfinite(peak) else np.nan,
+            rms=float(np.median(known)) if len(known) else np.nan,
+            touches_blank=touches_blank,
+        )
+
+    def total(self, sign: int = 1) -> Estimate:
+        return Estimate(
+            sign * float(self.spectrum.sum()), float(np.sqrt(self.spectrum_variance.sum()))
+        )
+
+
+def voxel_variance(noise: NoiseModel, z: float) -> float:
+    """What a voxel of unit rms adds to the variance of a large sum, given its correlations."""
+    if not noise.maps:
+        return np.nan
+    grid = noise.grid
+    chunk = noise.chunk_at(z / grid.binning)
+    level, boxcar = 2, 3
+    kernel_area = 4 * np.pi * (KERNEL_FWHM[level] / FWHM_PER_SIGMA) ** 2
+    # The kernel is not much wider than the beam, so it misses some of the correlation.
+    kernel_area *= 1 + np.trace(grid.beam) / (4 * KERNEL_FWHM[level] ** 2)
+    per_grid_voxel = (
+        chunk.filter_rms[level, boxcar] ** 2 / WIDTHS[boxcar] * kernel_area * chunk.unit**2
+    )
+    return float(per_grid_voxel * grid.voxel.prod())

@@ -1,0 +1,123 @@
+"""Join the islands to the network's candidates. Where they differ, the islands win."""
+
+import numpy as np
+
+from radiosift.core import outcomes
+from radiosift.core.grid import BEAM_PIX, Grid
+from radiosift.core.neighbours import linked_groups, neighbours
+from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
+from radiosift.line.detect.candidates import CANDIDATE, centres, line_ends, values
+from radiosift.line.evidence.islands import Island, holders
+from radiosift.line.evidence.windows import Evidence
+
+# The network is trusted alone with a source that it is this sure of, and that is this faint,
+# small and narrow: such a source has no outline to show, and is of the kind that it knows.
+_CERTAIN_SCORE, _BRIGHTEST_SNR, _LARGEST_PIX, _WIDEST_CHANNELS = 7.0, 22.0, 2.6 * BEAM_PIX, 40
+# No noise candidate scores this much.
+_OBVIOUS_SCORE = 20.0
+# An island that covers this many blocks of a channel may lie in front of other sources.
+_SHEET_BLOCKS = 1000
+
+
+def measured_by_network(seeds: np.ndarray, candidates: np.ndarray, grid: Grid) -> np.ndarray:
+    """Which SEED rows lie in a CANDIDATE that needs no island."""
+    sure = candidates[
+        (candidates["score"] > _CERTAIN_SCORE)
+        & (values(candidates, "major") < _LARGEST_PIX)
+        & (values(candidates, "w20") < _WIDEST_CHANNELS * grid.binning)
+    ]
+    xyz = grid.from_cube(np.concatenate([seeds["xyz"], centres(sure)]))
+    seed, other = neighbours(xyz, _LARGEST_PIX, _WIDEST_CHANNELS / 2, np.arange(len(seeds)))
+    seed, other = seed[other >= len(seeds)], other[other >= len(seeds)]
+    offset, near = xyz[seed] - xyz[other], sure[other - len(seeds)]
+    inside = (
+        (np.hypot(offset[:, 0], offset[:, 1]) < np.hypot(BEAM_PIX, values(near, "major")) / 2)
+        & (np.abs(offset[:, 2]) < values(near, "w20") / grid.binning / 2 + 1)
+        & (near["sign"] == seeds["sign"][seed])
+    )
+    return np.isin(np.arange(len(seeds)), seed[inside]) & (seeds["snr"] < _BRIGHTEST_SNR)
+
+
+def substantial(islands: list[Island], candidates: np.ndarray, seeds: np.ndarray) -> list[Island]:
+    """The islands that are obvious, or that join several candidates or show a large one whole."""
+    owner, seeded = owners(islands, candidates), holders(islands, seeds["xyz"])
+    likely = (owner >= 0) & (candidates["score"] > 0)
+    count = np.bincount(
+        owner[likely], 1 + (values(candidates, "major") > _LARGEST_PIX)[likely], len(islands)
+    )
+    count[seeded[(seeded >= 0) & (seeds["snr"] >= OBVIOUS_SNR)]] += 2
+    return [
+        each
+        for each, n in zip(islands, count, strict=True)
+        if each.snr >= OBVIOUS_SNR or n > 1 or each.outcome != Outcome.LISTED
+    ]
+
+
+def owners(islands: list[Island], candidates: np.ndarray) -> np.ndarray:
+    """The island of its own sign that holds each candidate's peak or else its centre, or -1."""
+    found = np.full(len(candidates), -1)
+    for sign in (1, -1):
+        numbers = [number for number, each in enumerate(islands) if each.sign == sign]
+        mine, rows = [islands[number] for number in numbers], candidates["sign"] == sign
+        at_peak, at_centre = (
+            holders(mine, xyz[rows]) for xyz in (candidates["peak_xyz"], centres(candidates))
+        )
+        found[rows] = np.append(numbers, -1)[np.where(at_peak < 0, at_centre, at_peak)]
+    sure = (
+        (found >= 0)
+        & (candidates["score"] > _CERTAIN_SCORE)
+        & (values(candidates, "major") < _LARGEST_PIX)
+    )
+    for row in np.flatnonzero(sure):
+        island = islands[found[row]]
+        is_sheet = island.mask.sum(axis=(1, 2)).max() > _SHEET_BLOCKS
+        if is_sheet and not island.spans(line_ends(candidates[row : row + 1])):
+            found[row] = -1
+    return found
+
+
+def outside(islands: list[Island], candidates: np.ndarray) -> np.ndarray:
+    """The CANDIDATE rows that are neither part of an island nor inside one of the other sign."""
+    rows = candidates[owners(islands, candidates) < 0]
+    around = np.append([each.sign for each in islands], 0)[holders(islands, rows["peak_xyz"])]
+    return np.asarray(rows[around != -rows["sign"]])
+
+
+def island_rows(islands: list[Island], candidates: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """A CANDIDATE for each island: the network's best one in it, or else one with only a place.
+
+    `candidates` have the best first.
+    """
+    rows, owner = np.zeros(len(islands), CANDIDATE), owners(islands, candidates)
+    for name in rows["line"].dtype.names or ():
+        rows["line"][name] = np.nan, np.nan
+    for axis, name in enumerate("xyz"):
+        rows["line"][name]["value"] = [each.centre_xyz[axis] for each in islands]
+    believed = np.flatnonzero((owner >= 0) & (candidates["score"] > 0))[::-1]
+    rows[owner[believed]] = candidates[believed]
+    seeded, snr = holders(islands, seeds["xyz"]), np.array([each.snr for each in islands])
+    np.maximum.at(snr, seeded[seeded >= 0], seeds["snr"][seeded >= 0])
+    rows["snr"], rows["sign"] = np.maximum(rows["snr"], snr), [each.sign for each in islands]
+    rows["peak_xyz"] = np.reshape([each.peak_xyz for each in islands], (-1, 3))
+    obvious = rows["snr"] >= OBVIOUS_SNR
+    rows["score"][obvious] = _OBVIOUS_SCORE + np.log(rows["snr"][obvious])
+    return rows
+
+
+def rejected(evidence: Evidence, negative: bool, grid: Grid) -> np.ndarray:
+    """CONSIDERED records for all that is obvious and will have no row."""
+    islands = [each for each in evidence.islands if each.snr >= OBVIOUS_SNR]
+    outcome = np.array([each.outcome for each in islands], int)
+    snr = np.array([each.snr * each.sign for each in islands])
+    outcome[(outcome == Outcome.LISTED) & (snr < 0) & (not negative)] = Outcome.NEGATIVE
+    xyz = np.reshape([each.centre_xyz for each in islands], (-1, 3))
+    rows = outcomes.considered(xyz, snr, 1.0, outcome)[outcome != Outcome.LISTED]
+    return np.concatenate([rows, strongest(evidence.unconfirmed, grid)])
+
+
+def strongest(rows: np.ndarray, grid: Grid) -> np.ndarray:
+    """Of CONSIDERED records that have one place on the sky and one reason, keep the strongest."""
+    rows = rows[np.argsort(-np.abs(rows["snr"]), kind="stable")]
+    places = grid.from_cube(rows["xyz"])
+    places[:, 2] = rows["outcome"]
+    return rows[np.unique(linked_groups(places, BEAM_PIX / 2, 0.5), return_index=True)[1]]

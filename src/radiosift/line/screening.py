@@ -1,0 +1,79 @@
+"""What the islands, and the noise around them, say of the faint candidates."""
+
+import numpy as np
+
+from radiosift.core import outcomes
+from radiosift.core.grid import BEAM_PIX, Grid
+from radiosift.core.neighbours import neighbours
+from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
+from radiosift.line.detect.candidates import as_candidate, centres, line_ends, values
+from radiosift.line.evidence.islands import Island, sidelobe_excess
+from radiosift.line.evidence.seeds import SEED, reached
+from radiosift.line.evidence.windows import Evidence
+from radiosift.line.measure.apertures import aperture
+from radiosift.line.noise.model import NoiseModel
+
+# Where the variance is this many times what the network was told, a candidate needs this much.
+_RAISED, _SAFE_SNR = 1.3, 6.5
+# A candidate is at the edge of a mask within this many grid pixels, or this share of its width.
+_EDGE_PIX, _EDGE_SHARE = 1.5 * BEAM_PIX, 0.3
+# Only an island this wide has clumps, and only one this bright has those or a negative bowl.
+_HOST_PIX, _HOST_SNR = 6 * BEAM_PIX, 40
+_SAME_CHANNELS = 8
+
+
+def screened(
+    faint: np.ndarray, evidence: Evidence, islands: list[Island], noise: NoiseModel
+) -> tuple[np.ndarray, np.ndarray]:
+    """The CANDIDATE rows that stand, and CONSIDERED records for the likely ones that do not."""
+    outcome, score, grid = np.full(len(faint), Outcome.LISTED), faint["score"], noise.grid
+    xyz, snr, excess = faint["peak_xyz"], faint["snr"], np.ones(len(faint))
+    if evidence.local_noise and noise.maps:
+        excess = (evidence.local_noise.at(xyz, values(faint, "w20")) / noise.relative_at(xyz)) ** 2
+    sidelobes = sidelobe_excess(islands, centres(faint), values(faint, "w50") + 1)
+    for variance, reason in ((excess, Outcome.EDGE), (sidelobes, Outcome.SIDELOBE)):
+        outcome[(variance > _RAISED) & (snr**2 < _SAFE_SNR**2 * variance)] = reason
+    outcome[_hosts(islands, faint, -faint["sign"], grid) >= 0] = Outcome.SIDELOBE
+    # An obvious peak that a physical test rejected is on record already.
+    tested = evidence.unconfirmed["xyz"][evidence.unconfirmed["outcome"] != Outcome.FAINT]
+    places = grid.from_cube(np.concatenate([faint["peak_xyz"], tested]))
+    near = neighbours(places, BEAM_PIX / 2, _SAME_CHANNELS, np.arange(len(faint), len(places)))[1]
+    new, stands = ~np.isin(np.arange(len(faint)), near), outcome == Outcome.LISTED
+    rows = outcomes.considered(centres(faint), faint["snr"], np.nan, outcome)
+    return faint[new & stands], rows[new & ~stands & (score > 0) & (faint["sign"] > 0)]
+
+
+def with_clumps(
+    islands: list[Island], faint: np.ndarray, grid: Grid
+) -> tuple[list[Island], np.ndarray]:
+    """Add to each large, bright island the candidates at its edge. Also returns the other rows."""
+    hosts, joined = _hosts(islands, faint, faint["sign"], grid), list(islands)
+    for row in np.flatnonzero(hosts >= 0):
+        window, mask = aperture(as_candidate(faint[row]).line, grid)
+        voxels = np.argwhere(mask) + [part.start for part in window]
+        joined[hosts[row]] = joined[hosts[row]].joined(voxels[:, ::-1], grid.cube.shape)
+    return joined, faint[hosts < 0]
+
+
+def _hosts(islands: list[Island], faint: np.ndarray, signs: np.ndarray, grid: Grid) -> np.ndarray:
+    """For each likely candidate, a large, bright island of a given sign beside it; or else -1."""
+    likely, hosts = (
+        np.flatnonzero((faint["score"] > 0) & (faint["snr"] < OBVIOUS_SNR)),
+        np.full(len(faint), -1),
+    )
+    seeds = np.zeros(len(likely), SEED)
+    seeds["xyz"], seeds["sign"] = centres(faint[likely]), signs[likely]
+    for number, island in reversed(list(enumerate(islands))):
+        if island.snr < _HOST_SNR or island.outcome != Outcome.LISTED:
+            continue
+        across = np.sqrt(
+            island.mask.any(axis=0).sum() * np.prod(island.blocks.step[1:] / grid.step[::-1])
+        )
+        seeds["reach"] = [*grid.step * max(_EDGE_PIX, _EDGE_SHARE * across), grid.binning]
+        seeds["reach"][:, 2] += values(faint[likely], "w20") / 2
+        near = reached(island, seeds) & island.spans(line_ends(faint[likely]))
+        # A compact source has sidelobes, but no clumps.
+        hosts[likely[near & ((across > _HOST_PIX) | (seeds["sign"] != faint["sign"][likely]))]] = (
+            number
+        )
+    return hosts
