@@ -10,7 +10,7 @@ from radiosift.errors import InputError
 from radiosift.io.data_urls import data_url
 from radiosift.io.tables.reading import column, column_unit
 from radiosift.ranking.collection import Collection
-from radiosift.ranking.cubelets import Cubelet, Cubelets
+from radiosift.ranking.cubelets import Cubelets
 from radiosift.ranking.framing import around_box
 from radiosift.ranking.painting import painted, portrait, stretched
 
@@ -34,7 +34,7 @@ def preview(collection: Collection, row: int) -> dict[str, Any]:
     shown: dict[str, Any] = {"facts": _facts(collection, row)}
     try:
         if collection.cubelets is not None:
-            return shown | _of_cubelet(collection.cubelets.read(row), collection.cubelets)
+            return shown | _of_cubelet(collection.cubelets, row)
         cutout = collection.cutouts.read(row)
     except InputError as error:
         return shown | {"problem": str(error)}
@@ -47,8 +47,9 @@ def preview(collection: Collection, row: int) -> dict[str, Any]:
     return shown | {"pictures": pictures}
 
 
-def _of_cubelet(cubelet: Cubelet, cubelets: Cubelets) -> dict[str, Any]:
+def _of_cubelet(cubelets: Cubelets, row: int) -> dict[str, Any]:
     """The channels are one tall picture, with the last at the top, and share one stretch."""
+    cubelet = cubelets.read(row)
     axis, side = cubelets.cube.spectral, cubelet.data.shape[1]
     if axis.redshift is not None:
         label, places = "Optical velocity (km/s)", C_KMS * axis.redshift_at(cubelet.channels)
