@@ -14,6 +14,7 @@ from radiosift.core.spectral_axis import C_KMS, HI_HZ
 from radiosift.io.formats.cutout_files import read_cutout
 from radiosift.io.formats.miriad import _header as miriad_header
 from radiosift.io.notes import Caution
+from radiosift.io.tables.positions import pixel_positions
 
 PIXEL = 6 / 3600
 SIDE = 64
@@ -395,3 +396,26 @@ def test_a_distortion_that_moves_positions_is_refused():
     for more in ({"A_2_0": 1e-3}, {"CPDIS1": "LOOKUP"}):
         with pytest.raises(InputError, match="Reproject"):
             flat(**cards, **more)
+
+
+def test_a_line_flux_uses_the_pixel_at_its_source():
+    """The field spans 19 degrees of latitude, and a temperature needs no beam."""
+    cards = at_latitude("CAR", 0)[0] | {"CDELT1": -0.3, "CDELT2": 0.3, "BMAJ": 1.2, "BMIN": 1.2}
+    data = LINE[:, None, None] * spot(6, 6) + noise(40)
+    low, high = (
+        brightest(make(data, **cards | {"CRPIX2": SIDE / 2 + 1 - latitude / 0.3}, BUNIT="K"))[
+            "flux"
+        ]
+        for latitude in (0, 40)
+    )
+    assert (high / low).value == pytest.approx(np.cos(np.radians(40)), rel=0.02)
+
+
+def test_pixels_that_follow_the_wavelength_give_the_right_position():
+    # The line is at 1.41 GHz, and the pixels are those of 1.269 GHz.
+    axis = {"CRVAL3": 1.269e9, "CRPIX3": 21 - 0.141e9 / 5e4, "CRPIX2": SIDE / 2 - 99}
+    hdus = make(LINE[:, None, None] * spot() + noise(40), **axis, CELLSCAL="1/F")
+    rows = radiosift.find(hdus).catalogue[:1]
+    assert (rows["dec"].value + 30) / PIXEL == pytest.approx([90], abs=0.1)
+    xyz = pixel_positions(rows["ra", "dec", "frequency"], open_cube(hdus), "")
+    assert xyz[0] == pytest.approx([32, 32, 20], abs=0.1)

@@ -81,6 +81,8 @@ class Cube:
         Of the file, if it is compressed with loss.
     channels_together : int
         How many neighbouring channels the file interleaves, so that they are best read at once.
+    pixels_follow_wavelength : bool
+        Whether each channel's pixels are wider in proportion to its wavelength, as in MIRIAD.
     stokes : int
         The FITS code of the polarisation that was asked of the file; 1 is I.
     header, beam_table : Header and BinTableHDU, or None
@@ -98,6 +100,7 @@ class Cube:
     labels: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
     bits_per_voxel: float = 32.0
     channels_together: int = 1
+    pixels_follow_wavelength: bool = False
     stokes: int = 1
     header: fits.Header | None = field(default=None, repr=False)
     beam_table: fits.BinTableHDU | None = field(default=None, repr=False)
@@ -207,6 +210,14 @@ class Cube:
     def level_shape(self, level: int) -> tuple[int, int, int]:
         channels, rows, columns = self.shape
         return channels, -(-rows // 2**level), -(-columns // 2**level)
+
+    def on_sky_grid(self, xy: np.ndarray, z: np.ndarray, inverse: bool = False) -> np.ndarray:
+        """Turn pixels of channels `z`, shape (2, n), into those that `sky` describes, or back."""
+        if not self.pixels_follow_wavelength:
+            return xy
+        growth = np.nan_to_num(self.spectral.wavelength_ratio_at(z), nan=1)
+        centre = self.sky.wcs.crpix[:, None] - 1
+        return centre + (xy - centre) * (1 / growth if inverse else growth)
 
     def north_east_per_pixel(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Matrices, shape (n, 2, 2), that turn a pixel step (dx, dy) into (north, east) degrees."""

@@ -84,6 +84,14 @@ class SpectralAxis:
         """Redshift at fractional channels; NaN if unknown."""
         return _interpolate(self.redshift, channel)
 
+    def wavelength_ratio_at(self, channel: np.ndarray) -> np.ndarray:
+        """Give the wavelength at fractional channels over that at the axis's reference pixel."""
+        frequency = np.exp(self._log_frequency)
+        step = (frequency[-1] - frequency[0]) / max(len(frequency) - 1, 1)
+        return (frequency[0] + step * (self.wcs.wcs.crpix[0] - 1)) / _interpolate(
+            frequency, channel
+        )
+
     def width_at(self, channel: np.ndarray) -> np.ndarray:
         """Rest-frame km/s per channel at fractional channels."""
         return _interpolate(self.width_kms, channel)

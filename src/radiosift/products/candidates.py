@@ -21,7 +21,7 @@ def build_candidate_table(considered: np.ndarray, cube: Cube) -> QTable:
     rows = rows[np.argsort(-np.abs(rows["snr"]), kind="stable")]
     x, y, z = rows["xyz"].T.round(2)
     columns: Columns = {"x": x, "y": y} | ({"z": z} if cube.shape[0] > 1 else {})
-    on_sky = Places.at(cube, x, y).coordinates(x * 0, y * 0)
+    on_sky = Places.at(cube, x, y, z).coordinates(x * 0, y * 0)
     columns |= {name: values[0].round(7) for name, values in on_sky.items()}
     columns |= {
         "snr": rows["snr"].round(2),

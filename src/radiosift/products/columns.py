@@ -62,7 +62,9 @@ class Places:
     xy: np.ndarray
 
     @classmethod
-    def at(cls, cube: Cube, x: np.ndarray, y: np.ndarray) -> Self:
+    def at(cls, cube: Cube, x: np.ndarray, y: np.ndarray, z: np.ndarray | None = None) -> Self:
+        if z is not None:
+            x, y = cube.on_sky_grid(np.array([x, y]), z)
         lon, lat = cube.sky.wcs_pix2world(x, y, 0)
         known = 1.0 if cube.has_sky else np.nan
         steps = known * cube.north_east_per_pixel(x, y)

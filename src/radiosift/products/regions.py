@@ -19,8 +19,9 @@ def write_line_regions(findings: LineFindings, folder: Path) -> None:
     grid, sources = findings.noise.grid, findings.sources
     ellipses = np.reshape([apparent_ellipse(each.line, grid) for each in sources], (-1, 2, 2))
     ellipses[np.isnan(ellipses).any(axis=(1, 2))] = grid.beam
+    xyz = np.reshape([each.line.xyz for each in sources], (-1, 3)).T
     shown = Apparent(
-        np.reshape([each.line.xyz[:2] for each in sources], (-1, 2)),
+        findings.cube.on_sky_grid(xyz[:2], xyz[2]).T,
         np.array([-1 if is_absorption(each) else 1 for each in sources]),
         ellipses * np.outer(grid.step, grid.step),
     )

@@ -30,7 +30,8 @@ def pixel_positions(table: QTable, cube: Cube, name: str) -> np.ndarray:
     from radiosift.io.tables.sky import sky_pixels
 
     try:
-        return np.column_stack([sky_pixels(table, cube), _channel(table, cube)])
+        (xy, from_world), z = sky_pixels(table, cube), _channel(table, cube)
+        return np.column_stack([cube.on_sky_grid(xy.T, z, inverse=True).T if from_world else xy, z])
     except ValueError as error:
         cause = str(error)
         raise InputError(f"{name} cannot be used: {cause[:1].lower()}{cause[1:]}") from None

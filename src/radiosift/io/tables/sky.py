@@ -30,25 +30,28 @@ _SYSTEMS = (
 )
 
 
-def sky_pixels(table: QTable, cube: Cube) -> np.ndarray:
-    """(x, y) for each row, shape (n, 2); NaN where the projection does not reach."""
+def sky_pixels(table: QTable, cube: Cube) -> tuple[np.ndarray, bool]:
+    """Give (x, y) for each row, shape (n, 2), and whether they came from world coordinates.
+
+    They are NaN where the projection does not reach.
+    """
     if cube.has_sky:
         for values in table.itercols():
             if isinstance(values, SkyCoord):
-                return _project(values, cube)
+                return _project(values, cube), True
         for longitudes, latitudes, frame in _SYSTEMS:
             lon = find_column(table, *longitudes)
             # Often only the right ascension's heading names the equinox.
             bare = () if isinstance(frame, Galactic) else _DEC
             lat = find_column(table, *latitudes, *bare)
             if lon and lat and (world := _world(table, lon, lat, frame)) is not None:
-                return _world_pixels(table, cube, lon, world, frame)
+                return _world_pixels(table, cube, lon, world, frame), True
     if (pixels := _given_pixels(table)) is None:
         world_names = "ra and dec, l and b, or " if cube.has_sky else ""
         raise ValueError(
             f"it needs columns {world_names}x and y, and has {', '.join(table.colnames[:12])}."
         )
-    return pixels
+    return pixels, False
 
 
 def _given_pixels(table: QTable) -> np.ndarray | None:

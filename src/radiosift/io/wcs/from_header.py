@@ -1,5 +1,6 @@
 """The one path from pixels and a FITS header to a Cube, whatever format held them."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
 from radiosift.core.cube import Cube, Store, WaveletStore, pixel_wcs
-from radiosift.core.spectral_axis import SpectralAxis
+from radiosift.core.spectral_axis import WIDEST_LINE_CHANNEL_KMS, SpectralAxis
 from radiosift.errors import InputError, MissingExtraError
 from radiosift.io.formats.stores import Fetch, FlaggedStore, SampleFormat, SectionStore
 from radiosift.io.notes import Caution
@@ -91,7 +92,7 @@ def describe_cube(
     if not axes.on_sky:
         notes.append("sky: the axes have no types, so coordinates are unknown")
     spectral = read_spectral_axis(header, axes.spectral, channels, notes)
-    _check_cell_scaling(header, axes, spectral, notes)
+    follows = _pixels_follow_wavelength(header, axes, spectral, notes)
     if not axes.on_sky:
         beam = areas = None
     elif beam and beam.minor_deg > WIDEST_BEAM_PIX * pixel_deg:
@@ -104,6 +105,7 @@ def describe_cube(
         unit=read_unit(header, notes),
         beam=beam,
         channel_beam_area_deg2=areas,
+        pixels_follow_wavelength=follows,
         name=name,
         repairs=tuple(notes),
         header=header,
@@ -111,17 +113,20 @@ def describe_cube(
     )
 
 
-def _check_cell_scaling(
+def _pixels_follow_wavelength(
     header: fits.Header, axes: Axes, spectral: SpectralAxis, notes: list[str]
-) -> None:
+) -> bool:
     """MIRIAD by default shrinks the pixels as the frequency rises, which no WCS describes."""
-    if str(header.get("CELLSCAL")).strip().upper() != "1/F" or spectral.frequency_hz is None:
-        return
-    drift = np.ptp(np.log(spectral.frequency_hz)) * np.hypot(*axes.shape[1:]) / 2
+    channels, *sides = axes.shape
+    if str(header.get("CELLSCAL")).strip().upper() != "1/F" or not spectral.known or channels < 2:
+        return False
+    drift = np.ptp(spectral.wavelength_ratio_at(np.arange(channels))) * math.hypot(*sides) / 2
     if drift > 0.1:
-        notes.append(
-            Caution(
-                f"CELLSCAL: ignored that pixels scale as 1/F, so the corners drift by {drift:.1f} "
-                "pixels across the band; regrid with MIRIAD's `regrid options=noscale`"
+        moved = f"CELLSCAL: pixels scale as 1/F, so the corners drift by {drift:.1f} pixels"
+        if np.median(spectral.width_kms) > WIDEST_LINE_CHANNEL_KMS and drift > 1:
+            raise InputError(
+                f"has channels that cannot be averaged ({moved}). "
+                "Regrid it with MIRIAD's `regrid options=noscale`."
             )
-        )
+        notes.append(f"{moved}; each source's position is that of its own channel")
+    return True

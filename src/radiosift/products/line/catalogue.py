@@ -50,7 +50,7 @@ def build_catalogue(sources: list[Source], probability: np.ndarray, grid: Grid) 
         return np.array([getattr(each.line, name) for each in sources], float).reshape(-1, 2).T
 
     x, y, z = pairs("x"), pairs("y"), pairs("z")
-    places, channel = Places.at(cube, x[0], y[0]), np.rint(z[0]).astype(int)
+    places, channel = Places.at(cube, x[0], y[0], z[0]), np.rint(z[0]).astype(int)
     jy_per_beam = cube.jy_per_beam[channel] * u.Jy / u.beam
     flags = np.array([each.flags for each in sources], int)
     columns = places.identities(flags, x=x[0], y=y[0], z=z[0]) | {"x": x, "y": y, "z": z}
@@ -67,7 +67,11 @@ def build_catalogue(sources: list[Source], probability: np.ndarray, grid: Grid) 
         columns[f"{name}_max"] = np.array([each.window[axis].stop - 1 for each in sources], int)
     sums = pairs("integrated_flux"), np.reshape([each.mask_flux for each in sources], (-1, 2)).T
     columns |= _spectral_columns(
-        cube, z, pairs("w20"), pairs("w50"), np.array(sums) * cube.jy_per_pixel[channel]
+        cube,
+        z,
+        pairs("w20"),
+        pairs("w50"),
+        np.array(sums) * cube.jy_per_pixel[channel] * places.flux_scale,
     )
     shape = [pairs(name) for name in ("major", "minor", "angle", "kinematic_angle", "inclination")]
     on_grid = replace(places, north_east=places.north_east * grid.step)

@@ -121,7 +121,9 @@ class Columns:
             row |= {name: estimate.value, f"err_{name}": estimate.error, f"{name}_peak": top}
             row |= {f"{name}_min": part.start, f"{name}_max": part.stop - 1}
         for suffix, (x, y, z) in (("", line.xyz), ("_peak", peak)):
-            lon, lat = self._cube.sky.wcs_pix2world(x, y, 0)
+            lon, lat = self._cube.sky.wcs_pix2world(
+                *self._cube.on_sky_grid(np.c_[[x, y]], z)[:, 0], 0
+            )
             sky = (lon % 360, lat) if self._cube.has_sky else (np.nan, np.nan)
             world = (*sky, units.scale.position_at(z))
             names = (name + suffix for name in (*self._sky, units.axis_name))
