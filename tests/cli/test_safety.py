@@ -112,11 +112,19 @@ def test_a_run_killed_while_it_moves_files_can_be_repeated(tmp_path, monkeypatch
         ("study cube.fits -o . --overwrite", "study.ecsv already exists, and radiosift did not"),
         ("completeness cube.fits -o . --overwrite", "radiosift did not write it"),
         ("classify cube.fits --overwrite", "radiosift did not write it"),
+        ("train classifier . cube.fits", "loss.png is not from a stopped training"),
         ("extract cube.fits a.jph/b.fits", "a.jph is a file"),
     ],
 )
 def test_other_commands_refuse_before_the_work(run, line, cause, tmp_path):
-    for name in ("completeness.png", "a.jph", "study.ecsv", "a.top.png", "classes.ecsv"):
+    for name in (
+        "completeness.png",
+        "a.jph",
+        "study.ecsv",
+        "a.top.png",
+        "classes.ecsv",
+        "loss.png",
+    ):
         (tmp_path / name).write_text("x,y,z\n5,5,5\n")
     before = contents(tmp_path)
     assert cause in run(line)

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 from radiosift.core.threads import thread_count
 from radiosift.errors import InputError, missing_extra
 from radiosift.execution.workers import Progress
-from radiosift.models.card import CARD, ModelCard, graph_hash
+from radiosift.models.card import CARD, GRAPH, WEIGHTS, ModelCard, graph_hash
 
 if TYPE_CHECKING:
     from radiosift.training.loop import Job
 
-_WORK = "unfinished"
+_WORK, _RECIPE = "unfinished", "recipe.json"
+_WRITTEN = (_WORK, GRAPH, WEIGHTS, "loss.png", "familiar.json")
 
 
 def start_torch(threads: int | None, seed: int = 0) -> int:
@@ -38,13 +39,17 @@ def start_torch(threads: int | None, seed: int = 0) -> int:
 def check_new(folder: Path) -> None:
     if (folder / CARD).exists():
         raise InputError(f"{folder} already holds a model, and models never change. Name another.")
+    # Training clears its work folder and writes these, so they must be from a run that was stopped.
+    found = [folder / name for name in _WRITTEN if (folder / name).exists()]
+    if found and not (folder / _WORK / _RECIPE).exists():
+        raise InputError(f"{found[0]} is not from a stopped training. Move it, or name another.")
 
 
 def work_folder(folder: Path, recipe: Any) -> Path:
     """Where an unfinished model keeps its files. `recipe` is a dataclass of all its options."""
     check_new(folder)
     work = folder / _WORK
-    note, wanted = work / "recipe.json", json.dumps(asdict(recipe), default=str)
+    note, wanted = work / _RECIPE, json.dumps(asdict(recipe), default=str)
     begun = any(work.glob("examples/*.npz")) or any(work.glob("*.safetensors"))
     if begun and note.read_text(encoding="utf-8") != wanted:
         raise InputError(f"{work} was begun with other options. Use those, or delete it.")
