@@ -8,6 +8,7 @@ from arrays import ArrayStore
 from skies import positions
 
 import radiosift
+from radiosift.simulate.random_skies import changes
 
 # For each galaxy: x, y, z; the range of fluxes in Jy km/s; W20 in km/s.
 REFERENCES = {
@@ -17,6 +18,9 @@ REFERENCES = {
     "ngc5204.fits": [((81, 87, 23), (130, 130), 131)],
     "ngc6946.fits": [((50, 49, 44), (916, 916), 224)],
     "ngc4047_co.fits.gz": [((66, 64, 22), (160, 175), 310)],
+    "ugc1281.fits": [((68, 78, 23), (39, 39), None)],
+    "ngc4710_co.fits": [((65, 65, 21), (352, 352), None)],
+    "ngc3256_alma.fits": [((68, 64, 25), (923, 923), 319)],
     "wein069.fits": [
         ((32, 38, 43), None, None),
         ((107, 33, 39), None, None),
@@ -84,3 +88,42 @@ def test_galactic_cube_in_kelvin(data):
 def test_cube_that_is_mostly_blank_and_mostly_galaxy(data):
     (row,) = radiosift.find(data / "line" / "ngc2403_regridded.fits").catalogue
     assert np.hypot(row["x"] - 20, row["y"] - 20) < 2
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "flux"),
+    [
+        ("eridanus_sub_9_cube", lambda cube: changes.averaged(cube, 3), 9.1),
+        ("eridanus_sub_9_cube", lambda cube: changes.averaged(cube, 5), 9.1),
+        ("ngc4710_co", lambda cube: changes.smoothed(cube, 10), 351),
+        ("ugc1281", changes.padded, 39),
+    ],
+)
+def test_changed_cube_keeps_its_row_and_its_flux(data, name, change, flux):
+    cube = radiosift.open_cube(data / "line" / f"{name}.fits")
+    changed = change(cube)
+    (row,) = radiosift.find(changed.cube).sources
+    per_voxel = np.median(cube.jy_per_pixel * cube.spectral.width_kms) / changed.gain
+    assert row.line.integrated_flux.value * per_voxel == pytest.approx(flux, rel=0.15)
+
+
+def test_line_that_fills_the_region(data):
+    catalogue = radiosift.find(data / "line" / "hipass_ngc3887.fits", region="z=2:20").catalogue
+    assert catalogue["flux"][0].value == pytest.approx(44, rel=0.15)
+
+
+def test_cloud_that_fills_the_field_and_the_band(data):
+    result = radiosift.find(data / "line" / "l1448_13co.fits")
+    (source,), pixels = result.sources, np.nan_to_num(result.cube.read())
+    assert source.mask_flux.value == pytest.approx(pixels.sum(), rel=0.05)
+
+
+def test_hyperfine_groups_are_a_row_each(data):
+    catalogue = radiosift.find(data / "line" / "nh3_11.fits").catalogue
+    groups = np.sort(catalogue["z"][catalogue["snr"] > 20])
+    np.testing.assert_allclose(groups, [68, 140, 192, 240, 312], atol=4)
+
+
+def test_noisy_seam_gives_no_row_with_the_sign_flipped(data):
+    cube = radiosift.open_cube(data / "line" / "ccs_m025.fits")
+    assert len(radiosift.find(changes.flipped(cube).cube).catalogue) == 0

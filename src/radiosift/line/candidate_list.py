@@ -27,6 +27,7 @@ from radiosift.line.evidence.windows import MODEST_VOXELS, IslandWindows
 from radiosift.line.measure.apertures import cutout_window
 from radiosift.line.measure.sources import cube_mask, measure_source
 from radiosift.line.noise.model import NoiseModel
+from radiosift.line.rejections import rejections
 from radiosift.line.screening import screened, with_clumps
 from radiosift.line.source import Source
 from radiosift.models.runtime import Model
@@ -67,12 +68,13 @@ class CandidateList:
         islands = obvious.substantial(evidence.islands, found.candidates, found.seeds)
         real = [each for each in islands if each.outcome == Outcome.LISTED]
         bright = obvious.island_rows(real, found.candidates, found.seeds)
+        rejected = rejections(evidence, negative, found.noise)
         found = _without(islands, found, scan, model, workers)
         with workers.timing("select"):
             faint = obvious.outside(islands, found.candidates)
             faint, doubtful = screened(faint, evidence, islands, found.noise)
             real, faint = with_clumps(real, faint, grid)
-            rejected = np.concatenate([obvious.rejected(evidence, negative, grid), doubtful])
+            rejected = np.concatenate([rejected, doubtful])
             rows = np.concatenate([bright, faint])
             return cls._ranked(rows, real, rejected, found, model.calibration, negative)
 
@@ -82,7 +84,7 @@ class CandidateList:
         islands = [each for each in evidence.islands if each.outcome == Outcome.LISTED]
         rows = obvious.island_rows(islands, found.candidates, found.seeds)
         rows["score"] = threshold.score(rows["snr"])
-        rejected = obvious.rejected(evidence, negative, found.noise.grid)
+        rejected = rejections(evidence, negative, found.noise)
         return cls._ranked(rows, islands, rejected, found, threshold.CALIBRATION, negative)
 
     @classmethod

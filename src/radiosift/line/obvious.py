@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from radiosift.core import outcomes
 from radiosift.core.grid import BEAM_PIX, Grid
-from radiosift.core.neighbours import linked_groups, neighbours
+from radiosift.core.neighbours import neighbours
 from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
 from radiosift.line.detect.candidates import CANDIDATE, centres, line_ends, values
 from radiosift.line.evidence.islands import Island, holders
-from radiosift.line.evidence.windows import Evidence
 
 # The network is trusted alone with a source that it is this sure of, and that is this faint,
 # small and narrow: such a source has no outline to show, and is of the kind that it knows.
@@ -102,22 +100,3 @@ def island_rows(islands: list[Island], candidates: np.ndarray, seeds: np.ndarray
     obvious = rows["snr"] >= OBVIOUS_SNR
     rows["score"][obvious] = _OBVIOUS_SCORE + np.log(rows["snr"][obvious])
     return rows
-
-
-def rejected(evidence: Evidence, negative: bool, grid: Grid) -> np.ndarray:
-    """CONSIDERED records for all that is obvious and will have no row."""
-    islands = [each for each in evidence.islands if each.snr >= OBVIOUS_SNR]
-    outcome = np.array([each.outcome for each in islands], int)
-    snr = np.array([each.snr * each.sign for each in islands])
-    outcome[(outcome == Outcome.LISTED) & (snr < 0) & (not negative)] = Outcome.NEGATIVE
-    xyz = np.reshape([each.centre_xyz for each in islands], (-1, 3))
-    rows = outcomes.considered(xyz, snr, 1.0, outcome)[outcome != Outcome.LISTED]
-    return np.concatenate([rows, strongest(evidence.unconfirmed, grid)])
-
-
-def strongest(rows: np.ndarray, grid: Grid) -> np.ndarray:
-    """Of CONSIDERED records that have one place on the sky and one reason, keep the strongest."""
-    rows = rows[np.argsort(-np.abs(rows["snr"]), kind="stable")]
-    places = grid.from_cube(rows["xyz"])
-    places[:, 2] = rows["outcome"]
-    return rows[np.unique(linked_groups(places, BEAM_PIX / 2, 0.5), return_index=True)[1]]

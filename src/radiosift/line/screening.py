@@ -18,7 +18,7 @@ _RAISED, _SAFE_SNR = 1.3, 6.5
 # A candidate is at the edge of a mask within this many grid pixels, or this share of its width.
 _EDGE_PIX, _EDGE_SHARE = 1.5 * BEAM_PIX, 0.3
 # Only an island this wide has clumps, and only one this bright has those or a negative bowl.
-_HOST_PIX, _HOST_SNR = 6 * BEAM_PIX, 40
+_HOST_PIX, _HOST_SNR = 4.5 * BEAM_PIX, 25
 _SAME_CHANNELS = 8
 
 

@@ -74,17 +74,18 @@ class Analysis:
         channels = (
             _without_disturbance(raw, model, blocks) if local else np.ones(len(raw), np.float32)
         )
-        real, present = present, present if premasked else _bridged(raw)
+        if not premasked:
+            _bridge(raw)
         for _ in range(_MOST_PASSES):
-            noise = BlockNoise.measure(raw, real & ~lines, beam, model.least_rms)
-            data = raw.copy()
+            noise = BlockNoise.measure(raw, present & ~lines, beam, model.least_rms)
+            data = raw * (premasked | ~noise.faded)
             background = (
                 Background.subtract(data, lines, noise) if refit and not premasked else None
             )
             data /= noise.sky
             ripple = float(background.ripple.std() / np.median(noise.sky)) if background else 0.0
             smoothing = AdaptiveSmoothing(noise, channels, ripple, _FEWEST_CELLS[local])
-            found = smoothing.run(data, present)
+            found = smoothing.run(data, data != 0)
             lines, before = found[BRIGHTNESS] != 0, lines
             if premasked or np.sum(lines != before) <= _SETTLED * np.sum(lines):
                 break
@@ -133,9 +134,8 @@ class Analysis:
         return rejection.name_noise(channel, pixel * (sky[y, x] / np.median(sky)) ** 2)
 
     def _segments(self, sign: int, least_snr: float, deblended: bool) -> list[Segment]:
-        segments = segment(
-            self.found, sign, least_snr * self.model.overstatement * (not self.premasked), deblended
-        )
+        least = least_snr * self.model.overstatement * (not self.premasked)
+        segments = segment(self.found, sign, least, self.smoothing.noise.area, deblended)
         flux = self.data.sum()
         for number, each in enumerate(segments):
             snr = each.snr / self.model.overstatement
@@ -221,14 +221,13 @@ def _without_disturbance(data: np.ndarray, model: NoiseModel, blocks: Blocks) ->
     return variance
 
 
-def _bridged(data: np.ndarray) -> np.ndarray:
-    """Interpolate across short runs of flagged channels, in place. Says which blocks have data."""
+def _bridge(data: np.ndarray) -> None:
+    """Interpolate across short runs of flagged channels, in place."""
     live = np.flatnonzero(data.any(axis=(1, 2)))
     for before, after in pairwise(live.tolist()):
         if 1 < after - before <= _LONGEST_GAP + 1:
             share = np.linspace(0, 1, after - before + 1, dtype=np.float32)[1:-1, None, None]
             data[before + 1 : after] = data[before] * (1 - share) + data[after] * share
-    return np.asarray(data != 0)
 
 
 def _raised_noise(found: np.ndarray, smoothing: AdaptiveSmoothing) -> bool:

@@ -9,7 +9,8 @@ import numpy as np
 from radiosift.core.neighbours import chained
 from radiosift.line.evidence.deblending import Partition
 
-_CLOSE = 3.3
+# The D under which two segments are one, across a deep valley and across a shallow one.
+_CLOSE, _CLOSE_IF_SHALLOW, _SHALLOW = 3.3, 4.2, 0.25
 # Lines that are no further apart than this on the sky show no rotation, and are left apart.
 _SAME_PLACE = 0.4
 # Emission must join the two, at this share of the fainter's peak. Between pieces that are this
@@ -17,44 +18,53 @@ _SAME_PLACE = 0.4
 _BRIDGE, _ALIKE, _FAINT_SNR = 0.05, 0.2, 40.0
 # A piece of something is not this many times wider in velocity than the whole.
 _WIDER = 2.5
-# What is larger than its neighbour, with less than this share of its flux, is that one's skirt.
-_SKIRT = 0.01
+# What spreads over this many beams, with under this share of its neighbour's flux, is its skirt.
+_WIDE_BEAMS, _SKIRT_SHARE = 3, 0.01
 _LEAST_SNR, _MOST_DETACHED = 5.0, 500
 
 
 def associate(
-    parts: Partition, places: np.ndarray, height: np.ndarray, with_bridges: bool
+    parts: Partition, places: np.ndarray, height: np.ndarray, beam_area: float
 ) -> Partition:
     """`places`, shape (3, n), and `height` are those of the blocks that `parts` divides."""
     while True:
         flux, centre, spread = moments(parts.owner, places, height)
-        faint = np.flatnonzero(parts.snr > _LEAST_SNR)
-        faint = faint[np.argsort(-parts.snr[faint], kind="stable")[:_MOST_DETACHED]]
-        pairs = faint[np.array(np.triu_indices(len(faint), 1))]
-        unseen = (flux[pairs].min(axis=0) > _ALIKE * flux[pairs].max(axis=0)) & (
-            parts.snr[pairs].min(axis=0) < _FAINT_SNR
-        )
-        bridged = (parts.valley > _BRIDGE) | (parts.snr[parts.touching].min(axis=0) < _FAINT_SNR)
-        a, b = np.hstack([parts.touching[:, bridged & with_bridges], pairs[:, unseen]])
+        (a, b), valley = _pairs(parts, flux)
         small, large = np.where(flux[a] < flux[b], [a, b], [b, a])
+        share, gap = flux[small] / flux[large], centre[a] - centre[b]
         # A much fainter piece must lie within the other, however far it spreads itself.
-        ratio = flux[small, None, None] / flux[large, None, None]
-        weight = np.minimum(2 * ratio, 1)
-        gap, both = centre[a] - centre[b], spread[large] + weight * spread[small]
-        on_sky = distance(gap[:, 1:], both[:, 1:, 1:])
+        alike = (valley > _SHALLOW) | (parts.snr[large] < _FAINT_SNR)
+        weight = np.where(alike, 1, np.minimum(2 * share, 1))
+        both = spread[large] + weight[:, None, None] * spread[small]
+        apart, on_sky = distance(gap, both), distance(gap[:, 1:], both[:, 1:, 1:])
+        wide = 2 * np.pi * np.sqrt(np.linalg.det(spread[:, 1:, 1:])) > _WIDE_BEAMS * beam_area
         joins = (
-            (distance(gap, both) < _CLOSE)
+            (apart < _CLOSE)
             & ((on_sky > _SAME_PLACE) | (gap[:, 0] ** 2 < both[:, 0, 0]))
             & (spread[small, 0, 0] < _WIDER**2 * spread[large, 0, 0])
         )
-        volume = np.linalg.det(spread)
-        joins |= (ratio[:, 0, 0] < _SKIRT) & (volume[small] > volume[large])
+        # Noise breaks up a large, faint disc, and hides how far each piece reaches.
+        broken = wide[large] & (parts.snr[large] < _FAINT_SNR) & (on_sky > _SAME_PLACE)
+        joins |= ((valley > _SHALLOW) | broken) & (apart < _CLOSE_IF_SHALLOW)
+        joins |= (share < _SKIRT_SHARE) & wide[small]
         if not joins.any():
             return parts
         merged = chained(len(flux), a[joins], b[joins])
         pairs, snr = merged[parts.touching], np.sqrt(np.bincount(merged, parts.snr**2))
-        apart = pairs[0] != pairs[1]
-        parts = Partition(merged[parts.owner], snr, pairs[:, apart], parts.valley[apart])
+        kept = pairs[0] != pairs[1]
+        parts = Partition(merged[parts.owner], snr, pairs[:, kept], parts.valley[kept])
+
+
+def _pairs(parts: Partition, flux: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (2, n) pairs of segments that emission joins, or may join unseen, and their valleys."""
+    bridged = (parts.valley > _BRIDGE) | (parts.snr[parts.touching].min(axis=0) < _FAINT_SNR)
+    some = np.flatnonzero(parts.snr > _LEAST_SNR)
+    some = some[np.argsort(-parts.snr[some], kind="stable")[:_MOST_DETACHED]]
+    pairs = some[np.array(np.triu_indices(len(some), 1))]
+    alike = flux[pairs].min(axis=0) > _ALIKE * flux[pairs].max(axis=0)
+    pairs = pairs[:, alike & (parts.snr[pairs].min(axis=0) < _FAINT_SNR)]
+    valleys = np.r_[parts.valley[bridged], np.zeros(pairs.shape[1])]
+    return np.hstack([parts.touching[:, bridged], pairs]), valleys
 
 
 def moments(owner: np.ndarray, places: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -26,6 +26,7 @@ from radiosift.line.noise.patches import BaselinePatch
 _RIPPLE_PIXELS = 1024
 # Ripple has both signs: the lesser has at least this share of the greater's sum.
 _RIPPLE_BALANCE = 0.3
+_LEAST_RIPPLE = 0.01
 _PIXELS_PER_SAMPLE = 3
 # Channels this far apart are independent, however they were smoothed.
 _INDEPENDENT = 3
@@ -61,7 +62,7 @@ class Background:
     def subtract(cls, data: np.ndarray, lines: np.ndarray, noise: BlockNoise) -> Self:
         """Fit (z, y, x) `data` outside the mask `lines`, and subtract the fit in place."""
         present, length = data != 0, max(round(len(data) / SEGMENTS), 1)
-        ripple = _ripple(data, present & ~lines)
+        ripple = _ripple(data, present & ~lines, float(np.median(noise.sky)))
         if ripple.any():
             data -= ripple[:, None, None] * present
         counts = block_sums(present.astype(np.float32), (length,))
@@ -145,7 +146,10 @@ def _fit(where: np.ndarray, state: np.ndarray, least: float) -> tuple[ContinuumF
     """
     total, cover, lines = state
     share = np.maximum(cover.max(axis=0), np.float32(1e-3))
-    usable, means = cover > share / 2, total / np.maximum(cover, np.float32(1e-3))
+    usable, means = (
+        cover > np.maximum(share, share.max() / 2) / 2,
+        total / np.maximum(cover, np.float32(1e-3)),
+    )
     known = np.where(usable & (lines < cover / 10), means * np.sqrt(share), np.nan)
     rms = np.fmax(segment_noise(known), least) / np.sqrt(share)
     scaled = means * usable / rms
@@ -176,7 +180,7 @@ def _fit(where: np.ndarray, state: np.ndarray, least: float) -> tuple[ContinuumF
     return ContinuumFit(free, bending), terms
 
 
-def _ripple(data: np.ndarray, free: np.ndarray) -> np.ndarray:
+def _ripple(data: np.ndarray, free: np.ndarray, rms: float) -> np.ndarray:
     """Each channel's median, if that swings to both sides of zero by more than its noise."""
     taken = evenly(data[0].size, _RIPPLE_PIXELS)
     taken = slice(None, None, taken.step | 1)
@@ -192,7 +196,7 @@ def _ripple(data: np.ndarray, free: np.ndarray) -> np.ndarray:
     means = block_sums(medians, (length,)) / length
     lesser, greater = sorted(np.mean(np.maximum(side, 0)) for side in (means, -means))
     chance = np.median(np.abs(np.diff(medians[::_INDEPENDENT], 2))) / np.sqrt(length)
-    if not lesser > max(_RIPPLE_BALANCE * greater, chance):
+    if not lesser > max(_RIPPLE_BALANCE * greater, chance, _LEAST_RIPPLE * rms):
         return np.zeros(len(data), np.float32)
     # What is far higher than the ripple is deep is a line that fills the field.
     most = 2 * min(means.max(), -means.min())

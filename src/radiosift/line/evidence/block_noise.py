@@ -24,6 +24,8 @@ WHITE = 1 / (2 * np.pi)
 _MOST_PLANES, _CORRELATED_VALUES = 96, 2**17
 _RADIUS = 3
 _LONE_SIGMAS = 4
+# Where the noise is this many times under the typical, the data have faded out.
+_QUIETEST = 20
 # Data with no noise at all are treated as having this much, relative to their greatest value.
 _LEAST_NOISE = 1e-6
 
@@ -34,6 +36,8 @@ class BlockNoise:
     ----------
     sky : ndarray, shape (y, x)
         The rms of a block if channels are independent, and less than it if they are not.
+    faded : ndarray of bool, shape (y, x)
+        Where the data have been tapered or smoothed to almost nothing.
     correlation : two floats
         The variances of the noise's Gaussian correlation function on the sky, in blocks squared.
     is_measured : bool
@@ -41,6 +45,7 @@ class BlockNoise:
     """
 
     sky: np.ndarray
+    faded: np.ndarray
     correlation: list[float]
     is_measured: bool
 
@@ -63,9 +68,13 @@ class BlockNoise:
         scale = np.sqrt(np.prod(widths**2 * np.linalg.inv(beam).diagonal()))
         correlation = np.maximum(scale * np.linalg.eigvalsh(beam) / FWHM_PER_SIGMA**2, WHITE)
         area = float(np.sqrt(correlation.prod()) / WHITE / 2)
-        sky = _pooled(np.log(np.fmax(own, least)), count, max(area, 1))
+        # Lines have one sign, so where they leave no channel free the other limits the noise.
+        quieter = np.minimum(data.max(axis=0), -data.min(axis=0))
+        own = np.minimum(own, np.fmax(quieter, median_present(own.ravel())))
+        sky, faded = _pooled(np.log(np.fmax(own, least)), count, max(area, 1))
         return cls(
             np.exp(sky).astype(np.float32),
+            faded,
             correlation.tolist(),
             bool(2 * np.sum(own > least) > np.count_nonzero(count)),
         )
@@ -89,10 +98,13 @@ def _correlation_fwhm(planes: np.ndarray) -> float:
     return float(FWHM_PER_SIGMA / np.sqrt(-2 * np.log(correlation)))
 
 
-def _pooled(logs: np.ndarray, count: np.ndarray, area: float) -> np.ndarray:
-    """A map that departs from the typical only as far as ever smaller parts of it show."""
+def _pooled(logs: np.ndarray, count: np.ndarray, area: float) -> tuple[np.ndarray, np.ndarray]:
+    """A map that departs from the typical only as far as ever smaller parts of it show.
+
+    Also says where the data have faded.
+    """
     if not count.any():
-        return logs
+        return logs, count > 0
     weight = count.astype(np.float32)
     typical = np.median(logs[count >= count.max() / 2])
     model = np.full(logs.shape, typical)
@@ -110,4 +122,5 @@ def _pooled(logs: np.ndarray, count: np.ndarray, area: float) -> np.ndarray:
     scatter = RMS_PER_MEDIAN * np.median(np.abs(scores[count > 0]))
     # A lone quiet pixel is chance, unless it is where the data fade out towards their edge.
     scores = np.where(model < typical - 1, np.abs(scores), scores)
-    return np.where(scores > _LONE_SIGMAS * scatter, logs, model)
+    model = np.where(scores > _LONE_SIGMAS * scatter, logs, model)
+    return np.maximum(model, lowest := typical - np.log(_QUIETEST)), model < lowest

@@ -1,6 +1,7 @@
 """Divide significant blocks among sources: by watershed, then across every shallow valley."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -8,8 +9,8 @@ from radiosift.core.neighbours import chained
 from radiosift.core.outcomes import OBVIOUS_SNR
 from radiosift.line.evidence.smoothing import THRESHOLD
 
-VALLEY = 0.25
-"""Two peaks are two sources if the way between them falls below this share of the fainter."""
+VALLEY = 0.45
+"""Two peaks may be two sources if the way between them falls below this share of the fainter."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Partition:
     snr: np.ndarray
     touching: np.ndarray
     valley: np.ndarray
+
+    def detached(self) -> Self:
+        """As if no segments touched."""
+        return replace(self, touching=self.touching[:, :0], valley=self.valley[:0])
 
 
 def deblend(

@@ -14,7 +14,7 @@ from radiosift.line.evidence.smoothing import AdaptiveSmoothing
 # The outskirts of a brighter source are above the threshold, or else too faint to matter.
 _BRIGHTEST_SNR = 100.0
 # Each shell is this share of the mask's thickness, and is kept if its sum is this significant.
-_THICKNESS, _SHELL_SIGMAS = 0.12, 2.0
+_THICKNESS, _SHELL_SIGMAS = 0.15, 1.5
 _MOST_SHELLS = 5
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from radiosift.core.grid import Grid
-from radiosift.core.outcomes import Outcome
+from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
 from radiosift.core.windows import Window, whole, widened, within
 from radiosift.line.evidence.block_noise import BlockNoise
 from radiosift.line.evidence.blocks import halved
@@ -19,7 +19,7 @@ SIDELOBE_RATIO = 5.0
 """A sidelobe is at least this many times fainter than its source."""
 
 # Sidelobes have both signs, and none stands this many times above the strongest of the other.
-_LEAST_CONTRAST = 2.5
+_LEAST_CONTRAST, _BEYOND_NOISE = 2.5, 5.0
 # A negative bowl lies within this many beams of its source's mask, and is wider than the beam.
 _BOWL_BEAMS = 8
 # The neighbours of a hot pixel have less than this share of what the beam would give them.
@@ -97,15 +97,26 @@ def name_noise(channel_excess: float, pixel_excess: float) -> Outcome:
 def without_sidelobes(islands: list[Island], grid: Grid) -> list[Island]:
     """Mark the islands that are the sidelobes, or the negative bowl, of a brighter one."""
     beam_pix = np.sqrt(grid.beam.diagonal().max()) * grid.step.max()
-    (low, high), marked = bounds(islands), []
-    brightness = np.array([each.brightness * (each.outcome == Outcome.LISTED) for each in islands])
+    (low, high), marked = bounds(islands), list(islands)
+    # A large source has stronger sidelobes than a small one of the same brightness.
+    strength = np.sqrt([each.brightness * each.snr for each in islands])
+    real = np.array([each.outcome == Outcome.LISTED for each in islands], bool)
     sign = np.array([each.sign for each in islands])
     for number, island in enumerate(islands):
-        gaps = np.maximum(low - island.peak_xyz, island.peak_xyz - high)
-        causes = (brightness > SIDELOBE_RATIO * island.brightness) & (gaps[:, 2] <= 0)
-        near = gaps[:, :2].max(axis=1) < _BOWL_BEAMS * beam_pix
+        ratio = real * strength / strength[number]
+        causes = ratio > SIDELOBE_RATIO * min(island.snr / OBVIOUS_SNR, 1) ** 2
+        beside = np.maximum(low - high[number], low[number] - high)
+        near = (beside[:, :2].max(axis=1) < _BOWL_BEAMS * beam_pix) & (beside[:, 2] <= 1)
         wide = (high - low)[number, :2].max() > _BOWL_BEAMS / 2 * beam_pix
-        bowl = wide and np.any(causes & near & (sign != island.sign))
-        is_sidelobe = bowl or (causes.any() and island.contrast < _LEAST_CONTRAST)
-        marked.append(replace(island, outcome=Outcome.SIDELOBE) if is_sidelobe else island)
+        # Absorption against a galaxy's nucleus is compact, and has continuum to absorb.
+        bare = island.baseline is None or island.baseline.is_zero
+        dwarfed = wide | (bare & (ratio > SIDELOBE_RATIO**2))
+        bowl = np.any(causes & near & dwarfed & (sign != island.sign))
+        causes &= (low[:, 2] <= island.peak_xyz[2]) & (island.peak_xyz[2] <= high[:, 2])
+        # The other sign's features must be more than noise, or any faint source would fail.
+        mirrored = island.contrast < min(_LEAST_CONTRAST, island.snr / _BEYOND_NOISE)
+        if bowl or (mirrored and causes.any()):
+            marked[number] = replace(island, outcome=Outcome.SIDELOBE)
+        elif mirrored and island.snr < OBVIOUS_SNR:
+            marked[number] = replace(island, outcome=Outcome.FAINT)
     return marked

@@ -35,8 +35,10 @@ class Segment:
         return float(self.heights.max())
 
 
-def segment(found: np.ndarray, sign: int, least_snr: float, deblended: bool) -> list[Segment]:
-    """The sources of one sign in the result of adaptive smoothing."""
+def segment(
+    found: np.ndarray, sign: int, least_snr: float, beam_area: float, deblended: bool
+) -> list[Segment]:
+    """The sources of one sign in the result of adaptive smoothing. `beam_area` is in blocks."""
     mask, empty = sign * found[BRIGHTNESS] > 0, found[BRIGHTNESS] == 0
     for last in (False, True):
         if not mask.any():
@@ -50,7 +52,8 @@ def segment(found: np.ndarray, sign: int, least_snr: float, deblended: bool) -> 
         parts = deblend(places, height, error, chi2, VALLEY if deblended else np.nan)
         if deblended:
             # Haze would make neighbours seem to overlap, so bridges count only once it is gone.
-            parts = associate(parts, places, height, with_bridges=last)
+            linked = parts if last else parts.detached()
+            parts = associate(linked, places, height, beam_area)
         if not last:
             dropped = (parts.snr < least_snr)[parts.owner] | _haze(
                 parts, places, height, error, chi2
@@ -66,7 +69,7 @@ def segment(found: np.ndarray, sign: int, least_snr: float, deblended: bool) -> 
 def _haze(
     parts: Partition, places: np.ndarray, height: np.ndarray, error: np.ndarray, chi2: np.ndarray
 ) -> np.ndarray:
-    """Blocks that are far from their source, or that only a far larger filter found, unless obvious.
+    """Blocks that are far from their source or that a far larger filter found, unless obvious.
 
     A swell of large-scale noise can hold more flux than a compact source that happens to lie in it.
     """

@@ -54,9 +54,9 @@ class NoiseChunk:
         variance is in proportion.
     response : ndarray, per grid channel
         The weighted value of data that are 1 in the cube's unit.
-    typical_step, typical_rms, wide_rms : float
-        In weighted data at a typical place: the step between channels, the noise of a voxel, and
-        the noise per channel in a wide sum.
+    typical_step, wide_rms : float
+        In weighted data at a typical place: the step between channels, and the noise per channel
+        in a wide sum.
     unit : float
         The weighted value that normalises to 1 at a typical place.
     filter_rms : ndarray, shape (level, boxcar)
@@ -74,7 +74,6 @@ class NoiseChunk:
     response: np.ndarray
     segments: BaselineSegments | None
     typical_step: float
-    typical_rms: float = 1.0
     wide_rms: float = 1.0
     unit: float = 1.0
     filter_rms: np.ndarray
@@ -106,7 +105,6 @@ class NoiseChunk:
         if self.segments is not None:
             removed, roughness = fit_baseline(block, self.segments, noise * self.wide_rms)
             self.subtract(block, removed, slice(None))
-        noise = sky.discount_emission(block, noise, self.typical_rms)
         noise[removed.y, removed.x] *= roughness
         block *= 1 / (noise * np.float32(self.unit))
         return noise, removed
@@ -126,7 +124,6 @@ class NoiseChunk:
             response=self.response / factor,
             segments=segments,
             typical_step=self.typical_step / factor,
-            typical_rms=self.typical_rms / factor,
             wide_rms=self.wide_rms / factor,
             overstatement=factor,
         )
@@ -209,7 +206,9 @@ def _weighted(patch: np.ndarray, weights: np.ndarray, binning: int) -> np.ndarra
 def _with_typical_noise(
     chunk: NoiseChunk, blocks: list[np.ndarray], maps: list[np.ndarray]
 ) -> NoiseChunk:
-    """Measure the noise of voxels and wide sums from differences, which hold no continuum."""
+    """Measure the noise of wide sums from differences, which hold no continuum."""
+    if chunk.segments is None:
+        return chunk
     noises = (sky.relative_noise(each, chunk.typical_step, chunk.usable) for each in maps)
     pixels = np.hstack(
         [
@@ -221,9 +220,7 @@ def _with_typical_noise(
     gap = max(min(3, len(good) - 1), 1)
     steps = (good[gap:] - good[:-gap])[evenly(len(good), 32)].ravel()
     typical_rms = float(np.fmin(robust_rms(steps) / np.sqrt(2), 2 * chunk.typical_step))
-    if chunk.segments is None:
-        return replace(chunk, typical_rms=typical_rms)
     noise = chunk.segments.noise[:, None].astype(float)
     jumps = np.diff(chunk.segments.means(pixels), axis=0) / np.hypot(noise[1:], noise[:-1])
     wide_rms = float(quieter_side_rms(jumps.ravel(), jumps.size))
-    return replace(chunk, typical_rms=typical_rms, wide_rms=float(np.fmax(wide_rms, typical_rms)))
+    return replace(chunk, wide_rms=float(np.fmax(wide_rms, typical_rms)))

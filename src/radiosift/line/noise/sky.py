@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from radiosift.core.statistics import box_sum, evenly, median_present, shrink
+from radiosift.core.statistics import box_sum, median_present, shrink
 
 RADIUS = 4
 
 _GROUPS = 8
 _INDEPENDENT_PIXELS = 20
-_UNSUSPECTED = 1.15
+_SHARP = 2
 
 
 def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
@@ -18,18 +18,27 @@ def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
     then ignores.
     """
     firsts = _pairs(usable)
-    means, covered = [], np.zeros(block.shape[1:], bool)
-    for group in np.array_split(firsts, min(_GROUPS, len(firsts))):
-        # A band is short enough for these counts to fit in a byte, which is quicker.
-        total, count = np.zeros(covered.shape, np.float32), np.zeros(covered.shape, np.uint8)
+    groups = np.array_split(firsts, min(_GROUPS, len(firsts)))
+    # A chunk is short enough for these counts to fit in a byte, which is quicker.
+    totals, counts = (
+        np.zeros((len(groups), *block.shape[1:]), kind) for kind in (np.float32, np.uint8)
+    )
+    for group, total, count in zip(groups, totals, counts, strict=True):
         for z in group:
             step = block[z + 1] - block[z]
             total += np.abs(step, out=step)
             count += (step != 0).view(np.uint8)
-        with np.errstate(invalid="ignore"):
-            means.append(box_sum(total, RADIUS) / box_sum(count.astype(np.uint16), RADIUS))
-        covered |= count > 0
-    return _carried_to_edges(median_present(np.stack(means, axis=-1)), covered)
+    with np.errstate(invalid="ignore"):
+        means = box_sum(totals, RADIUS) / box_sum(counts.astype(np.uint16), RADIUS)
+        smooth = _carried_to_edges(median_present(means, 0), counts.any(axis=0))
+        halves = zip(np.array_split(totals, 2), np.array_split(counts, 2), strict=True)
+        sharp = [
+            box_sum(total.sum(axis=0), 1) / box_sum(count.sum(axis=0), 1) for total, count in halves
+        ]
+    # A seam or a fading rim is narrower than the box, and shows in both halves of the band.
+    nearest, chance = np.median([smooth, *sharp], axis=0), 1 + _SHARP / np.sqrt(len(firsts))
+    differs = (nearest > smooth * chance) | (nearest * chance < smooth)
+    return np.where(differs, nearest, smooth).astype(np.float32)
 
 
 def _carried_to_edges(means: np.ndarray, covered: np.ndarray) -> np.ndarray:
@@ -56,20 +65,3 @@ def relative_noise(differences: np.ndarray, typical: float, usable: np.ndarray) 
     error = 0.95 / np.sqrt(len(_pairs(usable)) * _INDEPENDENT_PIXELS)
     deviation = np.log(np.maximum(differences / typical, 1e-3))
     return np.exp(shrink(np.nan_to_num(deviation), error)).astype(np.float32)
-
-
-def discount_emission(block: np.ndarray, noise: np.ndarray, typical_rms: float) -> np.ndarray:
-    """Lower `noise` where a galaxy fills so many channels that it raised the steps.
-
-    Real noise is as large below zero as above, and a galaxy is not.
-    """
-    if noise.max() <= _UNSUSPECTED:
-        return noise
-    planes = block[evenly(len(block), 24)] / np.float32(typical_rms)
-    sides = []
-    for side in (np.maximum(planes, 0), np.maximum(-planes, 0)):
-        total, count = side.sum(axis=0), np.count_nonzero(side, axis=0).astype(np.float32)
-        # A little weight at the typical level decides where one sign has no values at all.
-        mean = (box_sum(total, RADIUS) + 8) / (box_sum(count, RADIUS) + 10)
-        sides.append(mean * np.float32(np.sqrt(np.pi / 2)))
-    return np.minimum(noise, np.maximum(1.25 * np.minimum(*sides), _UNSUSPECTED))

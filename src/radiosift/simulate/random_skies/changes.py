@@ -83,9 +83,9 @@ def averaged(cube: Cube, channels: int) -> Changed:
 
 
 def smoothed(cube: Cube, fwhm_pix: float) -> Changed:
-    """Convolved on the sky with a Gaussian of unit sum."""
+    """Convolved on the sky with a Gaussian of unit sum, which reflects flux at the edges."""
     data, sigma = cube.read(), fwhm_pix / FWHM_PER_SIGMA
-    soft = ndimage.gaussian_filter(np.nan_to_num(data), (0, sigma, sigma), mode="constant")
+    soft = ndimage.gaussian_filter(np.nan_to_num(data), (0, sigma, sigma))
     kernel = fwhm_pix**2 * abs(np.linalg.det(cube.pixel_matrix)) * np.eye(2)
     beam = cube.beam and Beam.from_matrix(cube.beam.matrix + kernel)
     wider = replace(cube, beam=beam, channel_beam_area_deg2=None)
