@@ -71,7 +71,7 @@ class CandidateList:
         rejected = rejections(evidence, negative, found.noise)
         found = _without(islands, found, scan, model, workers)
         with workers.timing("select"):
-            faint = obvious.outside(islands, found.candidates)
+            faint = obvious.outside(islands, found.candidates[: 0 if evidence.premasked else None])
             faint, doubtful = screened(faint, evidence, islands, found.noise)
             real, faint = with_clumps(real, faint, grid)
             rejected = np.concatenate([rejected, doubtful])

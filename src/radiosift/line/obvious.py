@@ -93,9 +93,12 @@ def island_rows(islands: list[Island], candidates: np.ndarray, seeds: np.ndarray
         rows["line"][name]["value"] = [each.centre_xyz[axis] for each in islands]
     believed = np.flatnonzero((owner >= 0) & (candidates["score"] > 0))[::-1]
     rows[owner[believed]] = candidates[believed]
-    seeded, snr = holders(islands, seeds["xyz"]), np.array([each.snr for each in islands])
-    np.maximum.at(snr, seeded[seeded >= 0], seeds["snr"][seeded >= 0])
-    rows["snr"], rows["sign"] = np.maximum(rows["snr"], snr), [each.sign for each in islands]
+    seeded = holders(islands, seeds["xyz"])
+    np.maximum.at(rows["snr"], seeded[seeded >= 0], seeds["snr"][seeded >= 0])
+    # The filter bank's figure means nothing where it had the wrong baseline.
+    rows["snr"] *= [each.baseline is None for each in islands]
+    rows["snr"] = np.maximum(rows["snr"], [each.snr for each in islands])
+    rows["sign"] = [each.sign for each in islands]
     rows["peak_xyz"] = np.reshape([each.peak_xyz for each in islands], (-1, 3))
     obvious = rows["snr"] >= OBVIOUS_SNR
     rows["score"][obvious] = _OBVIOUS_SCORE + np.log(rows["snr"][obvious])

@@ -164,9 +164,12 @@ class Analysis:
         summit = self.blocks.part(_around(peak)).window
         baseline = self._baseline((z, y, x))
         hot = rejection.is_hot_pixel(self.model, baseline, summit, segment.sign, rms)
-        flat = self.background and rejection.is_flat(self.data, places, segment.sign * heights)
         summed = np.r_[0, np.cumsum(np.bincount(places[0], heights))]
         middle = np.interp([0.1, 0.9], summed / summed[-1], np.arange(len(summed)))
+        flat = self.background and (
+            rejection.is_flat(self.data, places, segment.sign * heights)
+            or self.background.could_bend_to(segment.top / rms, np.ptp(middle), *peak[1:])
+        )
         return Island(
             blocks=blocks,
             mask=mask,

@@ -9,6 +9,9 @@ import numpy as np
 from radiosift.core.neighbours import chained
 from radiosift.line.evidence.deblending import Partition
 
+WIDE_BEAMS = 3
+"""A source that spreads over this many beams is clearly resolved."""
+
 # The D under which two segments are one, across a deep valley and across a shallow one.
 _CLOSE, _CLOSE_IF_SHALLOW, _SHALLOW = 3.3, 4.2, 0.25
 # Lines that are no further apart than this on the sky show no rotation, and are left apart.
@@ -18,8 +21,8 @@ _SAME_PLACE = 0.4
 _BRIDGE, _ALIKE, _FAINT_SNR = 0.05, 0.2, 40.0
 # A piece of something is not this many times wider in velocity than the whole.
 _WIDER = 2.5
-# What spreads over this many beams, with under this share of its neighbour's flux, is its skirt.
-_WIDE_BEAMS, _SKIRT_SHARE = 3, 0.01
+# What is resolved, and has under this share of its neighbour's flux, is that one's skirt.
+_SKIRT_SHARE = 0.01
 _LEAST_SNR, _MOST_DETACHED = 5.0, 500
 
 
@@ -36,8 +39,8 @@ def associate(
         alike = (valley > _SHALLOW) | (parts.snr[large] < _FAINT_SNR)
         weight = np.where(alike, 1, np.minimum(2 * share, 1))
         both = spread[large] + weight[:, None, None] * spread[small]
-        apart, on_sky = distance(gap, both), distance(gap[:, 1:], both[:, 1:, 1:])
-        wide = 2 * np.pi * np.sqrt(np.linalg.det(spread[:, 1:, 1:])) > _WIDE_BEAMS * beam_area
+        apart, on_sky = _distance(gap, both), _distance(gap[:, 1:], both[:, 1:, 1:])
+        wide = sky_area(spread) > WIDE_BEAMS * beam_area
         joins = (
             (apart < _CLOSE)
             & ((on_sky > _SAME_PLACE) | (gap[:, 0] ** 2 < both[:, 0, 0]))
@@ -79,5 +82,10 @@ def moments(owner: np.ndarray, places: np.ndarray, height: np.ndarray) -> tuple[
     return flux, centre.T, spread + np.eye(3) / 12
 
 
-def distance(gap: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+def sky_area(spread: np.ndarray) -> np.ndarray:
+    """In blocks, of Gaussians with these (n, 3, 3) covariances."""
+    return np.asarray(2 * np.pi * np.sqrt(np.linalg.det(spread[:, 1:, 1:])))
+
+
+def _distance(gap: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     return np.sqrt(np.sum(gap * np.linalg.solve(covariance, gap[..., None])[..., 0], axis=1))

@@ -27,6 +27,7 @@ _RIPPLE_PIXELS = 1024
 # Ripple has both signs: the lesser has at least this share of the greater's sum.
 _RIPPLE_BALANCE = 0.3
 _LEAST_RIPPLE = 0.01
+_BROAD_SEGMENTS = 4
 _PIXELS_PER_SAMPLE = 3
 # Channels this far apart are independent, however they were smoothed.
 _INDEPENDENT = 3
@@ -97,6 +98,11 @@ class Background:
     @property
     def is_zero(self) -> bool:
         return not (self.ripple.any() or self.free.any() or self.diffuse.any())
+
+    def could_bend_to(self, height: float, depth: float, y: int, x: int) -> bool:
+        """Whether a pixel's continuum is rough enough to leave a hump of this size in blocks."""
+        is_broad = depth > _BROAD_SEGMENTS * self.length
+        return bool(is_broad and height * np.sqrt(self.length) < self.bending[y, x])
 
     def variance_factor(self, places: np.ndarray) -> float:
         """How far the fit's own noise raises the variance of a sum over (3, n) indices."""

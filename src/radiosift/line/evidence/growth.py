@@ -7,14 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from radiosift.line.evidence.association import WIDE_BEAMS, moments, sky_area
 from radiosift.line.evidence.blocks import dilated
 from radiosift.line.evidence.segments import Segment
 from radiosift.line.evidence.smoothing import AdaptiveSmoothing
 
-# The outskirts of a brighter source are above the threshold, or else too faint to matter.
-_BRIGHTEST_SNR = 100.0
+# The outskirts of a brighter source are above the threshold, and a shell with less than this share
+# of its flux does not matter.
+_BRIGHTEST_SNR, _LEAST_SHARE = 100.0, 0.02
 # Each shell is this share of the mask's thickness, and is kept if its sum is this significant.
-_THICKNESS, _SHELL_SIGMAS = 0.15, 1.5
+_THICKNESS, _SHELL_SIGMAS = 0.15, 2.0
 _MOST_SHELLS = 5
 
 
@@ -22,7 +24,10 @@ def grown(
     segment: Segment, data: np.ndarray, taken: np.ndarray, smoothing: AdaptiveSmoothing
 ) -> Segment:
     """`data` are in units of the sky's noise. Shells avoid `taken`, and are added to it."""
-    for number in range(_MOST_SHELLS if segment.snr < _BRIGHTEST_SNR else 0):
+    # A small source has no outskirts, and a shell around it would add only noise.
+    _, _, spread = moments(np.zeros(len(segment.heights), int), segment.places, segment.heights)
+    is_wide = sky_area(spread)[0] > WIDE_BEAMS * smoothing.noise.area
+    for number in range(_MOST_SHELLS if is_wide and segment.snr < _BRIGHTEST_SNR else 0):
         places = segment.places
         margin = np.ceil(_THICKNESS * (np.ptp(places, axis=1) + 1)).astype(int)
         low = np.maximum(places.min(axis=1) - margin, 0)
@@ -36,7 +41,8 @@ def grown(
         shell = dilated(mask, *np.repeat(range(3), steps)) & ~taken[box] & (data[box] != 0)
         added = np.array(np.nonzero(shell)) + low[:, None]
         total = segment.sign * data[*added] @ smoothing.noise.sky[*added[1:]]
-        last = total <= _SHELL_SIGMAS * np.sqrt(smoothing.sum_variance(places) * added.shape[1])
+        error = np.sqrt(smoothing.sum_variance(places) * added.shape[1])
+        last = total <= max(_SHELL_SIGMAS * error, _LEAST_SHARE * segment.heights.sum())
         if last and not number:
             break
         taken[*added] = True

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from radiosift.core.grid import Grid
+from radiosift.core.grid import BEAM_PIX, Grid
 from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
 from radiosift.core.windows import Window, whole, widened, within
 from radiosift.line.evidence.block_noise import BlockNoise
 from radiosift.line.evidence.blocks import halved
-from radiosift.line.evidence.islands import Island, bounds
+from radiosift.line.evidence.islands import Island, bounds, sidelobe_excess
+from radiosift.line.evidence.seeds import SEED, reached
 from radiosift.line.noise.continuum import end_means
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.noise.patches import BaselinePatch
@@ -120,3 +121,19 @@ def without_sidelobes(islands: list[Island], grid: Grid) -> list[Island]:
         elif mirrored and island.snr < OBVIOUS_SNR:
             marked[number] = replace(island, outcome=Outcome.FAINT)
     return marked
+
+
+def caused_by(islands: list[Island], rows: np.ndarray, grid: Grid) -> np.ndarray:
+    """Give the reason to those CONSIDERED records that a brighter island explains."""
+    rows = rows.copy()
+    # The search grid rings around what is sharp and very bright.
+    faint = np.flatnonzero(rows["outcome"] == Outcome.FAINT)
+    seeds = np.zeros(len(faint), SEED)
+    seeds["xyz"], seeds["reach"] = rows["xyz"][faint], 2 * BEAM_PIX * grid.voxel
+    for island in islands if len(faint) else []:
+        seeds["sign"] = island.sign
+        rings = reached(island, seeds) & (island.snr > 2 * np.abs(rows["snr"][faint]))
+        rows["outcome"][faint[rings]] = island.outcome or Outcome.SIDELOBE
+    raised = sidelobe_excess(islands, rows["xyz"], np.ones(len(rows))) > 2
+    rows["outcome"][raised & (rows["outcome"] == Outcome.STRIPE)] = Outcome.SIDELOBE
+    return rows

@@ -11,13 +11,13 @@ from itertools import chain
 import numpy as np
 
 from radiosift.core.neighbours import linked_groups, split_by
-from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
+from radiosift.core.outcomes import OBVIOUS_SNR
 from radiosift.core.windows import Window, whole
 from radiosift.execution.workers import Workers
 from radiosift.io.region import Region
 from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks
-from radiosift.line.evidence.islands import Island, sidelobe_excess
-from radiosift.line.evidence.rejection import without_sidelobes
+from radiosift.line.evidence.islands import Island
+from radiosift.line.evidence.rejection import caused_by, without_sidelobes
 from radiosift.line.evidence.residual import ResidualStore
 from radiosift.line.evidence.seeds import SEED, seed_of, surroundings
 from radiosift.line.evidence.windows import MODEST_VOXELS, Evidence, IslandWindows
@@ -55,11 +55,7 @@ class IslandSearch:
         islands = found.islands
         if not self.windows.plain:
             islands = without_sidelobes(islands, self.noise.grid)
-        unconfirmed = found.unconfirmed.copy()
-        raised = sidelobe_excess(islands, unconfirmed["xyz"], np.ones(len(unconfirmed))) > 2
-        unconfirmed["outcome"][raised & (unconfirmed["outcome"] == Outcome.STRIPE)] = (
-            Outcome.SIDELOBE
-        )
+        unconfirmed = caused_by(islands, found.unconfirmed, self.noise.grid)
         return replace(
             found,
             unconfirmed=unconfirmed,

@@ -1,7 +1,7 @@
 """The islands of one window, which grows until it holds them whole."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Self
 
@@ -34,12 +34,14 @@ _BASELINE_REACH = 64
 class Evidence:
     """Islands, and CONSIDERED records for the obvious seeds that proved to be none.
 
-    `local_noise` is known if the whole region was analysed at once.
+    If the whole region was analysed at once, its `local_noise` is known, and whether it is
+    `premasked`: zero or blank outside its sources, with no noise to search for fainter ones.
     """
 
     islands: list[Island]
     unconfirmed: np.ndarray
     local_noise: LocalNoise | None = None
+    premasked: bool = False
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
@@ -60,8 +62,10 @@ class Evidence:
         islands = list(kept.values())
         rows = np.concatenate([np.zeros(0, CONSIDERED), *(part.unconfirmed for part in parts)])
         islands.sort(key=lambda each: -each.snr)
-        local = next((part.local_noise for part in parts), None)
-        return cls(islands, rows[holders(islands, rows["xyz"]) < 0], local)
+        first_part = parts[0] if parts else cls([], rows)
+        return replace(
+            first_part, islands=islands, unconfirmed=rows[holders(islands, rows["xyz"]) < 0]
+        )
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,9 @@ class IslandWindows:
         analysis, islands = self._analyse(self.blocks(window), not self.plain, local=False)
         inside = np.array([self._fits(each, window) for each in islands], bool)
         kept, lost = list(compress(islands, inside)), _unconfirmed(analysis, islands, seeds)
-        found = Evidence(kept, lost, analysis.local_noise() if analysis else None)
+        found = Evidence(kept, lost)
+        if analysis:
+            found = Evidence(kept, lost, analysis.local_noise(), analysis.premasked)
         return found, from_islands(islands)[~inside]
 
     def overview(self, window: Window) -> np.ndarray:
@@ -110,7 +116,13 @@ class IslandWindows:
                 wider = covering(
                     [window, *(surroundings(each, grid, _WIDER_MARGIN) for each in cut)]
                 )
-                if not (refit or self.plain) and self._is_on_baseline(seeds[0]):
+                # The search fits no baseline in a narrow band, so continuum may still be there.
+                depth = len(indices(window[0]))
+                is_long = any(
+                    len(indices(each.window[0])) == depth
+                    for each in compress(islands, touched[:, 0])
+                )
+                if not (refit or self.plain) and (is_long or self._is_on_baseline(seeds[0])):
                     refit, wider = True, self._with_free_channels(wider)
                 elif wider == window:
                     break

@@ -6,7 +6,7 @@ import numpy as np
 
 from radiosift.core.gaussians import shape_axes
 from radiosift.core.sampling import FWHM_PER_SIGMA
-from radiosift.core.spectral_axis import line_widths
+from radiosift.core.spectral_axis import line_width, line_widths
 from radiosift.line.measure.sums import MaskSums
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.source import Estimate, Line
@@ -15,6 +15,8 @@ _DRAWS = 24
 # Noise also moves the mask's edge, which adds to the scatter of moments.
 _MASK_JITTER = 1.2
 _EDGE_SIGMA_KMS = 10.0
+# The standard deviation of any smoothing of a spectrum is at most this share of its W20.
+_MOST_BLUR = 0.08
 # The axis ratio of an edge-on gas disc.
 _THICKNESS = 0.15
 # What a mask's edge, and an uncleaned skirt, leave uncertain however high the signal-to-noise.
@@ -117,13 +119,17 @@ def _widths(
         variance
     )
     draws[0] = 0
-    spectra, padded = spectrum + draws, np.zeros((len(draws), len(spectrum) + 2))
+    spectra, gap = spectrum + draws, 1
     # Noise spikes raise the peak and so narrow the line: smooth until they are small.
-    for _ in range(grid.binning**2):
-        if np.std(spectra[1:, np.argmax(spectra[0])]) < 0.04 * spectra[0].max():
+    while np.std(spectra[1:, np.argmax(spectra[0])]) > 0.04 * spectra[0].max():
+        if gap**2 / 2 + blur2 > max(_MOST_BLUR * line_width(spectra[0], 0.2), 1) ** 2:
             break
-        padded[:, 1:-1] = spectra
-        spectra, blur2 = padded[:, 1:-1] / 2 + (padded[:, :-2] + padded[:, 2:]) / 4, blur2 + 0.5
+        padded = np.pad(spectra, ((0, 0), (gap, gap)))
+        spectra, blur2 = (
+            spectra / 2 + (padded[:, : -2 * gap] + padded[:, 2 * gap :]) / 4,
+            blur2 + gap**2 / 2,
+        )
+        gap = max(int(np.sqrt(blur2)), 1)
     # A line's edges are as soft as they are seen to be, and those of a disc are never much sharper.
     seen = np.subtract(*(line_widths(spectra[:1], share)[0] for share in (0.2, 0.5))) / 1.235
     edge = min(_EDGE_SIGMA_KMS / grid.cube.spectral.width_at(np.array(z)), seen)

@@ -19,7 +19,7 @@ _PIXEL_SNR, _PIXEL_MAJOR_PIX = 60.0, 5 * BEAM_PIX
 # They also win where their error is this much smaller, which allows for what a mask misses.
 _PIXEL_ADVANTAGE = 0.7
 # The plain measurement overrules a network that is further from it than this many errors.
-_DISAGREEMENT = 2.5
+_DISAGREEMENT = 2.0
 _SMALLEST_PIXEL_SHAPE = 1.2 * BEAM_PIX
 _SHAPE = ("major", "minor", "angle", "inclination")
 

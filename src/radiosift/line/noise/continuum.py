@@ -57,6 +57,10 @@ class ContinuumFit:
         smooth = (
             (free.sum(axis=0) >= max(_LEAST_STRAIGHT * count, FEWEST_SEGMENTS - 1))
             & (ends[0] | ends[1])
+            & (
+                np.abs(means[[0, -1]]).mean(axis=0) + 1
+                > (1 - _ROUGH) * np.abs(line[[0, -1]]).mean(axis=0)
+            )
             & (np.median(np.abs(means - line), axis=0) < np.median(np.abs(means), axis=0))
             & (np.abs(means[[0, -1]]) + _CLIP > (1 - _ROUGH) * np.abs(line[[0, -1]])).all(axis=0)
             & (np.sum(free * line**2, axis=0) > _SIGNIFICANCE**2)

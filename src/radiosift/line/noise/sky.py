@@ -30,7 +30,7 @@ def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
             count += (step != 0).view(np.uint8)
     with np.errstate(invalid="ignore"):
         means = box_sum(totals, RADIUS) / box_sum(counts.astype(np.uint16), RADIUS)
-        smooth = _carried_to_edges(median_present(means, 0), counts.any(axis=0))
+        smooth = _carried_to_edges(median_present(means, 0), counts.max(axis=0) > 0)
         halves = zip(np.array_split(totals, 2), np.array_split(counts, 2), strict=True)
         sharp = [
             box_sum(total.sum(axis=0), 1) / box_sum(count.sum(axis=0), 1) for total, count in halves
