@@ -30,6 +30,7 @@ from radiosift.line.noise.model import NoiseModel
 from radiosift.line.rejections import rejections
 from radiosift.line.screening import screened, with_clumps
 from radiosift.line.source import Source
+from radiosift.line.vetting import measured_by_network
 from radiosift.models.runtime import Model
 
 _HIGHEST_SCORE = 60.0
@@ -63,8 +64,7 @@ class CandidateList:
             return cls._by_threshold(scan, workers, negative)
         found = _scanned(scan, model, workers)
         grid, search = found.noise.grid, IslandSearch(IslandWindows(found.noise), scan.region)
-        measured = obvious.measured_by_network(found.seeds, found.candidates, grid)
-        evidence = search.run(found.seeds, measured, workers)
+        evidence = search.run(found.seeds, measured_by_network(found, workers), workers)
         islands = obvious.substantial(evidence.islands, found.candidates, found.seeds)
         real = [each for each in islands if each.outcome == Outcome.LISTED]
         bright = obvious.island_rows(real, found.candidates, found.seeds)

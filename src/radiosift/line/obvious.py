@@ -2,38 +2,15 @@
 
 import numpy as np
 
-from radiosift.core.grid import BEAM_PIX, Grid
-from radiosift.core.neighbours import neighbours
 from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
 from radiosift.line.detect.candidates import CANDIDATE, centres, line_ends, values
 from radiosift.line.evidence.islands import Island, holders
+from radiosift.line.vetting import LARGEST_PIX, is_familiar
 
-# The network is trusted alone with a source that it is this sure of, and that is this faint,
-# small and narrow: such a source has no outline to show, and is of the kind that it knows.
-_CERTAIN_SCORE, _BRIGHTEST_SNR, _LARGEST_PIX, _WIDEST_CHANNELS = 7.0, 22.0, 2.6 * BEAM_PIX, 40
 # No noise candidate scores this much.
 _OBVIOUS_SCORE = 20.0
 # An island that covers this many blocks of a channel may lie in front of other sources.
 _SHEET_BLOCKS = 1000
-
-
-def measured_by_network(seeds: np.ndarray, candidates: np.ndarray, grid: Grid) -> np.ndarray:
-    """Which SEED rows lie in a CANDIDATE that needs no island."""
-    sure = candidates[
-        (candidates["score"] > _CERTAIN_SCORE)
-        & (values(candidates, "major") < _LARGEST_PIX)
-        & (values(candidates, "w20") < _WIDEST_CHANNELS * grid.binning)
-    ]
-    xyz = grid.from_cube(np.concatenate([seeds["xyz"], centres(sure)]))
-    seed, other = neighbours(xyz, _LARGEST_PIX, _WIDEST_CHANNELS / 2, np.arange(len(seeds)))
-    seed, other = seed[other >= len(seeds)], other[other >= len(seeds)]
-    offset, near = xyz[seed] - xyz[other], sure[other - len(seeds)]
-    inside = (
-        (np.hypot(offset[:, 0], offset[:, 1]) < np.hypot(BEAM_PIX, values(near, "major")) / 2)
-        & (np.abs(offset[:, 2]) < values(near, "w20") / grid.binning / 2 + 1)
-        & (near["sign"] == seeds["sign"][seed])
-    )
-    return np.isin(np.arange(len(seeds)), seed[inside]) & (seeds["snr"] < _BRIGHTEST_SNR)
 
 
 def substantial(islands: list[Island], candidates: np.ndarray, seeds: np.ndarray) -> list[Island]:
@@ -41,7 +18,7 @@ def substantial(islands: list[Island], candidates: np.ndarray, seeds: np.ndarray
     owner, seeded = owners(islands, candidates), holders(islands, seeds["xyz"])
     likely = (owner >= 0) & (candidates["score"] > 0)
     count = np.bincount(
-        owner[likely], 1 + (values(candidates, "major") > _LARGEST_PIX)[likely], len(islands)
+        owner[likely], 1 + (values(candidates, "major") > LARGEST_PIX)[likely], len(islands)
     )
     count[seeded[(seeded >= 0) & (seeds["snr"] >= OBVIOUS_SNR)]] += 2
     return [
@@ -61,11 +38,7 @@ def owners(islands: list[Island], candidates: np.ndarray) -> np.ndarray:
             holders(mine, xyz[rows]) for xyz in (candidates["peak_xyz"], centres(candidates))
         )
         found[rows] = np.append(numbers, -1)[np.where(at_peak < 0, at_centre, at_peak)]
-    sure = (
-        (found >= 0)
-        & (candidates["score"] > _CERTAIN_SCORE)
-        & (values(candidates, "major") < _LARGEST_PIX)
-    )
+    sure = (found >= 0) & is_familiar(candidates)
     for row in np.flatnonzero(sure):
         island = islands[found[row]]
         is_sheet = island.mask.sum(axis=(1, 2)).max() > _SHEET_BLOCKS

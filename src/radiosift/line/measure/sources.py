@@ -14,8 +14,11 @@ from radiosift.line.measure.sums import MaskSums
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.source import Candidate, Estimate, Line, Source
 
-# Above this, or beyond the network's view, the pixels measure better than the network.
-_PIXEL_SNR, _PIXEL_MAJOR_PIX = 60.0, 5 * BEAM_PIX
+PIXEL_SNR = 60.0
+"""Above this, the pixels measure better than the network."""
+
+# The same goes for what is larger than the network's view.
+_PIXEL_MAJOR_PIX = 5 * BEAM_PIX
 # They also win where their error is this much smaller, which allows for what a mask misses.
 _PIXEL_ADVANTAGE = 0.7
 # The plain measurement overrules a network that is further from it than this many errors.
@@ -75,7 +78,7 @@ def measure_source(candidate: Candidate, island: Island | None, noise: NoiseMode
 def _trusts_network(candidate: Candidate, measured: Line) -> bool:
     estimate, flux = candidate.line, measured.integrated_flux
     return bool(
-        candidate.snr < _PIXEL_SNR
+        candidate.snr < PIXEL_SNR
         and max(estimate.major.value, measured.major.value) < _PIXEL_MAJOR_PIX
         and flux.relative_error > _PIXEL_ADVANTAGE * estimate.integrated_flux.relative_error
         and abs(abs(estimate.integrated_flux.value) - flux.value) < _DISAGREEMENT * flux.error

@@ -1,0 +1,76 @@
+"""Which obvious sources the network may measure alone, so that a large cube needs few windows."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from radiosift.core.grid import BEAM_PIX
+from radiosift.core.neighbours import neighbours
+from radiosift.core.windows import indices, whole, widened, within
+from radiosift.execution.workers import Workers
+from radiosift.line.detect.candidates import as_candidate, centres, values
+from radiosift.line.detect.scan import ScanResult
+from radiosift.line.evidence.windows import MODEST_VOXELS
+from radiosift.line.measure.apertures import aperture
+from radiosift.line.measure.sources import PIXEL_SNR
+from radiosift.line.measure.sums import voxel_variance
+from radiosift.line.noise.model import NoiseModel
+
+CERTAIN_SCORE, LARGEST_PIX = 7.0, 2.6 * BEAM_PIX
+"""A candidate that scores more, and is smaller, is of the kind that the network knows."""
+
+_WIDEST_CHANNELS = 40
+# Up to this, such a source has no outline to show. Beyond it, the pixels must agree.
+_UNCHECKED_SNR, _AGREEMENT_SIGMAS = 22.0, 2.0
+_CHECKS_PER_TASK = 64
+
+
+def measured_by_network(found: ScanResult, workers: Workers) -> np.ndarray:
+    """Which of the seeds lie in a candidate that needs no island."""
+    seeds, noise, grid = found.seeds, found.noise, found.noise.grid
+    is_large = math.prod(grid.cube.shape) > MODEST_VOXELS
+    sure = found.candidates[
+        is_familiar(found.candidates)
+        & (values(found.candidates, "w20") < _WIDEST_CHANNELS * grid.binning)
+        & (found.candidates["snr"] < (PIXEL_SNR if is_large else _UNCHECKED_SNR))
+    ]
+    bright = np.flatnonzero(sure["snr"] > _UNCHECKED_SNR)
+    if len(bright := bright[noise.file_order(centres(sure[bright]))]):
+        tasks = np.array_split(sure[bright], math.ceil(len(bright) / _CHECKS_PER_TASK))
+        agree = np.concatenate(workers.run("outline", partial(_agree_each, noise), tasks))
+        sure = np.delete(sure, bright[~agree])
+    xyz = grid.from_cube(np.concatenate([seeds["xyz"], centres(sure)]))
+    seed, other = neighbours(xyz, LARGEST_PIX, _WIDEST_CHANNELS / 2, np.arange(len(seeds)))
+    seed, other = seed[other >= len(seeds)], other[other >= len(seeds)]
+    offset, near = xyz[seed] - xyz[other], sure[other - len(seeds)]
+    inside = (
+        (np.hypot(offset[:, 0], offset[:, 1]) < np.hypot(BEAM_PIX, values(near, "major")) / 2)
+        & (np.abs(offset[:, 2]) < values(near, "w20") / grid.binning / 2 + 1)
+        & (near["sign"] == seeds["sign"][seed])
+        & (near["snr"] > seeds["snr"][seed] / 1.1)
+    )
+    return np.isin(np.arange(len(seeds)), seed[inside])
+
+
+def is_familiar(candidates: np.ndarray) -> np.ndarray:
+    sure = candidates["score"] > CERTAIN_SCORE
+    return np.asarray(sure & (values(candidates, "major") < LARGEST_PIX))
+
+
+def _agree_each(noise: NoiseModel, rows: np.ndarray) -> np.ndarray:
+    return np.array([_pixels_agree(row, noise) for row in rows], bool)
+
+
+def _pixels_agree(row: np.ndarray, noise: NoiseModel) -> bool:
+    """Whether the network's flux is in its aperture, and no more is in a box twice that size."""
+    line, grid = as_candidate(row).line, noise.grid
+    window, mask = aperture(line, grid)
+    z, y, x = (len(indices(part)) // 2 for part in window)
+    box = widened(window, (z, y, x), whole(grid.cube.shape))
+    data = np.nan_to_num(noise.line_data(box))
+    inside = float(data[within(window, box)][mask].sum())
+    variance = np.nanmean(noise.rms(window) ** 2) * voxel_variance(noise, line.z.value)
+    misses = np.array([inside - line.integrated_flux.value, data.sum() - inside])
+    counts = np.array([mask.sum(), data.size - mask.sum()])
+    return bool(np.all(misses**2 < _AGREEMENT_SIGMAS**2 * variance * counts))
