@@ -63,7 +63,8 @@ class CandidateList:
         if model is None:
             return cls._by_threshold(scan, workers, negative)
         found = _scanned(scan, model, workers)
-        grid, search = found.noise.grid, IslandSearch(IslandWindows(found.noise), scan.region)
+        grid = found.noise.grid
+        search = IslandSearch(IslandWindows.within_memory(found.noise, workers), scan.region)
         evidence = search.run(found.seeds, measured_by_network(found, workers), workers)
         islands = obvious.substantial(evidence.islands, found.candidates, found.seeds)
         real = [each for each in islands if each.outcome == Outcome.LISTED]

@@ -33,7 +33,7 @@ class Orientation:
 
     @classmethod
     def of(cls, cube: Cube) -> Self:
-        """From the signs of the values in the middle of the cube, so that scaling does not matter.
+        """From the middle of the cube, whatever the sign of a channel or the scale of a pixel.
 
         Each axis has a sum that changes sign when that axis is reversed, and at no other time.
         """
@@ -41,11 +41,12 @@ class Orientation:
         z, y, x = (
             slice(start, size - start) for start, size in zip(starts, cube.shape, strict=True)
         )
-        signs = np.nan_to_num(np.sign(cube.read((z, y, x)))).astype(int)
-        weighted = signs * signs.sum(axis=(1, 2), keepdims=True)
+        values = np.nan_to_num(cube.read((z, y, x)).astype(float), posinf=0, neginf=0)
+        values /= np.maximum(np.abs(values).mean(axis=0), np.finfo(float).tiny)
+        weighted = values * values.sum(axis=(1, 2), keepdims=True)
         z, y, x = (
             np.sum(np.moveaxis(weighted, axis, -1) @ np.arange(1 - size, size, 2))
-            for axis, size in enumerate(signs.shape)
+            for axis, size in enumerate(values.shape)
         )
         return cls(cube, (bool(z < 0), bool(y < 0), bool(x < 0)))
 

@@ -29,7 +29,7 @@ def score(snr: np.ndarray) -> np.ndarray:
 def plain_islands(scan: Scan, workers: Workers) -> tuple[Evidence, ScanResult]:
     """The islands of both signs in the whole region, and its noise."""
     found = replace(scan, plain=True).run(None, workers)
-    windows = IslandWindows(found.noise, plain=True, least_snr=_LEAST_SNR)
+    windows = IslandWindows.within_memory(found.noise, workers, plain=True, least_snr=_LEAST_SNR)
 
     def around(core: Window) -> Window:
         seed = seed_of(core)
@@ -42,7 +42,10 @@ def plain_islands(scan: Scan, workers: Workers) -> tuple[Evidence, ScanResult]:
         counts[np.argmax(windows.blocks(cores[0], np.inf).shape)] += 1
         cores = [(z, y, x) for z, y, x in product(*map(divided, scan.region.window, counts))]
     done = workers.run(
-        "outline", lambda core: windows.survey(around(core), np.zeros(0, SEED)), cores
+        "outline",
+        lambda core: windows.survey(around(core), np.zeros(0, SEED)),
+        cores,
+        here=workers.cluster is None,
     )
     parts, seeds = zip(*done, strict=True)
     search = IslandSearch(windows, scan.region)

@@ -17,6 +17,9 @@ from radiosift.core.windows import Window, indices
 MOST_BLOCKS = 3_000_000
 """A larger window is read in larger blocks, so that its analysis takes bounded memory."""
 
+BYTES_PER_BLOCK = 170
+"""What that takes, if a source fills the window."""
+
 _SLAB_VOXELS = 2**19
 
 

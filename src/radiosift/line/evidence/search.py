@@ -19,12 +19,13 @@ from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks
 from radiosift.line.evidence.islands import Island
 from radiosift.line.evidence.rejection import caused_by, without_sidelobes
 from radiosift.line.evidence.residual import ResidualStore
-from radiosift.line.evidence.seeds import SEED, seed_of, surroundings
+from radiosift.line.evidence.seeds import SEED, from_islands, seed_of, surroundings
 from radiosift.line.evidence.windows import MODEST_VOXELS, Evidence, IslandWindows
 from radiosift.line.measure.apertures import trimmed, window_around
 from radiosift.line.noise.model import NoiseModel
 
-_GROUPS_PER_TASK = 8
+_GROUPS_PER_TASK, _ROUNDS = 8, 4
+_NO_SEEDS = np.zeros(0, SEED)
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,9 @@ class IslandSearch:
                 "outline", lambda _: self.windows.survey(window, seeds), [0]
             )
             return self.finish(self.followed([first], seeds, workers))
-        found = self.followed(
-            [], np.concatenate([self._filled_channels(), seeds[~measured]]), workers
-        )
+        found = self.followed([], seeds[~measured], workers, seeds[measured])
         coarse = self._audit(window, found.islands, seeds[measured], workers)
-        return self.finish(self.followed([found], coarse, workers))
+        return self.finish(self.followed([found], coarse, workers, seeds[measured]))
 
     def finish(self, found: Evidence) -> Evidence:
         """Mark sidelobes, and keep what is in the region."""
@@ -62,22 +61,30 @@ class IslandSearch:
             islands=[each for each in map(self._in_region, islands) if each],
         )
 
-    def followed(self, parts: list[Evidence], seeds: np.ndarray, workers: Workers) -> Evidence:
-        """`parts`, and the islands of `seeds`.
+    def followed(
+        self,
+        parts: list[Evidence],
+        seeds: np.ndarray,
+        workers: Workers,
+        measured: np.ndarray = _NO_SEEDS,
+    ) -> Evidence:
+        """`parts`, and the islands of `seeds` and of their neighbours, unless those are `measured`.
 
-        Many seeds may prove to lie in one large source. So large windows wait for a second round,
+        Many seeds may prove to lie in one large source. So large windows wait for later rounds,
         in which those that overlap are one task.
         """
-        for most in (MOST_BLOCKS // 16, math.inf):
+        found = Evidence.join(parts)
+        for number in range(_ROUNDS):
             if not len(seeds):
                 break
-            groups = self._groups(seeds)
-            count = _GROUPS_PER_TASK if math.isfinite(most) else 1
+            groups, count = self._groups(seeds), 1 if number else _GROUPS_PER_TASK
             tasks = [groups[at : at + count] for at in range(0, len(groups), count)]
-            done = workers.run("outline", partial(_grow_each, self.windows, most), tasks)
-            found, waiting = zip(*chain.from_iterable(done), strict=True)
-            parts, seeds = [*parts, *found], np.concatenate(waiting)
-        return Evidence.join(parts)
+            grow = partial(_grow_each, self.windows, math.inf if number else MOST_BLOCKS // 16)
+            done = workers.run("outline", grow, tasks, here=bool(number) and not workers.cluster)
+            more, waiting = zip(*chain.from_iterable(done), strict=True)
+            found, seeds = Evidence.join([found, *more]), np.concatenate(waiting)
+            seeds = _unexplained(seeds, np.concatenate([from_islands(found.islands), measured]))
+        return found
 
     def _groups(self, seeds: np.ndarray) -> list[np.ndarray]:
         """Seeds that are near each other, brightest first. The groups end where the file begins."""
@@ -89,27 +96,27 @@ class IslandSearch:
         order = self.noise.file_order(np.array([group["xyz"][0] for group in groups]))
         return [groups[number] for number in order[::-1]]
 
-    def _filled_channels(self) -> np.ndarray:
-        """Seeds for runs of channels that lost their weight to something of one sign."""
-        _, filled = self.noise.disturbance(slice(0, self.noise.grid.cube.shape[0]))
-        edges = np.flatnonzero(np.diff(filled, prepend=False, append=False))
-        runs = [(slice(*ends), *self.region.window[1:]) for ends in edges.reshape(-1, 2).tolist()]
-        return np.array([seed_of(run, sign) for run in runs for sign in (1, -1)], SEED)
-
     def _audit(
         self, window: Window, islands: list[Island], measured: np.ndarray, workers: Workers
     ) -> np.ndarray:
-        """Seeds for what a coarse look shows in a window, outside islands and measured seeds."""
+        """Seeds for what a coarse look shows in a window, outside islands and measured seeds.
+
+        In a large one, it looks only at channels that lost their weight to something of one sign.
+        """
+        parts = [window]
         if math.prod(part.stop - part.start for part in window) > MODEST_VOXELS:
-            return np.zeros(0, SEED)
+            _, filled = self.noise.disturbance(window[0])
+            edges = np.flatnonzero(np.diff(filled, prepend=False, append=False)) + window[0].start
+            runs = [(slice(*ends), *window[1:]) for ends in edges.reshape(-1, 2).tolist()]
+            parts = [surroundings(seed_of(run), self.noise.grid, 2) for run in runs]
         grid = self.noise.searched
         store = ResidualStore.of(grid.cube, islands)
         for seed in measured:
             box = window_around(seed["xyz"], 2 * seed["reach"], grid.cube.shape)
             store.masks.append((Blocks(box, grid.cube.shape), np.ones((1, 1, 1), bool)))
         left = replace(self.noise, searched=replace(grid, cube=replace(grid.cube, store=store)))
-        (coarse,) = workers.run("outline", lambda _: IslandWindows(left).overview(window), [0])
-        return coarse
+        looks = workers.run("outline", IslandWindows(left).overview, parts)
+        return np.concatenate([_NO_SEEDS, *looks])
 
     def _in_region(self, island: Island) -> Island | None:
         """A source that peaks in the region is whole on the sky, but only in its channels."""
@@ -133,3 +140,17 @@ def _grow_each(
     windows: IslandWindows, most: float, groups: list[np.ndarray]
 ) -> list[tuple[Evidence, np.ndarray]]:
     return [windows.grow(seeds, most) for seeds in groups]
+
+
+def _unexplained(seeds: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The seeds that are not just a part of some known source, of their sign and their strength."""
+    kept = np.ones(len(seeds), bool)
+    for number, seed in enumerate(seeds):
+        around = np.all(
+            np.abs(known["xyz"] - seed["xyz"]) <= known["reach"] + seed["reach"] / 2, axis=1
+        )
+        as_large = np.all(2 * known["reach"] >= seed["reach"] / 2, axis=1)
+        kept[number] = not np.any(
+            around & as_large & (known["sign"] == seed["sign"]) & (known["snr"] > seed["snr"] / 1.5)
+        )
+    return np.asarray(seeds[kept])

@@ -40,10 +40,10 @@ def from_islands(islands: list[Island]) -> np.ndarray:
     return seeds
 
 
-def seed_of(window: Window, sign: int = 1) -> np.ndarray:
-    """One that reaches over a window, and is not yet known to be obvious."""
+def seed_of(window: Window) -> np.ndarray:
+    """One that reaches over a window, with no strength or sign."""
     low, high = np.array([(part.start, part.stop - 1) for part in window[::-1]]).T
-    return np.array(((low + high) / 2, (high - low) / 2, _LEAST_WIDE_SNR, sign), SEED)
+    return np.array(((low + high) / 2, (high - low) / 2, 0, 0), SEED)
 
 
 def surroundings(seed: np.ndarray, grid: Grid, times: float = 1) -> Window:

@@ -3,15 +3,16 @@
 import math
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from radiosift.core import outcomes
 from radiosift.core.outcomes import CONSIDERED, OBVIOUS_SNR, Outcome
 from radiosift.core.windows import Window, covering, holds, indices, whole, widened
+from radiosift.execution.workers import Workers
 from radiosift.line.evidence.analysis import LEAST_SNR, Analysis
-from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks
+from radiosift.line.evidence.blocks import BYTES_PER_BLOCK, MOST_BLOCKS, Blocks
 from radiosift.line.evidence.islands import Island, holders
 from radiosift.line.evidence.local_noise import LocalNoise
 from radiosift.line.evidence.rejection import without_sidelobes
@@ -28,6 +29,8 @@ _FIRST_MARGIN, _WIDER_MARGIN, _LEAST_MARGIN = 1.4, 2.5, 0.4
 _MATERIAL = 0.3
 # In a larger cube, the grid channels on each side of a source over which it is then fitted.
 _BASELINE_REACH = 64
+# After so many seeds of a group need large windows, the rest are likely to lie in those.
+_MOST_TOO_LARGE = 2
 
 
 @dataclass(frozen=True)
@@ -75,14 +78,23 @@ class IslandWindows:
     noise: NoiseModel
     plain: bool = False
     least_snr: float = LEAST_SNR
+    most_blocks: int = MOST_BLOCKS
+
+    @classmethod
+    def within_memory(cls, noise: NoiseModel, workers: Workers, **options: Any) -> Self:
+        """Large windows are analysed one at a time, except on a cluster."""
+        room = workers.task_bytes * (1 if workers.cluster else workers.count)
+        return cls(noise, most_blocks=min(MOST_BLOCKS, room // BYTES_PER_BLOCK), **options)
 
     def is_sharp(self, window: Window) -> bool:
         """Whether a window can be analysed at full resolution."""
         return self.blocks(window) == self.blocks(window, math.inf)
 
-    def blocks(self, window: Window, most: float = MOST_BLOCKS) -> Blocks:
+    def blocks(self, window: Window, most: float | None = None) -> Blocks:
         grid = self.noise.grid
-        return Blocks.of(window, grid.beam * np.outer(grid.step, grid.step), most)
+        return Blocks.of(
+            window, grid.beam * np.outer(grid.step, grid.step), most or self.most_blocks
+        )
 
     def survey(self, window: Window, seeds: np.ndarray) -> tuple[Evidence, np.ndarray]:
         """All the islands that a window holds whole, and seeds for those that go beyond it."""
@@ -100,47 +112,59 @@ class IslandWindows:
         return from_islands([each for each in islands if each.snr >= OBVIOUS_SNR])
 
     def grow(self, seeds: np.ndarray, most: float) -> tuple[Evidence, np.ndarray]:
-        """The islands of some neighbouring seeds, and the seeds that need over `most` blocks."""
-        grid, parts, waiting = self.noise.grid, [], [seeds[:0]]
-        field = math.prod(grid.cube.shape[1:])
-        while len(seeds):
-            window, refit, cut = surroundings(seeds[0], grid, _FIRST_MARGIN), False, seeds[:0]
-            while math.prod(self.blocks(window, math.inf).shape) <= most:
-                local = 2 * math.prod(len(indices(part)) for part in window[1:]) < field
-                analysis, islands = self._analyse(self.blocks(window), refit, local)
-                touched = (
-                    np.reshape([reached(each, seeds) for each in islands], (-1, len(seeds))) > 0
-                )
-                inside = np.array([self._fits(each, window) for each in islands], bool)
-                cut = from_islands(list(compress(islands, touched[:, 0] & ~inside)))
-                wider = covering(
-                    [window, *(surroundings(each, grid, _WIDER_MARGIN) for each in cut)]
-                )
-                # The search fits no baseline in a narrow band, so continuum may still be there.
-                depth = len(indices(window[0]))
-                is_long = any(
-                    len(indices(each.window[0])) == depth
-                    for each in compress(islands, touched[:, 0])
-                )
-                if not (refit or self.plain) and (is_long or self._is_on_baseline(seeds[0])):
-                    refit, wider = True, self._with_free_channels(wider)
-                elif wider == window:
-                    break
-                window = wider
-            else:
-                waiting.append(np.concatenate([cut, seeds[:1]]))
-                seeds = seeds[1:]
+        """The islands of some neighbouring seeds, and any other obvious ones that are seen whole.
+
+        Also returns seeds for what needs over `most` blocks, or was seen only in part.
+        """
+        grid, parts, waiting, too_large = self.noise.grid, [], [seeds[:0]], 0
+        while len(seeds) and too_large < _MOST_TOO_LARGE:
+            window, analysis, islands = self._enclose(seeds[:1], most)
+            if not self._is_within(window, most):
+                waiting.append(np.concatenate([from_islands(islands), seeds[:1]]))
+                seeds, too_large = seeds[1:], too_large + 1
                 continue
-            seen = np.array(
-                [holds(window, surroundings(seed, grid, _LEAST_MARGIN)) for seed in seeds]
+            touched = np.reshape([reached(each, seeds) for each in islands], (-1, len(seeds))) > 0
+            inside = np.array([self._fits(each, window) for each in islands], bool)
+            obvious = np.array([each.snr >= OBVIOUS_SNR for each in islands], bool)
+            seen, whole_seen = (
+                [holds(window, surroundings(seed, grid, margin)) for seed in seeds]
+                for margin in (_LEAST_MARGIN, 0)
             )
-            done = np.where(touched.any(axis=0), ~touched[~inside].any(axis=0), seen)
-            done &= [holds(window, surroundings(seed, grid, 0)) for seed in seeds]
+            done = np.where(touched.any(axis=0), ~touched[~inside].any(axis=0), seen) & whole_seen
             done[0] = True
-            kept = list(compress(islands, inside & touched[:, done].any(axis=1)))
+            kept = list(compress(islands, inside & (obvious | touched[:, done].any(axis=1))))
             parts.append(Evidence(kept, _unconfirmed(analysis, islands, seeds[done])))
+            waiting.append(from_islands(islands)[obvious & ~inside & ~touched.any(axis=1)])
             seeds = seeds[~done]
-        return Evidence.join(parts), np.concatenate(waiting)
+        return Evidence.join(parts), np.concatenate([*waiting, seeds])
+
+    def _enclose(
+        self, seed: np.ndarray, most: float
+    ) -> tuple[Window, Analysis | None, list[Island]]:
+        """A window that holds the islands of one seed, its analysis, and all of its islands.
+
+        If that would need over `most` blocks: a window that is too large, and the seed's islands.
+        """
+        grid, refit, own = self.noise.grid, False, list[Island]()
+        window = surroundings(seed[0], grid, _FIRST_MARGIN)
+        while self._is_within(window, most):
+            depth, rows, columns = (len(indices(part)) for part in window)
+            local = 2 * rows * columns < math.prod(grid.cube.shape[1:])
+            analysis, islands = self._analyse(self.blocks(window), refit, local)
+            own = [each for each in islands if reached(each, seed)[0]]
+            cut = from_islands([each for each in own if not self._fits(each, window)])
+            wider = covering([window, *(surroundings(each, grid, _WIDER_MARGIN) for each in cut)])
+            # The search fits no baseline in a narrow band, so continuum may still be there.
+            is_long = any(len(indices(each.window[0])) == depth for each in own)
+            if not (refit or self.plain) and (is_long or self._is_on_baseline(seed[0])):
+                refit, wider = True, self._with_free_channels(wider)
+            elif wider == window:
+                return window, analysis, islands
+            window = wider
+        return window, None, own
+
+    def _is_within(self, window: Window, most: float) -> bool:
+        return math.prod(self.blocks(window, math.inf).shape) <= most
 
     def _analyse(
         self, blocks: Blocks, refit: bool, local: bool

@@ -11,12 +11,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from radiosift.core.statistics import RMS_PER_MEDIAN, box_sum
-from radiosift.line.noise.continuum import end_means
+from radiosift.line.noise.continuum import FEWEST_SEGMENTS, SEGMENTS, end_means
 
 GROWTH = 3
 
 _SEGMENT_KMS = 220.0
-_FEWEST_SEGMENTS = 9
 # From this width, a band shows how its continuum bends.
 _WIDE_BAND_KMS = 1800.0
 _NARROWEST_BAND_KMS = 100.0
@@ -47,11 +46,15 @@ class BaselineSegments:
 
     @classmethod
     def split(cls, response: np.ndarray, gain: np.ndarray, chunk_kms: float) -> Self | None:
-        """None if the band is too short to tell continuum. See `Band` for `response` and `gain`."""
+        """None if the band is too short to tell continuum. The arrays are a `NoiseChunk`'s."""
         channels = np.arange(len(response))
         good = channels[gain > 0.3]
-        count = min(max(round(chunk_kms / _SEGMENT_KMS), _FEWEST_SEGMENTS), len(good))
-        if count < 5 or chunk_kms < _NARROWEST_BAND_KMS:
+        wide = chunk_kms >= _WIDE_BAND_KMS
+        count = min(
+            max(round(chunk_kms / _SEGMENT_KMS), 2 * FEWEST_SEGMENTS - 1) if wide else SEGMENTS,
+            len(good),
+        )
+        if count < FEWEST_SEGMENTS or chunk_kms < _NARROWEST_BAND_KMS:
             return None
         averaging = np.zeros((count, len(channels)), np.float32)
         for row, run in zip(averaging, np.array_split(good, count), strict=True):
@@ -62,7 +65,7 @@ class BaselineSegments:
         spreading = np.zeros((len(channels), count), np.float32)
         spreading[channels, left], spreading[channels, left + 1] = 1 - share, share
         noise = np.sqrt(averaging**2 @ gain).astype(np.float32)
-        return cls(averaging, spreading, centres, noise, chunk_kms >= _WIDE_BAND_KMS)
+        return cls(averaging, spreading, centres, noise, wide)
 
     def means(self, block: np.ndarray) -> np.ndarray:
         """Shape (segment, pixel)."""

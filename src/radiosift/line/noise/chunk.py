@@ -105,6 +105,7 @@ class NoiseChunk:
         if self.segments is not None:
             removed, roughness = fit_baseline(block, self.segments, noise * self.wide_rms)
             self.subtract(block, removed, slice(None))
+        noise = sky.discount_lines(block, noise, self.typical_step)
         noise[removed.y, removed.x] *= roughness
         block *= 1 / (noise * np.float32(self.unit))
         return noise, removed

@@ -29,6 +29,10 @@ class BaselinePatch:
     def is_zero(self) -> bool:
         return not (len(self.terms) or self.ripple.any())
 
+    def is_used_in(self, window: Window) -> bool:
+        _, y, x = within(window, self.window)
+        return bool(self.ripple.any() or (len(self.terms) and self.terms[:, y, x].any()))
+
     def values(self, window: Window) -> np.ndarray:
         """For part of the patch. The result broadcasts to that part's shape."""
         z, y, x = within(window, self.window)

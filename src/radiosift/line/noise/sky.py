@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from radiosift.core.statistics import box_sum, median_present, shrink
+from radiosift.core.statistics import box_sum, evenly, median_present, shrink
 
 RADIUS = 4
 
 _GROUPS = 8
 _INDEPENDENT_PIXELS = 20
-_SHARP = 2
+_SHARP, _SUSPECT, _SAMPLED_CHANNELS = 2, 1.2, 48
 
 
 def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
@@ -65,3 +65,15 @@ def relative_noise(differences: np.ndarray, typical: float, usable: np.ndarray) 
     error = 0.95 / np.sqrt(len(_pairs(usable)) * _INDEPENDENT_PIXELS)
     deviation = np.log(np.maximum(differences / typical, 1e-3))
     return np.exp(shrink(np.nan_to_num(deviation), error)).astype(np.float32)
+
+
+def discount_lines(block: np.ndarray, noise: np.ndarray, typical_step: float) -> np.ndarray:
+    """Lower `noise` where lines fill so many channels that they raised the steps.
+
+    Noise reaches over a step's height on both sides of zero, and a line on one only.
+    """
+    y, x = np.nonzero(noise > _SUSPECT)
+    spectra = block[evenly(len(block), _SAMPLED_CHANNELS)][:, y, x]
+    quieter = np.minimum(spectra.max(axis=0), -spectra.min(axis=0)) / np.float32(typical_step)
+    noise[y, x] = np.clip(quieter, _SUSPECT, noise[y, x])
+    return noise
