@@ -8,9 +8,14 @@ from astropy.io import fits
 from skies import TELESCOPE, galaxy, sky
 
 import radiosift
+from radiosift import InputError
+from radiosift.core.spectral_axis import line_width
 from radiosift.evaluate.matching import depth, match
-from radiosift.simulate import Artefacts, preset
+from radiosift.simulate import Artefacts, Telescope, preset
 from radiosift.simulate.galaxies import read_templates
+from radiosift.simulate.population import Galaxy
+from radiosift.simulate.real_noise import RealNoise
+from radiosift.simulate.shapes import SHAPES, shaped
 
 
 @pytest.mark.parametrize(("hanning", "correlation"), [(False, 0), (True, 2 / 3)])
@@ -151,3 +156,48 @@ def test_completeness_is_of_the_whole_field_and_of_true_fluxes(kind, galaxies, t
     assert left["found"].mean() > right["found"].mean() + 0.2
     if kind == "continuum":
         assert np.nanmedian(right["measured_flux"] / right["flux"]).value == pytest.approx(1, 0.15)
+
+
+def of_shape(shape, beams, width_kms, centre=(60.2, 50.6, 40.3)):
+    cloud = shaped(shape, np.random.default_rng(1), 4000, width_kms)
+    size = beams * TELESCOPE.beam_pix
+    return Galaxy(cloud=cloud, centre=np.array(centre), diameter_pix=size, angle_rad=1, snr=1e5)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_truth_describes_the_pixels_of_every_shape(shape):
+    mock = sky(of_shape(shape, 5, 300))
+    cube, (true,) = mock.cube(), mock.truth
+    jy = cube.read().astype(float) * cube.jy_per_pixel[:, None, None]
+    assert jy.sum() * TELESCOPE.channel_hz == pytest.approx(true["flux_hz"].value, rel=0.005)
+    z, y, x = (np.sum(jy * index) / jy.sum() for index in np.indices(jy.shape))
+    np.testing.assert_allclose([x, y, z], [40.3, 50.6, 60.2], atol=0.15)
+    w50 = line_width(jy.sum(axis=(1, 2)), 0.5) * cube.spectral.width_kms[60]
+    assert w50 == pytest.approx(true["w50"].value, rel=0.05)
+
+
+@pytest.mark.parametrize("x", [40, 40.25, 40.5])
+def test_a_point_has_the_width_of_the_beam_wherever_it_lies(x):
+    plane = sky(of_shape("gaussian", 0.02, 100, (60, 50, x))).hdu().data[60]
+    offsets = np.arange(35, 46) - x
+    beam = 0.5 ** ((2 * offsets / TELESCOPE.beam_pix) ** 2)
+    np.testing.assert_allclose(plane[50, 35:46] / plane[50].sum(), beam / beam.sum(), atol=0.005)
+
+
+def test_real_noise_keeps_its_correlations_and_leaves_out_the_galaxy(tmp_path):
+    telescope = Telescope(beam_ratio=1.5, beam_pa_deg=90, noise_power=2, hanning=True)
+    source = sky(galaxy(48, 48, 30, 300), shape=(60, 96, 96), telescope=telescope)
+    source.write(tmp_path / "real.fits")
+    noise = RealNoise.read(tmp_path / "real.fits")
+    made = sky(telescope=noise.telescope(TELESCOPE), noise=noise)
+    data, real = made.hdu().data / TELESCOPE.rms_jy, source.hdu().data[:12]
+    assert made.telescope.hanning
+    assert made.telescope.beam_ratio == pytest.approx(1.5)
+    assert data.std() == pytest.approx(1, rel=0.03)
+    assert np.abs(data).max() < 6
+    for axis in range(3):
+        ours, theirs = (np.mean(np.diff(a, axis=axis) ** 2) / a.var() for a in (data, real))
+        assert ours == pytest.approx(theirs, rel=0.15)
+    sky(shape=(8, 96, 96)).write(tmp_path / "short.fits")
+    with pytest.raises(InputError, match="too little empty sky"):
+        RealNoise.read(tmp_path / "short.fits")

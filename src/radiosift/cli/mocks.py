@@ -14,7 +14,7 @@ def simulate(
     /,
     *,
     kind: Literal[
-        "ska", "askap", "wsrt", "artefacts", "survey", "continuum", "deep", "varied"
+        "ska", "askap", "wsrt", "artefacts", "survey", "alma", "continuum", "deep", "varied"
     ] = "ska",
     size: int | None = None,
     channels: int | None = None,

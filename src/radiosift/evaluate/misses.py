@@ -54,5 +54,6 @@ def _misses(found: QTable, truth: QTable, name: str) -> tuple[np.ndarray, np.nda
     miss, quoted = column(found, name, unit) - true, column(found, f"{name}_err", unit)
     if name in _PERIODS:
         miss = (miss + _PERIODS[name] / 2) % _PERIODS[name] - _PERIODS[name] / 2
-    scale = true if name in _RELATIVE else 1
+    # A point has no size of which to give a fraction.
+    scale = np.where(true != 0, true, np.nan) if name in _RELATIVE else 1
     return miss / scale, quoted / scale

@@ -12,6 +12,7 @@ from radiosift.errors import InputError
 
 # HI diameters are quoted at 1 solar mass per square parsec: about twice the disc's FWHM.
 DIAMETER_PER_FWHM = 2.0
+DISC = "disc"
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,19 @@ class Cloud:
     velocity_kms : ndarray, shape (n,)
     dispersion_kms : float
         The Gaussian spread of each particle.
+    inclination_deg : float
+        NaN if the source is not a disc.
     """
 
     xy: np.ndarray
     velocity_kms: np.ndarray
     dispersion_kms: float
     inclination_deg: float
+    shape: str = DISC
 
 
-def _centred(xy: np.ndarray, velocity: np.ndarray, dispersion: float, inclination: float) -> Cloud:
+def centred(xy: np.ndarray, velocity: np.ndarray, dispersion: float, inclination: float) -> Cloud:
+    """Move particles to zero mean, and scale their places to a diameter of one."""
     xy = xy - xy.mean(axis=1, keepdims=True)
     fwhm = FWHM_PER_SIGMA * np.sqrt(np.linalg.eigvalsh(xy @ xy.T / xy.shape[1])[-1])
     return Cloud(
@@ -65,7 +70,7 @@ def disc(
     twist = rng.normal(0, 0.25) * np.maximum(radius - 0.6, 0)
     sky = (radius * np.cos(azimuth) + 1j * across) * np.exp(1j * twist)
     velocity = speed * np.cos(azimuth) * np.sin(tilt)
-    return _centred(np.stack([sky.real, sky.imag]), velocity, rng.uniform(6, 13), inclination_deg)
+    return centred(np.stack([sky.real, sky.imag]), velocity, rng.uniform(6, 13), inclination_deg)
 
 
 def disturbed(cloud: Cloud, rng: np.random.Generator) -> Cloud:
@@ -83,7 +88,7 @@ def disturbed(cloud: Cloud, rng: np.random.Generator) -> Cloud:
     twist = np.exp(1j * rng.normal(0, 0.6) * (stretch - 1))
     moved = (xy[0, outer] + 1j * xy[1, outer]) * stretch * twist
     xy[:, outer] = moved.real, moved.imag
-    return _centred(xy, velocity, cloud.dispersion_kms, cloud.inclination_deg)
+    return centred(xy, velocity, cloud.dispersion_kms, cloud.inclination_deg)
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ class Template:
         velocity = (z - z.mean()) * channel_kms * rng.uniform(0.8, 1.2)
         sky = x + 1j * y * rng.choice([-1, 1])
         sky *= np.exp(-1j * np.angle(np.sum(sky * velocity)))
-        return _centred(np.stack([sky.real, sky.imag]), velocity, 3.0, self.inclination_deg)
+        return centred(np.stack([sky.real, sky.imag]), velocity, 3.0, self.inclination_deg)
 
 
 def read_templates(folder: Path, *, held_out: bool | None = None) -> tuple[Template, ...]:

@@ -14,11 +14,12 @@ from astropy.wcs import WCS
 from scipy import fft
 
 from radiosift.core.cube import Cube
-from radiosift.core.spectral_axis import C_KMS, HI_HZ
+from radiosift.core.spectral_axis import C_KMS
 from radiosift.io import open_cube
 from radiosift.io.destination import check_fits_name, staged
 from radiosift.simulate.artefacts import Artefacts, Faults
 from radiosift.simulate.population import Galaxy, Population
+from radiosift.simulate.real_noise import RealNoise
 from radiosift.simulate.stamps import Stamp, render, true_ellipse_pix, true_widths_kms, undo_deposit
 from radiosift.simulate.telescope import Response, Telescope
 
@@ -77,6 +78,8 @@ class Mock:
         (channel, y, x).
     extra : tuple of Galaxy
         Galaxies placed by hand, beside those drawn from `population`.
+    noise : RealNoise or None
+        Noise from a real cube, in place of the telescope's. All of it is held in memory.
     """
 
     shape: tuple[int, int, int]
@@ -84,6 +87,7 @@ class Mock:
     population: Population = field(default_factory=Population)
     artefacts: Artefacts = field(default_factory=Artefacts)
     extra: tuple[Galaxy, ...] = ()
+    noise: RealNoise | None = field(default=None, repr=False)
     seed: int = 0
 
     @cached_property
@@ -95,7 +99,9 @@ class Mock:
         world = WCS(self.telescope.header(self.shape)).wcs_pix2world(rows[:, :3], 0)
         table["ra"], table["dec"] = world.T[:2] * u.deg
         table["frequency"] = world[:, 2] * u.Hz
-        table["velocity"] = C_KMS * (HI_HZ / world[:, 2] - 1) * u.km / u.s
+        table["velocity"] = (
+            (self.telescope.rest_frequency_hz / world[:, 2] - 1) * C_KMS * u.km / u.s
+        )
         table["flux"] = table["flux_hz"] / table["frequency"] * C_KMS * u.km / u.s
         table.meta = {
             "format_version": TRUTH_FORMAT,
@@ -134,6 +140,8 @@ class Mock:
             slab = self._observe(start - pad, stop + pad)
             if pad:
                 slab = 0.5 * slab[1:-1] + 0.25 * (slab[:-2] + slab[2:])
+            if self.noise is not None:
+                slab += self._real_noise[start:stop]
             slab[np.isnan(self._faults.channel_noise[start:stop])] = np.nan
             yield slab
 
@@ -150,6 +158,13 @@ class Mock:
     def _faults(self) -> Faults:
         rng = np.random.default_rng([self.seed, 1])
         return Faults(self.artefacts, rng, self.telescope, self.shape, self._channel_kms)
+
+    @cached_property
+    def _real_noise(self) -> np.ndarray:
+        assert self.noise is not None
+        noise = self.noise.pixels(self.shape, np.random.default_rng([self.seed, 4]))
+        noise *= self._faults.channel_noise[:, None, None] * np.float32(self.telescope.rms_jy)
+        return np.multiply(noise, self._faults.sky_noise, out=noise)
 
     @cached_property
     def _response(self) -> Response:
@@ -183,6 +198,14 @@ class Mock:
         )
         return Placed(stamp, flux, truth)
 
+    def _unit_noise(self, channel: int) -> np.ndarray:
+        """One plane of the telescope's noise; zero if real noise takes its place."""
+        if self.noise is not None:
+            return np.zeros(self.shape[1:], np.float32)
+        rng = np.random.default_rng([self.seed, 3, channel + 1])
+        white = rng.standard_normal(self.shape[1:], np.float32)
+        return fft.irfft2(fft.rfft2(white) * self._response.noise, self.shape[1:])
+
     def _observe(self, start: int, stop: int) -> np.ndarray:
         """Channels before Hanning smoothing; the range may overhang the band by one."""
         channels, rows, columns = self.shape
@@ -190,7 +213,7 @@ class Mock:
         window = (slice(start, stop), slice(0, rows), slice(0, columns))
         dirty, clean = np.zeros((2, stop - start, rows, columns), np.float32)
         for placed in self._galaxies:
-            peak = placed.flux * placed.stamp.peak / rms
+            peak = abs(placed.flux) * placed.stamp.peak / rms
             cleaned = 0 if self.artefacts.uncleaned else max(1 - _CLEAN_DEPTH / peak, 0)
             placed.stamp.add_to(dirty, window, placed.flux * (1 - cleaned))
             if cleaned:
@@ -199,9 +222,7 @@ class Mock:
         dirty_beam, clean_beam = response.dirty * sharpen, response.clean * sharpen
         for index, number in enumerate(range(start, stop)):
             channel = min(max(number, 0), channels - 1)
-            rng = np.random.default_rng([self.seed, 3, number + 1])
-            white = rng.standard_normal((rows, columns), np.float32)
-            plane = fft.irfft2(fft.rfft2(white) * response.noise, (rows, columns))
+            plane = self._unit_noise(number)
             plane *= self._raw_rms * np.nan_to_num(faults.channel_noise[channel], nan=1)
             faults.add_interference(channel, plane, rms)
             plane *= faults.sky_noise

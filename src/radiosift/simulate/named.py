@@ -29,8 +29,8 @@ def mock(
     Parameters
     ----------
     kind : str
-        "ska", "askap", "wsrt", "artefacts" or "survey" for a cube; "continuum", "deep" or "varied"
-        for an image.
+        "ska", "askap", "wsrt", "artefacts", "survey" or "alma" for a cube; "continuum", "deep" or
+        "varied" for an image.
     size : int, optional
         Pixels along each sky axis: 256 for cubes, 2048 for "continuum", else 1024.
     channels : int, optional
@@ -65,7 +65,7 @@ def mock(
     depth, side = (_CUBE_SIDE if each is None else each for each in (channels, size))
     cube = preset(kind, (depth, side, side), seed=seed, galaxies=galaxies)
     if templates and not cube.population.template_fraction:
-        raise InputError(f"{kind} has only model discs. Use --templates with wsrt or survey.")
+        raise InputError(f"{kind} has only model galaxies. Use --templates with wsrt or survey.")
     galaxies_from = replace(
         cube.population,
         templates=read_templates(Path(templates)) if templates else (),

@@ -10,10 +10,12 @@ from astropy.table import Table
 
 from radiosift.errors import InputError
 from radiosift.io.tables.reading import column, read_table
-from radiosift.simulate.galaxies import Cloud, Template, disc, disturbed
+from radiosift.simulate.galaxies import DISC, Cloud, Template, disc, disturbed
+from radiosift.simulate.shapes import shaped
 
 # What turbulence adds to the W20 of a rotating disc.
 _TURBULENT_W20_KMS = 28.0
+_POINT_BEAMS = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +29,7 @@ class Galaxy:
     angle_rad : float
         Of the receding side, from +x towards +y.
     snr, flux_hz : float or None
-        Its brightness, as an ideal signal-to-noise or in Jy Hz.
+        Its brightness, as an ideal signal-to-noise or in Jy Hz; negative for absorption.
     """
 
     cloud: Cloud
@@ -46,6 +48,12 @@ class Population:
     ----------
     diameter_beams, rotation_kms : float
         Medians of log-normal distributions.
+    shapes : tuple of str
+        Each source is one of these, with equal chances: "disc", or a key of `shapes.SHAPES`.
+    width_kms : tuple of float
+        The range of FWHM, even in the logarithm, of the lines that do not come from discs.
+    point_fraction, absorbing_fraction : float
+        The shares of sources that are points, and that are negative.
     giants : int
         Further galaxies, 6 to 40 beams across and from barely visible to dazzling.
     pair_fraction : float
@@ -69,6 +77,10 @@ class Population:
     largest_beams: float = 7.0
     rotation_kms: float = 110.0
     rotation_scatter: float = 0.45
+    shapes: tuple[str, ...] = (DISC,)
+    width_kms: tuple[float, float] = (100.0, 800.0)
+    point_fraction: float = 0.0
+    absorbing_fraction: float = 0.0
     giants: int = 0
     pair_fraction: float = 0.0
     disturbed_fraction: float = 0.0
@@ -89,16 +101,14 @@ class Population:
         for number in range(self.count + self.giants):
             beams, rotation, inclination, flux = self._disc_parameters(rng)
             snr = self.faintest * (1 - rng.random()) ** (-1 / self.slope)
+            if self.point_fraction and rng.random() < self.point_fraction:
+                beams = _POINT_BEAMS
+            if self.absorbing_fraction and rng.random() < self.absorbing_fraction:
+                snr = -snr
             if number >= self.count:
                 beams, flux = 6 * (40 / 6) ** rng.random() ** 1.5, None
                 snr = 2 * beams * 60 ** rng.random() ** 1.5
-            particles = int(np.clip(300 * beams**2, 1000, 150_000))
-            if self.templates and rng.random() < self.template_fraction:
-                cloud = self.templates[rng.integers(len(self.templates))].cloud(rng, particles)
-            else:
-                cloud = disc(rng, particles, rotation, inclination)
-                if self.disturbed_fraction and rng.random() < self.disturbed_fraction:
-                    cloud = disturbed(cloud, rng)
+            cloud = self._cloud(rng, beams, rotation, inclination)
             half_line = np.abs(cloud.velocity_kms).max() / channel_kms + 2
             half_disc = np.hypot(1.5, beams / 2) * beam_pix
             margin = np.minimum([half_line, half_disc, half_disc], (np.array(shape) - 1) / 2)
@@ -119,6 +129,20 @@ class Population:
                 flux_hz=flux,
             )
             yield previous
+
+    def _cloud(
+        self, rng: np.random.Generator, beams: float, rotation_kms: float, inclination_deg: float
+    ) -> Cloud:
+        particles = int(np.clip(300 * beams**2, 1000, 150_000))
+        # A choice of one draws no random number.
+        if (shape := self.shapes[rng.integers(len(self.shapes))]) != DISC:
+            return shaped(shape, rng, particles, np.exp(rng.uniform(*np.log(self.width_kms))))
+        if self.templates and rng.random() < self.template_fraction:
+            return self.templates[rng.integers(len(self.templates))].cloud(rng, particles)
+        cloud = disc(rng, particles, rotation_kms, inclination_deg)
+        if self.disturbed_fraction and rng.random() < self.disturbed_fraction:
+            return disturbed(cloud, rng)
+        return cloud
 
     def _disc_parameters(
         self, rng: np.random.Generator

@@ -26,6 +26,26 @@ _WSRT = Telescope(
     hanning=True,
 )
 _SURVEY = replace(_ASKAP, beam_pix=4.0, beam_ratio=1.4, beam_pa_deg=30, hole=0.06, ripple=0.15)
+_ALMA = Telescope(
+    beam_pix=4.0,
+    beam_ratio=1.3,
+    beam_pa_deg=80,
+    pixel_arcsec=0.4,
+    channel_hz=7.8125e6,
+    frequency_hz=1e11,
+    rest_frequency_hz=1e11,
+    rms_jy=2e-4,
+    noise_power=1.05,
+    hole=0.03,
+)
+_DISTANT_GALAXIES = Population(
+    count=600,
+    shapes=("gaussian", "gaussian", "box", "double"),
+    point_fraction=0.5,
+    diameter_beams=1.2,
+    diameter_scatter=0.4,
+    largest_beams=3,
+)
 _INTERFERENCE = Artefacts(continuum=150, striped=0.05, flagged=0.02)
 _EVERYTHING = replace(
     _INTERFERENCE,
@@ -51,6 +71,7 @@ PRESETS = {
         Population(count=400, giants=6, pair_fraction=0.1, template_fraction=0.3),
         _EVERYTHING,
     ),
+    "alma": (_ALMA, _DISTANT_GALAXIES, Artefacts()),
 }
 
 

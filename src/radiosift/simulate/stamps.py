@@ -10,11 +10,16 @@ from radiosift.core.beam import ellipse_axes
 from radiosift.core.sampling import FWHM_PER_SIGMA
 from radiosift.core.spectral_axis import line_width
 from radiosift.core.windows import Window
-from radiosift.simulate.galaxies import Cloud
+from radiosift.simulate.galaxies import DISC, Cloud
 from radiosift.simulate.population import Galaxy
 from radiosift.simulate.telescope import Response, Telescope
 
-_VELOCITY_BIN_KMS = 5.0
+# For discs, and for other shapes, whose lines may have any width.
+_VELOCITY_BIN_KMS, _VELOCITY_BINS = 5.0, 64
+# Sharing particles between two pixels adds this to their variance, on average.
+_DEPOSIT_VARIANCE = 1 / 6
+# A beam with this axis ratio needs more room around a stamp than its mean width gives.
+_ELONGATED = 2.0
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,10 @@ def render(galaxy: Galaxy, telescope: Telescope, kms_per_channel: float) -> Stam
     x, y = _offsets_pix(galaxy) + galaxy.centre[:0:-1, None]
     x0, y0 = int(np.floor(x.min())), int(np.floor(y.min()))
     columns, rows = int(x.max() - x0) + 2, int(y.max() - y0) + 2
-    bins = np.rint(cloud.velocity_kms / _VELOCITY_BIN_KMS).astype(int)
+    bin_kms = (
+        _VELOCITY_BIN_KMS if cloud.shape == DISC else np.ptp(cloud.velocity_kms) / _VELOCITY_BINS
+    )
+    bins = np.rint(cloud.velocity_kms / bin_kms).astype(int)
     levels = np.arange(bins.min(), bins.max() + 1)
     (fx, ix), (fy, iy) = np.modf(x - x0), np.modf(y - y0)
     first = ((bins - levels[0]) * rows + iy.astype(int)) * columns + ix.astype(int)
@@ -74,19 +82,34 @@ def render(galaxy: Galaxy, telescope: Telescope, kms_per_channel: float) -> Stam
         np.concatenate(shares) / len(x),
         len(levels) * rows * columns,
     ).reshape(len(levels), -1)
-    centres = galaxy.centre[0] + levels * _VELOCITY_BIN_KMS / kms_per_channel
+    centres = galaxy.centre[0] + levels * bin_kms / kms_per_channel
     sigma = cloud.dispersion_kms / abs(kms_per_channel)
     z0 = int(np.floor(centres.min() - 3.5 * sigma))
     edges = np.arange(z0 - 0.5, centres.max() + 3.5 * sigma + 1)
     spread = np.diff(special.ndtr((edges[:, None] - centres) / sigma), axis=0)
     sky = (spread @ binned).reshape(-1, rows, columns).astype(np.float32)
+    if cloud.shape != DISC:
+        sky, y0, x0 = _evenly_blurred(sky, fy, fx), y0 - 1, x0 - 1
 
-    side = 8 * int(np.ceil((max(rows, columns) + 3 * telescope.beam_pix) / 8))
+    reach = telescope.beam_pix if telescope.beam_ratio < _ELONGATED else telescope.beam_axes_pix[0]
+    side = 8 * int(np.ceil((max(sky.shape[1:]) + 3 * reach) / 8))
     clean, information = _weights(telescope, side)
     transform = fft.rfft2(sky, (side, side))
     power = transform.real**2 + transform.imag**2
     brightest = fft.irfft2(transform[np.argmax(sky.max(axis=(1, 2)))] * clean)
     return Stamp(sky, (z0, y0, x0), float(np.sqrt(np.sum(power * information))), brightest.max())
+
+
+def _evenly_blurred(sky: np.ndarray, *fractions: np.ndarray) -> np.ndarray:
+    """Give a stamp the average blur of a deposit, and a margin of one pixel.
+
+    The particles of a point all have one place in their pixel, so its width would depend on that.
+    """
+    sky = np.pad(sky, ((0, 0), (1, 1), (1, 1)))
+    for axis, fraction in enumerate(fractions, 1):
+        lack = _DEPOSIT_VARIANCE - np.mean(fraction * (1 - fraction))
+        sky = ndimage.convolve1d(sky, [lack / 2, 1 - lack, lack / 2], axis, mode="constant")
+    return sky
 
 
 @lru_cache(maxsize=32)
@@ -99,7 +122,7 @@ def _weights(telescope: Telescope, side: int) -> tuple[np.ndarray, np.ndarray]:
 
 def true_widths_kms(cloud: Cloud) -> tuple[float, float]:
     """W20 and W50 at unlimited spectral resolution."""
-    step = 2.0
+    step = 2.0 if cloud.shape == DISC else cloud.dispersion_kms / 5
     bins = np.rint((cloud.velocity_kms - cloud.velocity_kms.min()) / step).astype(int)
     spectrum = ndimage.gaussian_filter1d(
         np.pad(np.bincount(bins).astype(float), 30), cloud.dispersion_kms / step

@@ -1,12 +1,13 @@
 """How a telescope samples the sky, and what its beam and noise look like."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from astropy.io import fits
 from scipy import fft, special
 
-from radiosift.core.beam import ellipse_matrix, gaussian_area
+from radiosift.core.beam import ellipse_axes, ellipse_matrix, gaussian_area
 from radiosift.core.spectral_axis import HI_HZ
 
 
@@ -37,6 +38,7 @@ class Telescope:
     pixel_arcsec: float = 2.8
     channel_hz: float = 30e3
     frequency_hz: float = 1.38e9
+    rest_frequency_hz: float = HI_HZ
     rms_jy: float = 1e-3
     noise_power: float = 1.1
     cutoff: float = 1.4
@@ -53,6 +55,16 @@ class Telescope:
     def beam_matrix(self) -> np.ndarray:
         """The FWHM ellipse in (x, y) pixels; east is to the left."""
         return ellipse_matrix(*self.beam_axes_pix, np.radians(90 + self.beam_pa_deg))
+
+    def with_beam(self, matrix: np.ndarray) -> Self:
+        """The telescope whose `beam_matrix` this is."""
+        major, minor, angle = ellipse_axes(matrix)
+        return replace(
+            self,
+            beam_pix=(major * minor) ** 0.5,
+            beam_ratio=major / minor,
+            beam_pa_deg=np.degrees(angle) - 90,
+        )
 
     def frequencies(self, channels: int) -> np.ndarray:
         return self.frequency_hz + (np.arange(channels) - channels // 2) * self.channel_hz
@@ -72,7 +84,8 @@ class Telescope:
             cards |= dict(zip(keys, values, strict=True))
         major, minor = self.beam_axes_pix
         cards |= {"BMAJ": major * pixel_deg, "BMIN": minor * pixel_deg, "BPA": self.beam_pa_deg}
-        cards |= {"BUNIT": "Jy/beam", "RESTFRQ": HI_HZ, "SPECSYS": "BARYCENT", "RADESYS": "ICRS"}
+        cards |= {"BUNIT": "Jy/beam", "RESTFRQ": self.rest_frequency_hz}
+        cards |= {"SPECSYS": "BARYCENT", "RADESYS": "ICRS"}
         return fits.Header(cards | {"ORIGIN": "radiosift simulate"})
 
 
