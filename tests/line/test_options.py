@@ -159,6 +159,11 @@ def test_completeness_predicts_what_find_finds(tmp_path):
     assert len(radiosift.find(cube).catalogue) == pytest.approx(expected, rel=0.2)
     narrow, wide = selection.predict(0.015 * u.Jy * KMS, [50, 400] * KMS, 5 * u.arcsec)
     assert narrow > wide + 0.2
+    rows = selection.injections
+    obvious = rows[rows["snr"] > 40]
+    assert obvious["found"].mean() > 0.9
+    assert len(set(obvious["shape"])) > 4
+    assert obvious["diameter"].max() > 10 * 7 * u.arcsec
     selection.write(tmp_path)
     table = QTable.read(tmp_path / "completeness.ecsv")
     assert table["injected"].sum() == len(selection.injections)

@@ -41,7 +41,8 @@ def completeness(
 ) -> Completeness:
     """Inject about `galaxies` sources, a few at a time, and see which `find` would list.
 
-    They are rotating discs in a cube, and points and Gaussians in an image.
+    In a cube they are discs, Gaussians, shells, tails and clumps, and in an image points and
+    Gaussians.
 
     Parameters
     ----------

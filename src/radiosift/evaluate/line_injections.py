@@ -61,7 +61,7 @@ class LineTrials:
         anywhere = self._rng.choice(self._noises, len(xyz))
         stamps, truth = draw_galaxies(self._cube, xyz, anywhere, self._hanning, self._rng)
         injected = with_stamps(self._cube, stamps, scan.noise_inputs.primary_beam)
-        truth["snr"] *= anywhere / local
+        truth["snr"] *= (anywhere / local)[truth["place"]]
         shortlist = CandidateList.run(
             replace(scan, grid=replace(scan.grid, cube=injected)), self._model, self._workers
         )
@@ -71,7 +71,7 @@ class LineTrials:
         )
         truth["found"] = listed
         truth["x"], truth["y"], truth["z"] = self._orientation.places(places(truth)).T
-        del truth["channel_kms"]
+        truth.remove_columns(["channel_kms", "place"])
         # A row that was there already says nothing about the galaxy put on top of it.
         return truth[~before]
 

@@ -16,7 +16,7 @@ from radiosift.io.destination import staged
 
 FORMAT_VERSION = 1
 FILES = ("completeness.ecsv", "injections.ecsv", "completeness.png")
-FLUX_BINS, OTHER_BINS = 12, 3
+OBVIOUS_SNR = 30
 # How many times beyond the injected fluxes the fit is trusted.
 _BEYOND = 3.0
 
@@ -34,12 +34,15 @@ class Form:
         the chance is linear.
     examples : callable
         Given the beam in arcsec, the columns other than flux of a few named kinds of source.
+    bins : tuple of int
+        How many the table has of flux, and of each other column.
     """
 
     axes: dict[str, str]
     factors: Callable[..., tuple[np.ndarray, ...]]
     formula: str
     examples: Callable[[float], dict[str, tuple[u.Quantity, ...]]]
+    bins: tuple[int, int]
 
     def terms(self, beam_arcsec: float, *columns: u.Quantity, **named: u.Quantity) -> np.ndarray:
         factors = self.factors(beam_arcsec, *columns, **named)
@@ -63,10 +66,12 @@ LINE_FORM = Form(
     {"flux": "Flux", "w20": "W20", "diameter": "HI diameter"},
     _line_factors,
     "logit = c0 + c1 ln(flux) + c2 ln(w20) + c3 ln(1 + (diameter / beam)^2 / 8)",
-    lambda _: {
-        f"Unresolved, W20 {width:>3} km/s": (width * u.km / u.s, 0 * u.arcsec)
-        for width in (50, 150, 400)
+    lambda beam: {
+        f"{size}, W20 {width:>3} km/s": (width * u.km / u.s, beams * beam * u.arcsec)
+        for size, beams, widths in (("Unresolved", 0, (50, 150, 400)), ("8 beams across", 8, [150]))
+        for width in widths
     },
+    (24, 4),
 )
 IMAGE_FORM = Form(
     {"flux": "Flux", "major": "Major axis"},
@@ -76,6 +81,7 @@ IMAGE_FORM = Form(
         label: (beams * beam * u.arcsec,)
         for label, beams in {"Points": 0, "1 beam across": 1, "4 beams across": 4}.items()
     },
+    (12, 3),
 )
 
 
@@ -124,6 +130,9 @@ class Completeness(Summary):
         for label, columns in self.form.examples(self.table.meta["beam_arcsec"]).items():
             half, most = (self.flux_at(share, *columns) for share in (0.5, 0.9))
             lines.append(f"  {label}: 50% complete at {_spelt(half)}, 90% at {_spelt(most)}")
+        if "shape" in rows.colnames and len(obvious := rows[rows["snr"] > OBVIOUS_SNR]):
+            found = f"{obvious['found'].sum()} of {len(obvious)}"
+            lines.append(f"  Above signal-to-noise {OBVIOUS_SNR}, of any size and shape: {found}")
         return lines
 
     def write(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -160,7 +169,7 @@ def fit_selection(injections: QTable, form: Form, beam_arcsec: float) -> Complet
         # The slight ridge keeps the fit finite when found and missed sources do not overlap.
         return np.sum(np.logaddexp(0, logit) - found * logit) + 1e-3 * np.sum(coefficients[1:] ** 2)
 
-    table = _tabulate(injections, list(form.axes))
+    table = _tabulate(injections, list(form.axes), *form.bins)
     table.meta = injections.meta | {
         "beam_arcsec": beam_arcsec,
         "coefficients": optimize.minimize(cost, np.zeros(terms.shape[1])).x.tolist(),
@@ -175,10 +184,10 @@ def _bins(values: u.Quantity, count: int) -> list[tuple[u.Quantity, u.Quantity]]
     return [(0 * edges[0], edges[0]), *pairwise(edges)]
 
 
-def _tabulate(injections: QTable, axes: list[str]) -> QTable:
-    others = [_bins(injections[name], OTHER_BINS) for name in axes[1:]]
+def _tabulate(injections: QTable, axes: list[str], flux_bins: int, other_bins: int) -> QTable:
+    others = [_bins(injections[name], other_bins) for name in axes[1:]]
     rows = []
-    for *rest, fluxes in product(*others, _bins(injections["flux"], FLUX_BINS)):
+    for *rest, fluxes in product(*others, _bins(injections["flux"], flux_bins)):
         inside, ends = np.ones(len(injections), bool), []
         for name, (low, high) in zip(axes, (fluxes, *rest), strict=True):
             inside &= (injections[name] >= low) & (injections[name] < high)

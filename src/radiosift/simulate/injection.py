@@ -1,4 +1,4 @@
-"""Mock galaxies added to a real cube as it is read."""
+"""Mock sources added to a real cube as it is read."""
 
 from dataclasses import dataclass, replace
 
@@ -7,19 +7,25 @@ from astropy import units as u
 from astropy.table import QTable
 from scipy import fft, ndimage
 
-from radiosift.core.beam import ellipse_axes, gaussian_area
+from radiosift.core.beam import gaussian_area
 from radiosift.core.cube import Cube
 from radiosift.core.windows import Window
 from radiosift.io.overlay import Overlay
-from radiosift.simulate.galaxies import disc
+from radiosift.simulate.galaxies import Cloud, disc
 from radiosift.simulate.population import Galaxy
+from radiosift.simulate.shapes import SHAPES, shaped
 from radiosift.simulate.stamps import Stamp, render, true_widths_kms, undo_deposit
 from radiosift.simulate.telescope import Response, Telescope
 
-# Log-uniform, so that every part of the selection function is sampled alike.
-DIAMETER_BEAMS = (0.4, 8.0)
-ROTATION_KMS = (20.0, 320.0)
-SNR = (2.5, 18.0)
+# Ranges are even in the logarithm, so that every part of the selection function is sampled alike.
+DIAMETER_BEAMS, LARGE_BEAMS = (0.4, 8.0), (8.0, 40.0)
+ROTATION_KMS, WIDTH_KMS = (20.0, 320.0), (20.0, 1000.0)
+SNR, BRIGHT_SNR = (2.5, 18.0), (18.0, 3000.0)
+DISC_SHARE, LARGE_SHARE, BRIGHT_SHARE = 0.6, 0.1, 0.15
+# No source spans more than this share of the field or the band, unless it is a small disc.
+_MOST_OF_THE_CUBE = 1 / 3
+# How far a source reaches from its middle: in its diameter or W20, and in beams.
+_REACH_DIAMETERS, _REACH_BEAMS = 0.7, 1.5
 
 _UNITS = {"x": None, "y": None, "z": None, "snr": None, "flux": u.Jy * u.km / u.s}
 _UNITS |= {"w20": u.km / u.s, "diameter": u.arcsec, "inclination": u.deg, "channel_kms": None}
@@ -64,31 +70,25 @@ def with_stamps(cube: Cube, stamps: list[Stamp], primary_beam: Overlay | None) -
 def draw_galaxies(
     cube: Cube, places: np.ndarray, rms: np.ndarray, hanning: bool, rng: np.random.Generator
 ) -> tuple[list[Stamp], QTable]:
-    """Discs at (x, y, z) `places`, around the detection limit for the noise `rms` at each.
+    """Sources at (x, y, z) `places`, most near the detection limit for the noise `rms` at each.
 
-    The cube needs a beam and a unit. The truth's `snr` assumes a usual noise spectrum.
+    Where two would touch, the smaller is left out. The cube needs a beam and a unit. The truth's
+    `snr` assumes a usual noise spectrum, and its `place` is the row of `places`.
     """
     assert cube.beam_pix is not None
-    major, minor, angle = ellipse_axes(cube.beam_pix)
-    telescope = Telescope(
-        beam_pix=(major * minor) ** 0.5,
-        beam_ratio=major / minor,
-        beam_pa_deg=np.degrees(angle) - 90,
-    )
+    telescope = Telescope().with_beam(cube.beam_pix)
     pixel_arcsec = 3600 * abs(np.linalg.det(cube.pixel_matrix)) ** 0.5
-    stamps, rows = [], []
+    stamps, rows, shapes = [], [], []
     for (x, y, z), noise in zip(places, rms, strict=True):
-        beams, rotation, snr = (
-            low * (high / low) ** rng.random() for low, high in (DIAMETER_BEAMS, ROTATION_KMS, SNR)
-        )
-        cloud = disc(rng, int(1000 + 200 * beams**2), rotation, np.degrees(np.arccos(rng.random())))
+        channel_kms = float(cube.spectral.width_at(z))
+        cloud, beams = _draw_cloud(cube.shape, telescope.beam_pix, channel_kms, rng)
+        snr = _log_uniform(rng, *(BRIGHT_SNR if rng.random() < BRIGHT_SHARE else SNR))
         galaxy = Galaxy(
             cloud=cloud,
             centre=np.array([z, y, x]),
             diameter_pix=beams * telescope.beam_pix,
             angle_rad=rng.uniform(0, 2 * np.pi),
         )
-        channel_kms = float(cube.spectral.width_at(z))
         stamp = render(galaxy, telescope, channel_kms)
         beams_times_channels = snr * noise * (np.sqrt(8 / 3) if hanning else 1) / stamp.snr
         stamps.append(_observed(stamp, telescope, beams_times_channels, hanning))
@@ -98,11 +98,48 @@ def draw_galaxies(
         size = galaxy.diameter_pix * pixel_arcsec
         w20, _ = true_widths_kms(cloud)
         rows.append((x, y, z, snr, flux, w20, size, cloud.inclination_deg, channel_kms))
+        shapes.append(cloud.shape)
     truth = QTable(
         np.reshape(rows, (-1, len(_UNITS))), names=list(_UNITS), units=list(_UNITS.values())
     )
+    truth["shape"], truth["place"] = np.array(shapes, str), np.arange(len(truth))
     truth.meta = {"beam_pix": telescope.beam_pix, "pixel_arcsec": pixel_arcsec}
-    return stamps, truth
+    kept = _apart(truth)
+    return [stamps[number] for number in kept], truth[kept]
+
+
+def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return low * (high / low) ** rng.random()
+
+
+def _draw_cloud(
+    shape: tuple[int, int, int], beam_pix: float, channel_kms: float, rng: np.random.Generator
+) -> tuple[Cloud, float]:
+    """A source that fits a cube of this shape, and its diameter in beams."""
+    largest = min(LARGE_BEAMS[1], _MOST_OF_THE_CUBE * min(shape[1:]) / beam_pix)
+    large = rng.random() < LARGE_SHARE and largest > LARGE_BEAMS[0]
+    beams = _log_uniform(rng, *((LARGE_BEAMS[0], largest) if large else DIAMETER_BEAMS))
+    particles = int(1000 + 200 * min(beams, 2 * LARGE_BEAMS[0]) ** 2)
+    if rng.random() < DISC_SHARE:
+        inclination = np.degrees(np.arccos(rng.random()))
+        return disc(rng, particles, _log_uniform(rng, *ROTATION_KMS), inclination), beams
+    widest = min(WIDTH_KMS[1], _MOST_OF_THE_CUBE * shape[0] * channel_kms)
+    width = _log_uniform(rng, min(WIDTH_KMS[0], 2 * channel_kms), widest)
+    return shaped(rng.choice(list(SHAPES)), rng, particles, width), beams
+
+
+def _apart(truth: QTable) -> np.ndarray:
+    """The rows, in their order, that touch no larger one."""
+    xyz = np.column_stack([truth[axis] for axis in "xyz"])
+    diameter = truth["diameter"].value / truth.meta["pixel_arcsec"]
+    radius = np.hypot(diameter * _REACH_DIAMETERS, _REACH_BEAMS * truth.meta["beam_pix"])
+    half_line = truth["w20"].value / truth["channel_kms"] * _REACH_DIAMETERS + 1
+    reach, kept = np.column_stack([radius, radius, half_line]), np.ones(len(truth), bool)
+    for row in np.argsort(-reach.prod(axis=1)):
+        if kept[row]:
+            kept &= np.any(np.abs(xyz - xyz[row]) > reach + reach[row], axis=1)
+            kept[row] = True
+    return np.flatnonzero(kept)
 
 
 def _observed(stamp: Stamp, telescope: Telescope, flux: float, hanning: bool) -> Stamp:
