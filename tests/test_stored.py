@@ -66,8 +66,8 @@ READERS = {
     ],
     "classifier": lambda root: classes(root / "classifier"),
     # Finders are too large to keep twice. One that is no longer shipped moves to tests/stored/.
-    "finders": lambda _: [
-        ModelCard.read(SHIPPED / name).sha256 for name in ("hi-1", "continuum-1")
+    "finders": lambda root: [
+        ModelCard.read(folder).sha256 for folder in (root / "hi-1", SHIPPED / "continuum-1")
     ],
 }
 

@@ -42,6 +42,15 @@ def test_one_absorber_does_not_hide_one_galaxy():
     assert probabilities(np.array([9.0]), false, PRIOR)[0] > 0.99
 
 
+def test_the_only_faint_candidate_of_a_cubelet_does_not_vouch_for_itself():
+    false = FalseRate.fit(np.zeros(0), np.zeros(0), 1e4, PRIOR)
+    marginal, clear = (
+        probabilities(np.array([25.0, 23.0, score]), false, PRIOR, leave_out=True)
+        for score in (0.5, 6)
+    )
+    assert (reliable_count(marginal, 0.95), reliable_count(clear, 0.95)) == (2, 3)
+
+
 @given(
     st.lists(st.floats(LOWEST_SCORE, 60), max_size=30),
     st.lists(st.floats(LOWEST_SCORE, 60), max_size=30),

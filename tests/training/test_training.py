@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,8 +16,10 @@ from skies import positions, sky
 import radiosift
 from radiosift import InputError
 from radiosift.cli import main
+from radiosift.core.reliability import Calibration
 from radiosift.evaluate.labels import Labelled
 from radiosift.io.formats.cutout_files import Cutout
+from radiosift.line.detect.inference import calibrated, direction
 from radiosift.models import line_layout as layout
 from radiosift.models.card import DEFAULT_FINDER, WEIGHTS, ModelCard
 from radiosift.models.embedder_layout import DEFAULT_EMBEDDER
@@ -31,9 +34,13 @@ from safetensors.torch import load_file  # noqa: E402
 
 from radiosift.models.networks.embedder import EmbedderNetwork  # noqa: E402
 from radiosift.models.networks.finder import FinderNetwork  # noqa: E402
+from radiosift.training.line.calibration import fit_errors  # noqa: E402
 from radiosift.training.line.examples import gather_examples  # noqa: E402
+from radiosift.training.line.skies import search_grid  # noqa: E402
 from radiosift.training.loop import Job, fit  # noqa: E402
 from radiosift.training.splitting import split_labels  # noqa: E402
+
+FIRST_FINDER = Path(__file__).parents[1] / "stored" / "0.1" / "hi-1"
 
 
 @pytest.fixture(scope="module")
@@ -70,13 +77,43 @@ def test_symmetries_turn_views_and_answers_alike():
     mock = sky(
         telescope=telescope, population=Population(count=14, faintest=20, diameter_beams=2.5)
     )
-    examples = gather_examples(mock.cube(), mock.truth, np.random.default_rng(0))
+    examples = gather_examples(search_grid(mock), mock.truth, np.random.default_rng(0))
     real, model = examples[examples.real], Model()
     for symmetry in layout.SYMMETRIES:
         answers = model(real.view * np.float32(layout.LIMIT / 127), real.context, symmetry)
+        answers = answers[:, layout.POPULATIONS.index("discs")]
         assert np.median(np.abs(answers - real.target)[:, layout.MEDIANS][:, :3]) < 0.3
         for part in (layout.KINEMATIC, layout.ELONGATION):
             assert np.mean(np.sum(answers[:, part] * real.target[:, part], axis=1) > 0) > 0.8
+
+
+def test_fitted_corrections_make_errors_honest_at_any_brightness():
+    """The network here is too cautious about faint sources, and too bold about bright ones."""
+    rng, count = np.random.default_rng(0), 12_000
+    snr = rng.choice([4.5, 8, 40], count)
+    answers, target = np.zeros((2, count, layout.OUTPUTS))
+    target[:, layout.MEDIANS] = rng.normal(0, snr[:, None] / 10, (count, len(layout.ESTIMATES)))
+    angle = rng.vonmises(0, 20 / snr**0.5)
+    for part in layout.ANGLES.values():
+        answers[:, part], target[:, part] = [5, 0], np.column_stack([np.cos(angle), np.sin(angle)])
+    factors, trends = fit_errors(answers, target, snr)
+    unused = dict.fromkeys(["false_per_voxel", "false_slope", "true_slope"], 1.0)
+    calibration = Calibration(error_factors=factors, error_trends=trends, **unused)
+    honest = calibrated(answers[:, None], snr, calibration)[:, 0]
+    inside = np.column_stack(
+        [
+            np.abs(target[:, layout.MEDIANS]) < np.exp(honest[:, layout.SCALES]),
+            np.abs(angle) < direction(honest[:, layout.KINEMATIC])[1],
+        ]
+    )
+    for each in np.unique(snr):
+        np.testing.assert_allclose(inside[snr == each].mean(axis=0), 0.683, atol=0.02)
+
+
+def test_mocks_alone_teach_a_finder_of_the_first_release_the_newest_layout(tmp_path):
+    card = radiosift.train_finder(tmp_path / "new", start=FIRST_FINDER, cubes=2, steps=2, batch=32)
+    assert card.preprocessing_version == layout.VERSION
+    assert sum(card.calibration.population_shares) == pytest.approx(1)
 
 
 def toy_job(losses=None, fail_at=None):
@@ -129,6 +166,19 @@ def test_no_galaxy_is_on_both_sides_of_the_split(seed):
     (sets,) = split_labels([Labelled(sky(shape=(8, 8, 8)).cube(), labels)])
     np.testing.assert_array_equal(sets[:40], sets[40:])
     assert np.bincount(sets).tolist() == [64, 8, 8]
+
+
+def test_a_finder_of_the_first_release_is_fine_tuned_on_its_own_inputs(labelled, tmp_path):
+    cube, table, _ = labelled
+    options = {"labels": table, "start": FIRST_FINDER, "cubes": 2, "steps": 2}
+    card = radiosift.train_finder(tmp_path / "mine", cube, **options)
+    assert card.preprocessing_version == 1
+    assert card.calibration.error_trends == ModelCard.read(FIRST_FINDER).calibration.error_trends
+    ours, torchs = (
+        radiosift.find(cube, model=tmp_path / "mine", device=device).catalogue
+        for device in ("cpu", "torch:cpu")
+    )
+    assert len(ours) == len(torchs) > 50
 
 
 def test_fine_tuned_model_loads_and_still_finds(labelled, tmp_path, capsys):

@@ -5,7 +5,7 @@ fall off exponentially, which carries the count out to where no negative is seen
 real sources is whatever the positives then need.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -19,9 +19,8 @@ LEAST_PROBABILITY = 0.3
 _ONSETS, _ONSET_WIDTH = np.array([-20.0, 5.0, 12.0]), 1.2
 # How many negatives it takes to outweigh the model card's count and slope.
 _COUNT_PRIOR, _SLOPE_PRIOR = 4.0, 40.0
-# Positives are also false when they are a second or a misplaced row on a faint galaxy, which no
-# negative is. Measured on validation mocks.
-_FALSE_PER_NEGATIVE = 1.3
+# What a population is taken to hold when no other candidate belongs to it.
+_UNSEEN_SOURCES = 0.3
 # A negative beyond the score that noise reaches this rarely is not Gaussian noise.
 _RARE = 0.05
 # So many such negatives, and any that are this bright, are put down to absorption.
@@ -38,14 +37,25 @@ class Calibration:
         False candidates above the lowest score that is kept, per voxel of the search grid.
     false_slope, true_slope : float
         Above that score, the numbers of false and true candidates fall as exp(-slope * score).
+    false_per_negative : float
+        False positive candidates for each negative one. A network that was taught only positive
+        sources gives more, since it favours a peak with positive neighbours.
     error_factors : dict
         For each estimate, what turns its Laplace scale into a 68% interval.
+    error_trends : dict
+        For a line finder: some signal-to-noise ratios under "snr", and at each of them a further
+        factor on each estimate's error, and on the concentration of each angle.
+    population_shares : list
+        For a line finder that knows several populations, their shares of its training sources.
     """
 
     false_per_voxel: float
     false_slope: float
     true_slope: float
+    false_per_negative: float = 1.3
     error_factors: dict[str, float]
+    error_trends: dict[str, list[float]] = field(default_factory=dict)
+    population_shares: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,7 @@ class FalseRate:
         slope = (np.sum(excess < rare) + _SLOPE_PRIOR) / (
             excess[excess < rare].sum() + _SLOPE_PRIOR / prior.false_slope
         )
-        terms = [(float(_FALSE_PER_NEGATIVE * count), float(slope))]
+        terms = [(float(prior.false_per_negative * count), float(slope))]
         beyond = np.sort(excess[excess >= rare] - rare)[:-_ABSORBERS]
         if len(beyond):
             tail_slope = min(1 / max(beyond.mean(), 1), slope)
@@ -76,8 +86,14 @@ class FalseRate:
         return np.logaddexp.reduce([np.log(n * slope) - slope * excess for n, slope in self.terms])
 
 
-def probabilities(scores: np.ndarray, false: FalseRate, prior: Calibration) -> np.ndarray:
-    """For scores in descending order. The result descends too."""
+def probabilities(
+    scores: np.ndarray, false: FalseRate, prior: Calibration, *, leave_out: bool = False
+) -> np.ndarray:
+    """For scores in descending order. The result descends too.
+
+    With `leave_out`, a candidate does not count towards the number of sources like itself. In a
+    small cube, the only faint candidate would otherwise vouch for itself.
+    """
 
     # Real sources usually go on below the noise, but need not: a cubelet may hold one bright
     # galaxy and nothing else. So they are a mixture of populations that set in at several scores.
@@ -96,7 +112,11 @@ def probabilities(scores: np.ndarray, false: FalseRate, prior: Calibration) -> n
         counts, previous = counts * (ratios @ (1 / (1 + counts @ ratios))), counts
         if np.abs(counts - previous).max() < 1e-3:
             break
-    return np.maximum.accumulate((1 - 1 / (1 + counts @ ratios))[::-1])[::-1]
+    odds = counts[:, None] * ratios
+    if leave_out:
+        others = np.maximum(counts[:, None] - odds / (1 + odds.sum(axis=0)), 0)
+        odds = np.maximum(others, np.minimum(counts[:, None], _UNSEEN_SOURCES)) * ratios
+    return np.maximum.accumulate((1 - 1 / (1 + odds.sum(axis=0)))[::-1])[::-1]
 
 
 def check_reliability(reliability: float) -> None:

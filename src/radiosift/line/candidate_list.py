@@ -19,6 +19,7 @@ from radiosift.execution.workers import Workers
 from radiosift.line import obvious, threshold
 from radiosift.line.detect.candidates import as_candidate, centres
 from radiosift.line.detect.merging import best_of_each_galaxy
+from radiosift.line.detect.populations import for_this_cube
 from radiosift.line.detect.scan import Scan, ScanResult
 from radiosift.line.evidence.islands import Island
 from radiosift.line.evidence.residual import ResidualStore, baselines, disturbs, restored
@@ -105,7 +106,7 @@ class CandidateList:
         probability, order = np.zeros(len(rows)), np.argsort(-rows["score"], kind="stable")
         for sign in (1, -1) if negative else (1,):
             own = order[rows["sign"][order] == sign]
-            probability[own] = probabilities(rows["score"][own], false, calibration)
+            probability[own] = probabilities(rows["score"][own], false, calibration, leave_out=True)
         probability[certain] = 1
         order = order[np.argsort(-probability[order], kind="stable")]
         order = order[(rows["sign"][order] > 0) | negative]
@@ -142,7 +143,8 @@ class CandidateList:
         while high - low > 0.01:
             middle = (low + high) / 2
             scores = np.sort(np.append(self.scores, middle))[::-1]
-            kept = reliable_count(probabilities(scores, self.false, self.calibration), reliability)
+            chances = probabilities(scores, self.false, self.calibration, leave_out=True)
+            kept = reliable_count(chances, reliability)
             low, high = (low, middle) if kept and scores[kept - 1] <= middle else (middle, high)
         return high
 
@@ -151,8 +153,9 @@ def _scanned(scan: Scan, model: Model, workers: Workers) -> ScanResult:
     """With one candidate for each galaxy, and the best first."""
     found = scan.run(model, workers)
     with workers.timing("select"):
-        best = best_of_each_galaxy(found.candidates, found.noise.grid)
-    return replace(found, candidates=found.candidates[best])
+        rows = for_this_cube(found.candidates, model.calibration)
+        best = best_of_each_galaxy(rows, found.noise.grid)
+    return replace(found, candidates=rows[best])
 
 
 def _without(

@@ -11,8 +11,8 @@ from radiosift.core.sampling import Sampler, gaussian
 KERNEL_FWHM = np.array([0.0, 2.5, 5.5, 11.0])
 SPACING = np.array([1.0, 1.5, 3.0, 6.0])
 # Per boxcar, in grid channels: its width, and the spacing of its samples.
-WIDTHS = np.array([1, 2, 4, 8, 16, 32])
-STRIDES = np.array([1, 1, 2, 2, 4, 8])
+WIDTHS = np.array([1, 2, 4, 8, 16, 32, 64, 128])
+STRIDES = np.array([1, 1, 2, 2, 4, 8, 16, 32])
 
 Sky = tuple[slice, slice]
 """Rows and columns of the grid."""

@@ -30,7 +30,7 @@ from radiosift.models.runtime import Model
 # Such a search takes some ten seconds of one core, which repays starting processes and runtimes.
 _LONG_JOB_VOXELS = 2**29
 # Candidates and noise maps, per voxel of the grid.
-_GATHERED_BYTES_PER_VOXEL = 0.022
+_GATHERED_BYTES_PER_VOXEL = 0.03
 
 
 @dataclass(frozen=True, kw_only=True)

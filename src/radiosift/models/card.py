@@ -13,13 +13,22 @@ from radiosift.models import line_layout as layout
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
-DEFAULT_FINDER = SHIPPED / "hi-1"
+DEFAULT_FINDER = SHIPPED / "line-1"
 DEFAULT_IMAGE_FINDER = SHIPPED / "continuum-1"
 FINDER, GFINDER, IMAGE_FINDER = "radiosift", "gfinder", "continuum"
 CLASSIFIER, EMBEDDER = "classifier", "embedder"
 PREPROCESSING = {FINDER: layout.VERSION, GFINDER: 1, IMAGE_FINDER: 1, CLASSIFIER: 1, EMBEDDER: 1}
-"""For each architecture, the version of the code that makes its inputs."""
+"""For each architecture, the newest version of the code that makes its inputs."""
 CARD, GRAPH, WEIGHTS = "card.json", "graph.onnx", "weights.safetensors"
+
+# A line finder whose card has no `error_trends` is hi-1, or was made like it. These are hi-1's.
+_FIRST_TREND = [0.88, 0.94, 1.0, 1.08]
+_FIRST_TRENDS = (
+    {"snr": [4.5, 6.5, 9.0, 13.2]}
+    | dict.fromkeys(layout.ESTIMATES, _FIRST_TREND)
+    | {"log_flux": [0.95 * factor for factor in _FIRST_TREND]}
+    | {name: [1.1, 1.5, 1.5, 1.5] for name in layout.ANGLES}
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,12 +58,16 @@ class ModelCard:
         """Read the card, and check that the graph is the one that it describes."""
         try:
             fields = json.loads((folder / CARD).read_bytes())
-            if (fields["format_version"], fields["preprocessing_version"]) != (
-                FORMAT_VERSION,
-                PREPROCESSING.get(fields.get("architecture", FINDER)),
+            architecture = fields.get("architecture", FINDER)
+            known = range(1, PREPROCESSING.get(architecture, 0) + 1)
+            if (
+                fields["format_version"] != FORMAT_VERSION
+                or fields["preprocessing_version"] not in known
             ):
                 raise InputError(f"{folder} needs a newer radiosift. Upgrade, or train it again.")
             measured = fields["calibration"]
+            if architecture == FINDER:
+                measured = {"error_trends": _FIRST_TRENDS} | measured
             card = cls(**fields | {"calibration": measured and Calibration(**measured)})
             found = graph_hash(folder)
         except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:

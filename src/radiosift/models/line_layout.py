@@ -2,7 +2,8 @@
 
 A view has 48 channels. Each holds the 13 x 13 pixels around the candidate, 11 x 11 means of 3 x 3
 pixels that reach 6.6 beams out, and the channel's gain. All lengths are in grid pixels and
-channels, and all offsets are from the middle of the view.
+channels of the view, and all offsets are from its middle. The view of a broad line is binned
+along the spectrum.
 """
 
 from dataclasses import dataclass
@@ -11,8 +12,10 @@ from itertools import product
 
 import numpy as np
 
-VERSION = 1
-"""Of this layout and of the flattening before it. A model works with one version only."""
+VERSION = 2
+"""Of the views and their context. Each model is shown those of the version that it was taught."""
+WIDEST_BOXCAR = {1: 32, 2: 16}
+"""By version: a view is binned until its peak's boxcar has at most this many channels."""
 
 CHANNELS = 48
 FINE, COARSE, CELL = 13, 11, 3
@@ -51,13 +54,27 @@ ESTIMATES = (
 SIZE_FLOOR = 0.5
 """Sizes are estimated as hypot(size, SIZE_FLOOR), since a point has no logarithm."""
 
+POPULATIONS = ("discs", "others")
+"""There is a whole answer for each. Its logit is of being real and of that population, against
+being false. A model of version 1 knows only the first.
+"""
+
 LOGIT = 0
 MEDIANS = slice(1, 1 + len(ESTIMATES))
 SCALES = slice(MEDIANS.stop, MEDIANS.stop + len(ESTIMATES))
 # Von Mises parameters: towards the side in later channels, and twice the major axis's angle.
 KINEMATIC = slice(SCALES.stop, SCALES.stop + 2)
 ELONGATION = slice(KINEMATIC.stop, KINEMATIC.stop + 2)
+ANGLES = {"kinematic_angle": KINEMATIC, "angle": ELONGATION}
 OUTPUTS = ELONGATION.stop
+
+
+def first_channel_kms(channel_kms: np.ndarray) -> np.ndarray:
+    """The channel width to tell a model of version 1, which knows only 8 to 45 km/s.
+
+    Fine channels hold lines that are a few channels wide, and it has met those in wide ones.
+    """
+    return np.where(channel_kms < 5, 35, np.clip(channel_kms, 8, 45))
 
 
 @dataclass(frozen=True)
@@ -71,7 +88,7 @@ class Symmetry:
 
     def views(self, views: np.ndarray) -> np.ndarray:
         """Transform an array of shape (n, CHANNELS, FEATURES)."""
-        return np.take(views[:, ::-1] if self.flip_z else views, self._order, axis=2)
+        return np.take(views[:, ::-1] if self.flip_z else views, self.order, axis=2)
 
     def context(self, context: np.ndarray) -> np.ndarray:
         """Transform an array of shape (n, len(CONTEXT))."""
@@ -103,7 +120,8 @@ class Symmetry:
         )
 
     @cached_property
-    def _order(self) -> np.ndarray:
+    def order(self) -> np.ndarray:
+        """Where each feature of a transformed channel is taken from."""
         parts = []
         for start, side in ((0, FINE), (FINE**2, COARSE)):
             square = np.arange(start, start + side**2).reshape(side, side)

@@ -15,7 +15,7 @@ from radiosift.errors import InputError
 from radiosift.models.card import SHIPPED, ModelCard, locate
 from radiosift.models.devices import ONNX_RUNTIME, OPENVINO, Device, gpus, installed, parse_devices
 from radiosift.models.engines import TORCH_NETWORKS, Engine, start_engine
-from radiosift.models.line_layout import Symmetry
+from radiosift.models.line_layout import OUTPUTS, Symmetry
 
 _CPU_BATCH, _ACCELERATOR_BATCH = 16, 256
 # One call copies its data while the other computes.
@@ -111,10 +111,10 @@ class Model:
     def __call__(
         self, view: np.ndarray, context: np.ndarray, symmetry: Symmetry | None = None
     ) -> np.ndarray:
-        """Answers, shape (n, OUTPUTS). With a symmetry, the network sees the views transformed."""
+        """Answers, shape (n, population, OUTPUTS). A symmetry transforms what the network sees."""
         if symmetry is not None:
             return self(symmetry.views(view), symmetry.context(context)) @ symmetry.answers.T
-        return self.run(view=view, context=context)
+        return self.run(view=view, context=context).reshape(len(view), -1, OUTPUTS)
 
     def run(self, **inputs: np.ndarray) -> np.ndarray:
         """The graph's first output."""

@@ -35,6 +35,8 @@ class Schedule:
         Stop early and end with the weights that validated best, rather than with the last.
     muon_kernels : bool
         Give convolutions to Muon, as well as large dense layers. Adam has the rest.
+    short_floats : bool
+        Multiply matrices in 16 bits where the processor can, which almost halves a step.
     """
 
     warm_up_steps: int = 100
@@ -43,6 +45,7 @@ class Schedule:
     momentum: float = 0.95
     keep_best: bool = True
     muon_kernels: bool = False
+    short_floats: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +64,15 @@ class Job:
 
 def fit(job: Job, steps: int, checkpoint: Path, report: Callable[[int], None]) -> History:
     """Train in place, continuing from `checkpoint` if it exists."""
+    usual = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium" if job.schedule.short_floats else usual)
+    try:
+        return _fit(job, steps, checkpoint, report)
+    finally:
+        torch.set_float32_matmul_precision(usual)
+
+
+def _fit(job: Job, steps: int, checkpoint: Path, report: Callable[[int], None]) -> History:
     network, schedule = job.network, job.schedule
     optimisers = _optimisers(network, job.learning_rate, schedule)
     history, best = _resume(checkpoint, network, optimisers) if checkpoint.exists() else ([], {})

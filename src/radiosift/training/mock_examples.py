@@ -13,9 +13,10 @@ from threadpoolctl import threadpool_limits
 from radiosift.simulate.continuum import read_first, read_radio_galaxies, varied_image
 from radiosift.simulate.galaxies import read_templates
 from radiosift.simulate.population import read_catalogue
+from radiosift.simulate.real_noise import RealNoise
 from radiosift.training.continuum.examples import ImageExamples, mock_examples
 from radiosift.training.line.examples import Examples, gather_examples
-from radiosift.training.line.skies import random_mock
+from radiosift.training.line.skies import random_mock, search_grid
 
 # Lower seeds are for benchmarks and validation.
 _FIRST_IMAGE_SEED = 10_000
@@ -26,18 +27,24 @@ _TEMPLATE_REPEATS = 20
 
 @dataclass(frozen=True)
 class CubeMocks:
+    """`noise` names real cubes, and `version` is that of the layout of the examples."""
+
     templates: Path | None
     population: Path | None
+    noise: tuple[Path, ...]
+    version: int
 
     def read(self) -> tuple[Any, ...]:
         return (
             read_templates(self.templates, held_out=False) if self.templates else (),
             read_catalogue(self.population) if self.population else None,
+            tuple(map(RealNoise.read, self.noise)),
         )
 
     def examples(self, number: int) -> Examples:
         mock = random_mock(number, *_ingredients(self))
-        return gather_examples(mock.cube(), mock.truth, np.random.default_rng(number))
+        rng = np.random.default_rng([mock.seed, 5])
+        return gather_examples(search_grid(mock), mock.truth, rng, self.version)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 SCRATCH = "scratch"
 USUAL_AUGMENTATION = ("flips", "rotations", "shifts", "zoom", "brightness", "contrast", "balance")
 
-_PATHS = ("inputs", "labels", "band", "templates", "population")
+_PATHS = ("inputs", "labels", "band", "templates", "population", "noise_from")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,11 +65,15 @@ class FinderOptions(_Options):
         How many mocks to learn from: 900 cubes (8 MB each) or 1200 images; 30 or 100 to fine-tune.
     steps
         The most batches: 14000, or 600 to fine-tune and 1500 for gfinder.
+    batch
+        Examples in each step of a line finder: 512. More cost little on a GPU.
     templates
         A folder of real galaxies to mix into the mocks, as for `simulate`.
     population
         Real sources for some mocks: for cubes an SKA Challenge 2 catalogue, and for images a folder
         with mirabest.npz, radiogalaxydataset.npz and frdeep_v2.npz.
+    noise_from
+        A real cube whose empty parts give the noise of some mock cubes. Give it once for each.
     credit
         A line for the model's card on whose data these are, and their terms.
     """
@@ -83,8 +87,10 @@ class FinderOptions(_Options):
     discard: int | None = None
     cubes: int | None = None
     steps: int | None = None
+    batch: int = 512
     templates: Path | None = None
     population: Path | None = None
+    noise_from: tuple[Path, ...] = ()
     credit: tuple[str, ...] = ()
 
 

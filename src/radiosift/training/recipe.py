@@ -15,6 +15,7 @@ from radiosift.models.card import (
     FINDER,
     GFINDER,
     IMAGE_FINDER,
+    PREPROCESSING,
     ModelCard,
     locate,
 )
@@ -27,7 +28,7 @@ from radiosift.training.storing import check_new, start_torch, train_and_store, 
 if TYPE_CHECKING:
     from radiosift.training.loop import Job
 
-_VALID_RANGE = {"beam_pix": [1.4, 3.8], "channel_kms": [0.3, 45.0]}
+_VALID_RANGE = {"beam_pix": [1.4, 4.8], "channel_kms": [0.05, 200.0]}
 _POPULATION_TERMS = (
     "Sizes, inclinations and widths from a catalogue in the format of SKA Science Data Challenge 2 "
     "(SKAO; Hartley et al. 2023)"
@@ -57,6 +58,18 @@ class FinderRecipe(FinderOptions):
         return locate(self.start, DEFAULT_IMAGE_FINDER if self.for_images else DEFAULT_FINDER)
 
     @property
+    def preprocessing_version(self) -> int:
+        """Labels fine-tune a model on its own inputs. Mocks alone teach it the newest."""
+        if self.starting_model and self.inputs:
+            return ModelCard.read(self.starting_model).preprocessing_version
+        return PREPROCESSING[IMAGE_FINDER if self.for_images else self.architecture]
+
+    @property
+    def valid_range(self) -> dict[str, list[float]]:
+        start = self.starting_model
+        return ModelCard.read(start).valid_range if start and self.inputs else _VALID_RANGE
+
+    @property
     def mock_count(self) -> int:
         few, many = (100, 1200) if self.for_images else (30, 900)
         return self.cubes if self.cubes is not None else few if self.starting_model else many
@@ -73,6 +86,7 @@ class FinderRecipe(FinderOptions):
         used = [f"{mocks} from radiosift's simulator"] * (self.architecture == FINDER)
         used += [f"Real galaxies from {self.templates.absolute().name}"] if self.templates else []
         used += [population] * bool(self.population)
+        used += [f"Noise from {path.absolute().name}" for path in self.noise_from]
         inherited = (
             ModelCard.read(self.starting_model).training["data"] if self.starting_model else []
         )
@@ -86,6 +100,11 @@ class FinderRecipe(FinderOptions):
             )
         if self.mock_count < 2 or self.step_count < 1:
             raise InputError("Training needs --cubes of at least 2 and --steps of at least 1.")
+        if self.batch < 2:
+            raise InputError("Training needs a --batch of at least 2.")
+        for_line_finder = self.noise_from or self.batch != FinderOptions.batch
+        if for_line_finder and (self.for_images or self.architecture == GFINDER):
+            raise InputError("--batch and --noise-from are for radiosift's own line finder.")
         if self.architecture == GFINDER and (not self.inputs or self.start):
             raise InputError(
                 "The gfinder baseline trains from scratch on labelled cubes. Name some."
@@ -141,7 +160,8 @@ def train_finder(
     fields = {
         "architecture": IMAGE_FINDER if recipe.for_images else recipe.architecture,
         "discard": recipe.discard or 0 if baseline else None,
-        "valid_range": {} if baseline or recipe.for_images else _VALID_RANGE,
+        "valid_range": {} if baseline or recipe.for_images else recipe.valid_range,
+        "preprocessing_version": recipe.preprocessing_version,
         "training": {"command": recipe.command(folder.resolve().name), "data": recipe.data()},
     }
     return train_and_store(folder, job, recipe.step_count, lambda: fields, report)
@@ -160,11 +180,16 @@ def _prepare(
     work = work_folder(folder, recipe)
     if recipe.architecture == GFINDER:
         return gfinder_job(cubes, recipe.discard or 0)
-    mocks = (ImageMocks if recipe.for_images else CubeMocks)(recipe.templates, recipe.population)
+    version, sources = recipe.preprocessing_version, (recipe.templates, recipe.population)
+    mocks = (
+        ImageMocks(*sources)
+        if recipe.for_images
+        else CubeMocks(*sources, recipe.noise_from, version)
+    )
     paths = []
     for path in make_examples(work / "examples", mocks, recipe.mock_count, threads):
         paths.append(path)
         report("simulate", len(paths), recipe.mock_count)
-    return (image_finder_job if recipe.for_images else finder_job)(
-        paths, cubes, recipe.starting_model
-    )
+    if recipe.for_images:
+        return image_finder_job(paths, cubes, recipe.starting_model)
+    return finder_job(paths, cubes, recipe.starting_model, version, recipe.batch)

@@ -1,20 +1,30 @@
 """Ask the network about peaks, and turn its answers into candidates."""
 
+import math
 from collections.abc import Callable, Iterable
+from functools import cache
 
 import numpy as np
 
 from radiosift.core.beam import gaussian_area
-from radiosift.core.reliability import LOWEST_SCORE
-from radiosift.line.detect.candidates import CANDIDATE
-from radiosift.line.detect.network_inputs import NormalisedBlock, view_centres
+from radiosift.core.reliability import LOWEST_SCORE, Calibration
+from radiosift.line.detect.candidates import BY_POPULATION, CANDIDATE
+from radiosift.line.detect.network_inputs import NormalisedBlock, view_binning, view_centres
+from radiosift.line.detect.populations import blend
 from radiosift.models import line_layout as layout
 from radiosift.models.line_layout import Symmetry
 from radiosift.models.runtime import Model
 
+ONE_SIGMA = math.erf(1 / math.sqrt(2))
+"""How often the truth should lie within an error bar."""
+
 # This many batches wait in memory for their second looks.
 _BATCHES_HELD = 12
 _SECOND_LOOK_SCORE = 0.5
+_LARGEST_LOGARITHM = 12.0
+_INCLINATION = [
+    part.start + layout.ESTIMATES.index("inclination") for part in (layout.MEDIANS, layout.SCALES)
+]
 # Each axis is flipped in half of the four looks, which cancels most of the network's own noise.
 _SECOND_LOOKS = (
     Symmetry(flip_x=True, flip_y=True, swap=True),
@@ -30,10 +40,10 @@ def averaged_outputs(
     first_looks, promising = [], []
     for view, context in batches:
         first_looks.append(network(view, context))
-        again = first_looks[-1][:, layout.LOGIT] > _SECOND_LOOK_SCORE
+        again = logits(first_looks[-1]) > _SECOND_LOOK_SCORE
         promising.append((view[again], context[again]))
     answers = np.concatenate(first_looks)
-    rows = np.flatnonzero(answers[:, layout.LOGIT] > _SECOND_LOOK_SCORE)
+    rows = np.flatnonzero(logits(answers) > _SECOND_LOOK_SCORE)
     view, context = (np.concatenate(parts) for parts in zip(*promising, strict=True))
     for batch in _batches(len(rows), len(first_looks[0])):
         more = sum(network(view[batch], context[batch], symmetry) for symmetry in _SECOND_LOOKS)
@@ -45,9 +55,19 @@ def _batches(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
+def logits(answers: np.ndarray) -> np.ndarray:
+    """Of being real, in any population, from answers of shape (n, population, OUTPUTS)."""
+    return np.logaddexp.reduce(answers[..., layout.LOGIT].astype(float), axis=1)
+
+
+def chances(answers: np.ndarray) -> np.ndarray:
+    """Shape (n, population): to which a candidate belongs, if it is real."""
+    return np.exp(answers[..., layout.LOGIT] - logits(answers)[:, None])
+
+
 def scores(answers: np.ndarray, snr: np.ndarray) -> np.ndarray:
     """The logit levels off for sources that are beyond doubt; brightness goes on ranking those."""
-    logit = answers[:, layout.LOGIT].astype(float)
+    logit = logits(answers)
     return logit + 4 * np.log(np.maximum(snr / 7, 1)) * np.clip(logit / 4, 0, 1)
 
 
@@ -59,11 +79,13 @@ def score_peaks(
         return np.zeros(0, CANDIDATE)
     # Neighbours in memory come one after another.
     peaks = peaks[np.lexsort((peaks["xyz"][:, 1], peaks["xyz"][:, 2] // layout.CHANNELS))]
-    context, batches = normalised.context(peaks), _batches(len(peaks), model.batch)
+    version, batches = model.card.preprocessing_version, _batches(len(peaks), model.batch)
+    context = normalised.context(peaks, version)
     answers = np.concatenate(
         [
             averaged_outputs(
-                model, ((normalised.views(peaks[batch]), context[batch]) for batch in batches[held])
+                model,
+                ((normalised.views(peaks[each], version), context[each]) for each in batches[held]),
             )
             for held in _batches(len(batches), _BATCHES_HELD)
         ]
@@ -73,12 +95,35 @@ def score_peaks(
     peaks, rows = peaks[kept], np.zeros(np.count_nonzero(kept), CANDIDATE)
     rows["score"], rows["snr"], rows["sign"] = score[kept], peaks["snr"], peaks["sign"]
     rows["peak_xyz"] = normalised.grid.to_cube(peaks["xyz"])
-    factors = model.calibration.error_factors
-    for name, pair in _lines(
-        answers[kept].astype(float), peaks, normalised, noise, factors
-    ).items():
+    answers = calibrated(answers[kept], peaks["snr"], model.calibration)
+    chance = chances(answers)
+    likeliest = np.einsum("np,npo->no", chance, answers)
+    # Only a disc has an inclination.
+    likeliest[:, _INCLINATION] = answers[:, 0, _INCLINATION]
+    for name, pair in _lines(likeliest, peaks, normalised, noise, version).items():
         rows["line"][name]["value"], rows["line"][name]["error"] = pair
+    for number in range(answers.shape[1]):
+        population = rows["populations"][:, number]
+        columns = _lines(answers[:, number], peaks, normalised, noise, version)
+        population["chance"] = chance[:, number]
+        for name in BY_POPULATION:
+            population[name]["value"], population[name]["error"] = columns[name]
+    blend(rows)
     return rows
+
+
+def calibrated(answers: np.ndarray, snr: np.ndarray, calibration: Calibration) -> np.ndarray:
+    """Correct answers so that their scales and concentrations give one-sigma errors."""
+    answers, trends = answers.astype(float), calibration.error_trends
+
+    def trend(name: str) -> np.ndarray:
+        return np.interp(np.log(snr), np.log(trends["snr"]), trends[name])[:, None]
+
+    for column, name in enumerate(layout.ESTIMATES, layout.SCALES.start):
+        answers[..., column] += np.log(calibration.error_factors[name] * trend(name))
+    for name, columns in layout.ANGLES.items():
+        answers[..., columns] *= trend(name)[:, None]
+    return answers
 
 
 def _lines(
@@ -86,58 +131,58 @@ def _lines(
     peaks: np.ndarray,
     normalised: NormalisedBlock,
     noise: np.ndarray,
-    error_factors: dict[str, float],
+    version: int,
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """The values and errors of each parameter of a `Line`."""
-    grid = normalised.grid
+    """The values and errors of each parameter of a `Line`, from one `calibrated` answer each."""
+    grid, binning = normalised.grid, view_binning(peaks, version)
     value = dict(zip(layout.ESTIMATES, answers[:, layout.MEDIANS].T, strict=True))
-    scales = zip(layout.ESTIMATES, np.exp(answers[:, layout.SCALES].T), strict=True)
-    # The card's factors are means over all candidates. On validation mocks the network is a little
-    # too cautious about the faintest, most of all in flux, and too bold about bright ones.
-    trend = np.clip((peaks["snr"] / 9) ** 0.2, 0.88, 1.08)
-    error = {name: error_factors[name] * trend * scale for name, scale in scales}
-    error["log_flux"] *= 0.95
-    centres = view_centres(peaks) + answers[:, layout.MEDIANS][:, :3]
+    error = dict(zip(layout.ESTIMATES, _exp(answers[:, layout.SCALES].T), strict=True))
+    value["z"], error["z"] = value["z"] * binning, error["z"] * binning
+    centres = view_centres(peaks) + np.column_stack([value[axis] for axis in "xyz"])
     centres = np.clip(grid.to_cube(centres), 0, np.array(grid.cube.shape[::-1]) - 1)
     columns = {
         name: (centres[:, axis], error[name] * grid.voxel[axis]) for axis, name in enumerate("xyz")
     }
-    total_unit = normalised.units(peaks, noise) * gaussian_area(grid.beam) * grid.voxel.prod()
+    flux_unit = normalised.units(peaks, noise, version) * gaussian_area(grid.beam)
     for name, key, unit in (
-        ("integrated_flux", "log_flux", total_unit * peaks["sign"]),
-        ("w20", "log_w20", grid.binning),
-        ("w50", "log_w50", grid.binning),
+        ("integrated_flux", "log_flux", flux_unit * grid.voxel.prod() * peaks["sign"]),
+        ("w20", "log_w20", binning * grid.binning),
+        ("w50", "log_w50", binning * grid.binning),
     ):
-        amount = np.exp(value[key]) * unit
+        amount = _exp(value[key]) * unit
         columns[name] = amount, np.abs(amount) * error[key]
     columns["w50"] = np.minimum(columns["w50"][0], columns["w20"][0]), columns["w50"][1]
     for name in ("major", "minor"):
-        low, middle, high = (
-            np.sqrt(
-                np.maximum(
-                    np.exp(2 * (value[f"log_{name}"] + step * error[f"log_{name}"]))
-                    - layout.SIZE_FLOOR**2,
-                    0,
-                )
-            )
-            for step in (-1, 0, 1)
-        )
+        floored = _exp(value[f"log_{name}"] + np.outer([-1, 0, 1], error[f"log_{name}"]))
+        low, middle, high = np.sqrt(np.maximum(floored**2 - layout.SIZE_FLOOR**2, 0))
         columns[name] = middle, (high - low) / 2
     columns["minor"] = np.minimum(columns["minor"][0], columns["major"][0]), columns["minor"][1]
     columns["inclination"] = np.clip(value["inclination"], 0, np.pi / 2), error["inclination"]
-    # On validation mocks its angles are better than it says, unless the source is very faint.
-    sureness = np.interp(peaks["snr"], [4.5, 6.5], [1.1, 1.5])[:, None]
-    columns["kinematic_angle"] = _direction(sureness * answers[:, layout.KINEMATIC])
-    doubled, spread = _direction(sureness * answers[:, layout.ELONGATION])
+    columns["kinematic_angle"] = direction(answers[:, layout.KINEMATIC])
+    doubled, spread = direction(answers[:, layout.ELONGATION])
     columns["angle"] = doubled / 2, spread / 2
     return columns
 
 
-def _direction(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of a von Mises distribution, and the half-width that holds 68% of it."""
-    kappa = np.hypot(*vectors.T)
-    # An interpolation between the uniform limit, 0.68 pi, and the Gaussian one, 1 / sqrt(kappa).
-    spread = np.interp(kappa, [0, 0.5, 1, 2, 4], [2.145, 1.65, 1.235, 0.79, 0.52])
-    return np.arctan2(vectors[:, 1], vectors[:, 0]), np.where(
-        kappa < 4, spread, 1.03 / np.sqrt(kappa + 1e-9)
-    )
+def _exp(logarithm: np.ndarray) -> np.ndarray:
+    """A view unlike any in training can get an answer whose exponential would overflow."""
+    return np.exp(np.clip(logarithm, -_LARGEST_LOGARITHM, _LARGEST_LOGARITHM))
+
+
+def direction(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The means of von Mises distributions, and the half-widths that hold ONE_SIGMA of them.
+
+    Each row of `vectors`, shape (n, 2), points to the mean, and its length is the concentration.
+    """
+    kappa, (known, spread) = np.hypot(*vectors.T), _von_mises_spreads()
+    # Beyond the table the distribution is a Gaussian.
+    narrowing = np.sqrt(known[-1] / np.maximum(kappa, known[-1]))
+    return np.arctan2(vectors[:, 1], vectors[:, 0]), np.interp(kappa, known, spread) * narrowing
+
+
+@cache
+def _von_mises_spreads() -> tuple[np.ndarray, np.ndarray]:
+    """Some concentrations, and the half-width that holds ONE_SIGMA at each."""
+    kappa, angle = np.linspace(0, 4) ** 2, np.linspace(0, np.pi, 1000)
+    enclosed = np.cumsum(np.exp(np.outer(kappa, np.cos(angle))), axis=1)
+    return kappa, np.array([np.interp(ONE_SIGMA * each[-1], each, angle) for each in enclosed])

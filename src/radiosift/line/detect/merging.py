@@ -5,10 +5,13 @@ from operator import itemgetter
 
 import numpy as np
 
+from radiosift.core.beam import ellipse_axes
 from radiosift.core.grid import BEAM_PIX, Grid
 from radiosift.core.neighbours import neighbours
 from radiosift.line.detect.candidates import centres, values
 
+# Two places closer than this are one source, even if it is a point.
+_BEAMS_APART, _ERRORS_APART = 0.9, 1.5
 # An image artefact is at least this many times fainter than the source that causes it.
 _BOWL_RATIO = 6.0
 _BOWL_REACH_PIX = 8 * BEAM_PIX
@@ -59,17 +62,19 @@ def _overlapping(candidates: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.nda
     xyz, major, half_width = _extents(candidates, grid)
     lines, sign, step = candidates["line"], candidates["sign"], grid.step
     error = np.hypot(lines["x"]["error"] / step[0], lines["y"]["error"] / step[1])
+    beam = _BEAMS_APART**2 * grid.beam
     # Of any pair that passes the test below, one is within this reach of the other.
-    reach = np.hypot(0.9 * BEAM_PIX, np.sqrt(2) * np.maximum(major, 1.5 * np.sqrt(2) * error))
+    doubt = _ERRORS_APART * error
+    reach = np.sqrt(ellipse_axes(beam)[0] ** 2 + 2 * np.maximum(major**2, 2 * doubt**2))
     first, second = neighbours(xyz, reach, 1.5 * half_width.max() + 1)
     a, b = np.concatenate([first, second]), np.concatenate([second, first])
     offset = xyz[b] - xyz[a]
-    turned = (offset[:, 0] + 1j * offset[:, 1]) * np.exp(-1j * lines["angle"]["value"][a])
-    slack = np.hypot(0.9 * BEAM_PIX, 1.5 * np.hypot(error[a], error[b]))
-    sky = np.hypot(
-        turned.real / np.hypot(major[a], slack),
-        turned.imag / np.hypot(lines["minor"]["value"][a], slack),
-    )
+    angle = lines["angle"]["value"][a]
+    along = np.stack([np.cos(angle), np.sin(angle)], axis=-1)
+    minor2 = lines["minor"]["value"][a] ** 2
+    ellipse = beam + np.multiply.outer(minor2 + doubt[a] ** 2 + doubt[b] ** 2, np.eye(2))
+    ellipse += np.einsum("n,ni,nj->nij", major[a] ** 2 - minor2, along, along)
+    sky = np.vecdot(offset[:, :2], np.linalg.solve(ellipse, offset[:, :2, None])[..., 0])
     spectral = np.abs(offset[:, 2]) - half_width[a] - 0.5 * half_width[b]
     inside = (sky < 1) & (spectral < 1) & (sign[a] == sign[b])
     return a[inside], b[inside]

@@ -31,16 +31,9 @@ PEAK = np.dtype(
     ]
 )
 
-# In sigma, by (level, boxcar): lower for the filters that suit common galaxies, and for those that
-# try fewer independent places.
-THRESHOLDS = np.array(
-    [
-        [4.9, 4.6, 4.35, 4.15, 4.05, 4.05],
-        [4.6, 4.35, 4.1, 3.9, 3.8, 3.8],
-        [4.5, 4.25, 4.05, 3.85, 3.75, 3.8],
-        [4.3, 4.1, 3.95, 3.9, 3.9, 4.0],
-    ]
-)
+# In sigma, by (level, boxcar): lowest for the filters that suit common galaxies.
+_LEVELS, _BOXCARS = np.ogrid[: len(SPACING), : len(WIDTHS)]
+THRESHOLDS = 3.8 + 0.08 * (_LEVELS - 1.8) ** 2 + 0.045 * (_BOXCARS - 4.3) ** 2
 
 # Per level, how far on the sky another filter's peak is the same source.
 _RADIUS = 1 + 0.45 * np.hypot(BEAM_PIX, KERNEL_FWHM)
@@ -119,4 +112,8 @@ def _best_filters(peaks: np.ndarray) -> np.ndarray:
         & (np.abs(offset[:, 2]) <= np.maximum(half_width[a], half_width[b]) + 0.5)
         & (peaks["sign"][a] == peaks["sign"][b])
     )
-    return np.delete(peaks, np.where(peaks["margin"][a] < peaks["margin"][b], a, b)[same])
+    weaker, stronger = np.where(peaks["margin"][a] < peaks["margin"][b], [a, b], [b, a])[:, same]
+    # A wide peak that only echoes a bright line must not hide a fainter line beside it.
+    narrower = half_width[stronger] < half_width[weaker]
+    echo = np.isin(stronger, weaker[narrower]) & (half_width[stronger] > 2 * half_width[weaker])
+    return np.delete(peaks, weaker[~echo])

@@ -20,7 +20,7 @@ PIXEL_SNR = 60.0
 # The same goes for what is larger than the network's view.
 _PIXEL_MAJOR_PIX = 5 * BEAM_PIX
 # They also win where their error is this much smaller, which allows for what a mask misses.
-_PIXEL_ADVANTAGE = 0.7
+_PIXEL_ADVANTAGE = 0.65
 # The plain measurement overrules a network that is further from it than this many errors.
 _DISAGREEMENT = 2.0
 _SMALLEST_PIXEL_SHAPE = 1.2 * BEAM_PIX

@@ -54,7 +54,7 @@ class _Block(nn.Module):
 
 
 class FinderNetwork(nn.Module):
-    """Views (n, CHANNELS, FEATURES) and context (n, len(CONTEXT)) to answers (n, OUTPUTS).
+    """Views (n, CHANNELS, FEATURES) and context (n, len(CONTEXT)) to (n, population, OUTPUTS).
 
     The candidate is in the middle of its view, so the sky needs no convolution: each channel's
     pixels are projected onto learned patterns, weighted by what the context says of the noise.
@@ -79,7 +79,7 @@ class FinderNetwork(nn.Module):
             width, length = wider, length // merged
         self.gather = _linear(width * length + _CONTEXT_WIDTH, _TRUNK_WIDTH)
         self.trunk = nn.Sequential(*(_Block() for _ in range(_TRUNK_BLOCKS)))
-        self.head = _linear(_TRUNK_WIDTH, layout.OUTPUTS, 0.05)
+        self.head = _linear(_TRUNK_WIDTH, len(layout.POPULATIONS) * layout.OUTPUTS, 0.05)
         unit, origin = torch.ones(layout.OUTPUTS), torch.zeros(layout.OUTPUTS)
         unit[layout.LOGIT] = unit[layout.KINEMATIC] = unit[layout.ELONGATION] = 3.0
         for number, name in enumerate(layout.ESTIMATES):
@@ -88,6 +88,15 @@ class FinderNetwork(nn.Module):
         origin[layout.SCALES] = torch.log(unit[layout.MEDIANS])
         self.register_buffer("unit", unit)
         self.register_buffer("origin", origin)
+        self.register_load_state_dict_pre_hook(_take_stored_head)
+
+    def add_populations(self) -> None:
+        """Start the answer for each population as a copy of the one that version 1 has."""
+        copies = len(layout.POPULATIONS) * layout.OUTPUTS // self.head.out_features
+        state = self.state_dict()
+        for name in ("head.weight", "head.bias"):
+            state[name] = torch.cat([state[name]] * copies)
+        self.load_state_dict(state)
 
     def forward(self, view: Tensor, context: Tensor) -> Tensor:
         context = self.context(context)
@@ -95,4 +104,10 @@ class FinderNetwork(nn.Module):
         for stage in self.stages:
             x = stage(x, context)
         x = self.trunk(self.gather(torch.cat([x.flatten(1), context], dim=1)))
-        return self.head(x) * self.unit + self.origin
+        return self.head(x).unflatten(1, (-1, layout.OUTPUTS)) * self.unit + self.origin
+
+
+def _take_stored_head(network: FinderNetwork, state: dict[str, Tensor], *_: object) -> None:
+    """Stored weights may answer for another number of populations."""
+    if "head.bias" in state and len(state["head.bias"]) != network.head.out_features:
+        network.head = nn.Linear(_TRUNK_WIDTH, len(state["head.bias"]), device=network.unit.device)

@@ -7,12 +7,10 @@ from typing import Self
 import numpy as np
 from astropy.table import QTable
 
-from radiosift.core.cube import Cube
 from radiosift.core.grid import BEAM_PIX, Grid
 from radiosift.core.spectral_axis import C_KMS
 from radiosift.core.windows import whole
-from radiosift.line.detect.network_inputs import NormalisedBlock, view_centres
-from radiosift.line.detect.scan import standard_grid
+from radiosift.line.detect.network_inputs import NormalisedBlock, view_binning, view_centres
 from radiosift.line.detect.tiles import Tile, split_sky
 from radiosift.line.noise.chunk import measure_chunk, split_channels
 from radiosift.line.pyramid import KERNEL_FWHM, WIDTHS
@@ -37,7 +35,9 @@ class Examples(ExampleRows):
         In steps of BYTE_STEP.
     target : ndarray, shape (n, OUTPUTS)
         Laid out as an answer: 1 or 0 for the logit, true values for the medians, and unit vectors
-        for the angles.
+        for the angles. A true value that is not known is NaN.
+    snr : ndarray, shape (n,)
+        Of the peak.
     weight, voxels : ndarray, shape (n,)
         How many candidates, and how much of the search grid, each example stands for.
     """
@@ -45,12 +45,19 @@ class Examples(ExampleRows):
     view: np.ndarray
     context: np.ndarray
     target: np.ndarray
+    snr: np.ndarray
     weight: np.ndarray
     voxels: np.ndarray
 
     @property
     def real(self) -> np.ndarray:
         return self.target[:, layout.LOGIT] > 0
+
+    @property
+    def population(self) -> np.ndarray:
+        """Of a mock's sources, as an index of POPULATIONS. Only a disc has an inclination."""
+        column = layout.MEDIANS.start + layout.ESTIMATES.index("inclination")
+        return np.isnan(self.target[:, column]).astype(int)
 
     def balanced(self, rng: np.random.Generator, count: int) -> Self:
         """A draw in which each class that is present has an equal share."""
@@ -66,10 +73,11 @@ class Examples(ExampleRows):
         target: np.ndarray,
         weight: np.ndarray,
         voxels: float,
+        version: int,
     ) -> Self:
-        view = np.rint(normalised.views(peaks) / BYTE_STEP).astype(np.int8)
+        view = np.rint(normalised.views(peaks, version) / BYTE_STEP).astype(np.int8)
         share = np.full(len(peaks), voxels / max(len(peaks), 1), np.float32)
-        return cls(view, normalised.context(peaks), target, weight, share)
+        return cls(view, normalised.context(peaks, version), target, peaks["snr"], weight, share)
 
 
 def searched_tiles(grid: Grid) -> Iterator[tuple[Tile, NormalisedBlock, np.ndarray, np.ndarray]]:
@@ -82,21 +90,28 @@ def searched_tiles(grid: Grid) -> Iterator[tuple[Tile, NormalisedBlock, np.ndarr
             yield tile, normalised, noise, tile.own_peaks(normalised, _LEAST_MARGIN)
 
 
-def gather_examples(cube: Cube, truth: QTable, rng: np.random.Generator) -> Examples:
-    """Label a mock's peaks from its truth table."""
-    grid = standard_grid(cube)
-    galaxies = _on_grid(truth, grid)
+def gather_examples(
+    grid: Grid, truth: QTable, rng: np.random.Generator, version: int = layout.VERSION
+) -> Examples:
+    """Label the peaks of a mock on `grid` from its truth table, in a layout's `version`."""
+    galaxies, signs = _on_grid(truth, grid), np.sign(truth["snr"])
     parts = []
     for tile, normalised, noise, peaks in searched_tiles(grid):
-        owner = _owners(peaks, galaxies)
+        owner = _owners(peaks, galaxies, signs, grid.beam)
         chosen, weight = thin(peaks, owner, rng)
         peaks, real = peaks[chosen], owner[chosen] >= 0
         target = np.zeros((len(peaks), layout.OUTPUTS), np.float32)
         target[real] = galaxies[owner[chosen][real]]
-        medians = target[:, layout.MEDIANS]
-        medians[real, :3] -= view_centres(peaks[real])
-        medians[real, 3] -= np.log(normalised.units(peaks[real], noise))
-        parts.append(Examples.of(normalised, peaks, target, weight, tile.voxels))
+        x, y, z, log_flux, log_w20, log_w50, *_ = target[:, layout.MEDIANS].T
+        binning = view_binning(peaks, version)
+        for offset, centre in zip((x, y, z), view_centres(peaks).T, strict=True):
+            offset -= centre
+        z /= binning
+        log_flux -= np.log(normalised.units(peaks, noise, version))
+        log_w20 -= np.log(binning)
+        log_w50 -= np.log(binning)
+        target[~real] = 0
+        parts.append(Examples.of(normalised, peaks, target, weight, tile.voxels, version))
     return Examples.join(parts)
 
 
@@ -108,7 +123,7 @@ def _on_grid(truth: QTable, grid: Grid) -> np.ndarray:
     pixel_arcsec = truth.meta["pixel_arcsec"] * grid.step[0]
     logarithms = np.log(
         [
-            truth["flux_hz"].value / channel_hz,
+            np.abs(truth["flux_hz"].value) / channel_hz,
             *(truth[name].value / channel_kms for name in ("w20", "w50")),
             *(
                 np.hypot(truth[name].value / pixel_arcsec, layout.SIZE_FLOOR)
@@ -128,25 +143,25 @@ def _on_grid(truth: QTable, grid: Grid) -> np.ndarray:
     return target
 
 
-def _owners(peaks: np.ndarray, galaxies: np.ndarray) -> np.ndarray:
-    """The galaxy in which each peak lies, or -1."""
+def _owners(
+    peaks: np.ndarray, galaxies: np.ndarray, signs: np.ndarray, beam: np.ndarray
+) -> np.ndarray:
+    """The galaxy of its own sign in which each peak lies, or -1."""
     if not len(galaxies):
         return np.full(len(peaks), -1)
     true = dict(zip(layout.ESTIMATES, galaxies[:, layout.MEDIANS].T, strict=True))
     dx, dy, dz = (peaks["xyz"][:, axis, None] - true[name] for axis, name in enumerate("xyz"))
-    cos, sin = galaxies[:, layout.ELONGATION].T
-    turned = (dx + 1j * dy) * np.exp(-0.5j * np.arctan2(sin, cos))
-    blur = BEAM_PIX + 0.25 * KERNEL_FWHM[peaks["level"], None]
-    along, across = (
-        np.hypot(blur, 1.2 * np.exp(true[name])) for name in ("log_major", "log_minor")
-    )
-    sky = np.hypot(turned.real / along, turned.imag / across)
+    major2, minor2 = (1.2**2 * np.exp(2 * true[name]) for name in ("log_major", "log_minor"))
+    plus, cross = (major2 - minor2) / 2 * galaxies[:, layout.ELONGATION].T
+    blur2 = (BEAM_PIX + 0.25 * KERNEL_FWHM[peaks["level"], None]) ** 2 - BEAM_PIX**2
+    mean = (major2 + minor2) / 2 + blur2
+    xx, yy, xy = mean + plus + beam[0, 0], mean - plus + beam[1, 1], cross + beam[0, 1]
+    area = xx * yy - xy**2
+    sky = np.sqrt((yy * dx**2 - 2 * xy * dx * dy + xx * dy**2) / area)
     spectral = np.abs(dz) / (np.exp(true["log_w20"]) / 2 + 1 + WIDTHS[peaks["boxcar"], None] / 6)
-    inside = (sky <= 1) & (spectral <= 1) & (peaks["sign"][:, None] > 0)
+    inside = (sky <= 1) & (spectral <= 1) & (peaks["sign"][:, None] == signs)
     # Where galaxies overlap, prefer the one that is brighter at the peak.
-    brightness = (
-        true["log_flux"] - true["log_w20"] - np.log(along * across) - 3 * sky**2 - spectral**2
-    )
+    brightness = true["log_flux"] - true["log_w20"] - np.log(area) / 2 - 3 * sky**2 - spectral**2
     return np.where(
         inside.any(axis=1), np.argmax(np.where(inside, brightness, -np.inf), axis=1), -1
     )

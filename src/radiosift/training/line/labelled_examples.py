@@ -22,7 +22,11 @@ _REJECTED_PER_NOISE = 4.0
 
 
 def labelled_examples(
-    labelled: Labelled, sets: np.ndarray, rejected_sets: np.ndarray, rng: np.random.Generator
+    labelled: Labelled,
+    sets: np.ndarray,
+    rejected_sets: np.ndarray,
+    rng: np.random.Generator,
+    version: int,
 ) -> list[Examples]:
     """Training, validation and test examples, given the set of each label and rejected place.
 
@@ -48,8 +52,9 @@ def labelled_examples(
                 (parts, (belongs == number) & ~rejected, share * tile.voxels),
                 (rejected_parts, (belongs == number) & rejected, 0),
             ):
+                chosen_rows = peaks[rows], real[rows], weight[rows]
                 kept[number] += _views(
-                    normalised, peaks[rows], real[rows], weight[rows], voxels, number == TRAINING
+                    normalised, *chosen_rows, voxels, number == TRAINING, version
                 )
     return [
         _with_rejected(Examples.join(plain), Examples.join(faults))
@@ -80,15 +85,16 @@ def _views(
     weight: np.ndarray,
     voxels: float,
     shifted: bool,
+    version: int,
 ) -> list[Examples]:
     target = np.full((len(peaks), layout.OUTPUTS), np.nan, np.float32)
     target[:, layout.LOGIT] = real
-    parts = [Examples.of(normalised, peaks, target, weight, voxels)]
+    parts = [Examples.of(normalised, peaks, target, weight, voxels, version)]
     # Both classes are shifted, or being off-centre would give the galaxies away.
     for shift in _SHIFTS if shifted else []:
         moved = peaks.copy()
         moved["xyz"] += shift
-        parts.append(Examples.of(normalised, moved, target, weight, 0))
+        parts.append(Examples.of(normalised, moved, target, weight, 0, version))
     return parts
 
 
