@@ -1,6 +1,10 @@
-"""Depth, reliability and measurement errors of radiosift's defaults, beside tuned peers."""
+"""Depth, reliability and measurement errors of radiosift's defaults, beside tuned peers.
+
+`--kinds alma gaussians` gives the blind searches for distant galaxies.
+"""
 
 import filter_bank
+import findclump
 import mocks
 import numpy as np
 import sofia
@@ -9,7 +13,6 @@ from astropy.table import vstack
 import radiosift
 from radiosift.evaluate.matching import depth, match
 from radiosift.evaluate.scoring import score
-from radiosift.simulate import preset
 
 SHOWN = ("x", "z", "flux", "w20", "w50", "major", "inclination", "pa_kin")
 
@@ -45,6 +48,11 @@ def compare(cases, seeds, model, peers):
         if cases[0].kind == "artefacts":
             told = sofia.depths_told_the_continuum(cases, seeds)
             print(f"  depth, SoFiA told where the continuum is  {told} mean {np.mean(told):.0f}")
+    if peers and findclump.available() and cases[0].kind in mocks.ALMA_KINDS:
+        setting = findclump.tune(cases)
+        clumps = [findclump.depth_of(case, setting) for case in cases]
+        print(f"  depth, FindClump    {clumps} mean {np.mean(clumps):.0f}; {setting}")
+        print(f"  radiosift / FindClump {sum(ours) / sum(clumps):.3f}")
     for name, label, rows, bias, error, covered in both.errors.iterrows():
         if name in SHOWN and label != "0 to 6":
             print(
@@ -61,6 +69,8 @@ def main():
     options = parser.parse_args()
     if options.peers and not sofia.available():
         print("Skipping SoFiA: there is no `sofia` on PATH.")
+    if options.peers and set(options.kinds) & set(mocks.ALMA_KINDS) and not findclump.available():
+        print(f"Skipping FindClump: it needs {findclump.PYTHON}, and `sex` on PATH.")
     totals = {
         kind: compare(
             [mocks.case(options.work, kind, seed) for seed in options.seeds],
@@ -75,7 +85,7 @@ def main():
         print(f"\nClean kinds together, radiosift / SoFiA: {ours / theirs:.3f}")
     for kind in options.kinds:
         empty = mocks.stored(
-            preset(kind, seed=9, galaxies=0), kind, options.work / f"{kind}_empty.fits"
+            mocks.mock_of(kind, 9, galaxies=0), kind, options.work / f"{kind}_empty.fits"
         )
         rows = len(radiosift.find(empty.path, model=options.model).catalogue)
         print(f"Rows in {kind} with no galaxies: {rows}")

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from astropy.table import QTable
+from plain_gaussians import PlainGaussians
 
 from radiosift.simulate import Mock, preset
 from radiosift.simulate.galaxies import read_templates
 
 CLEAN_KINDS = ("ska", "askap", "wsrt")
 KINDS = (*CLEAN_KINDS, "artefacts")
+ALMA_KINDS = ("alma", "gaussians")
+# One spectral window.
+ALMA_SHAPE = (240, 512, 512)
 # Training draws its seeds from 2**32 upward.
 SEEDS = (1, 2, 3)
 
@@ -37,7 +41,7 @@ def data_folder() -> Path:
     return Path(os.environ["RADIOSIFT_DATA"])
 
 
-def stored(mock: Mock, kind: str, path: Path) -> Case:
+def stored(mock: Mock | PlainGaussians, kind: str, path: Path) -> Case:
     """Write the cube and its truth, unless they are already there."""
     truth = path.with_suffix(".ecsv")
     if not truth.exists():
@@ -47,9 +51,16 @@ def stored(mock: Mock, kind: str, path: Path) -> Case:
     return Case(kind, path, QTable.read(truth))
 
 
-def case(work: Path, kind: str, seed: int) -> Case:
-    """A 512^3 cube. Its real galaxies, if any, are those held out of training."""
-    templates = ()
+def mock_of(kind: str, seed: int, **options) -> Mock | PlainGaussians:
+    """HI mocks have 512^3 voxels. Their real galaxies, if any, are those held out of training."""
+    if kind == "gaussians":
+        return PlainGaussians(seed, count=options.get("galaxies", PlainGaussians.count))
+    if kind == "alma":
+        return preset(kind, ALMA_SHAPE, seed=seed, **options)
     if kind in ("wsrt", "survey"):
-        templates = read_templates(data_folder() / "line-templates", held_out=True)
-    return stored(preset(kind, seed=seed, templates=templates), kind, work / f"{kind}_{seed}.fits")
+        options["templates"] = read_templates(data_folder() / "line-templates", held_out=True)
+    return preset(kind, seed=seed, **options)
+
+
+def case(work: Path, kind: str, seed: int) -> Case:
+    return stored(mock_of(kind, seed), kind, work / f"{kind}_{seed}.fits")

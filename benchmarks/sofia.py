@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from astropy.table import Table
-from mocks import CLEAN_KINDS, Case
+from mocks import ALMA_KINDS, CLEAN_KINDS, Case
 
 from radiosift import open_cube
 from radiosift.evaluate.matching import depth, match, places
@@ -36,6 +36,7 @@ def _ripple(channels: int) -> dict:
 _STRIPES = {"scaleNoise.scfind": "true", "linker.maxSizeXY": 40, "linker.radiusZ": 7}
 CLEANING = {
     "none": {},
+    "small islands": {"linker.minSizeXY": 1},
     "wide linking": {"linker.radiusZ": 7, "linker.radiusXY": 2},
     "flags, ripple 101": {"flag.auto": "true", **_ripple(101)},
     "rescaling, ripple 101": {**_STRIPES, **_ripple(101)},
@@ -58,6 +59,18 @@ ARTEFACT_SWEEP = (
     *(FEWER_KERNELS._replace(cleaning=name) for name in CLEANING if name.startswith("rescaling")),
     Setting(4.6, (0, 1), "3,7,15,31", "rescaling, ripple 101"),
 )
+# Spectral kernels for lines of 100 to 800 km/s, in channels of 23 and of 12 km/s.
+ALMA_SWEEPS = {
+    kind: (
+        Setting(3.7, (0, 0.5), kernels),
+        Setting(3.7, (0, 1), kernels),
+        Setting(3.4, (0, 0.5), kernels),
+        Setting(3.7, (0, 0.5), kernels, "small islands"),
+        Setting(4.1, (0, 0.5), kernels, "small islands"),
+        Setting(4.1, (0,), kernels, "small islands"),
+    )
+    for kind, kernels in zip(ALMA_KINDS, ("5,9,15,25,41", "9,17,29,49,81"), strict=True)
+}
 # Applied to each catalogue afterwards: the least reliability, and the column to rank by.
 CUTS = tuple(itertools.product((0.05, 0.3, 0.5, 0.7, 0.8, 0.9, 0.97), ("snr", "rel")))
 
@@ -132,7 +145,8 @@ def _depth(rows: Table, case: Case) -> int:
 
 def tune(cases: list[Case]) -> tuple[Setting, tuple[float, str]]:
     """The deepest setting and cut: sweep the first cube, then try the best on them all."""
-    sweep = SWEEP if cases[0].kind in CLEAN_KINDS else ARTEFACT_SWEEP
+    kind = cases[0].kind
+    sweep = SWEEP if kind in CLEAN_KINDS else ALMA_SWEEPS.get(kind, ARTEFACT_SWEEP)
     swept = sorted(sweep, key=lambda each: -max(depth_of(cases[0], each, cut) for cut in CUTS))
     finalists = dict.fromkeys([*swept[:2], *[FEWER_KERNELS] * (FEWER_KERNELS in sweep)])
     return max(
