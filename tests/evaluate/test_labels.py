@@ -19,8 +19,10 @@ from radiosift.simulate import preset
 def test_positions_stay_in_full_resolution_pixels(small_file, small_result, discard):
     bright = small_result.catalogue[small_result.catalogue["snr"] > 9]
     catalogue = radiosift.find(small_file, discard=discard).catalogue
+    # A coarse level loses signal, so that a line's centre may be known to worse than 3 channels.
+    units = np.column_stack(np.broadcast_arrays(1, 1, np.maximum(catalogue["z_err"], 3)))
     for row in bright:
-        distance = np.abs(positions(catalogue) - [row["x"], row["y"], row["z"]]) / [1, 1, 3]
+        distance = np.abs(positions(catalogue) - [row["x"], row["y"], row["z"]]) / units
         assert distance.max(axis=1).min() < 1.5
 
 

@@ -110,7 +110,7 @@ def test_changes_are_noticed_and_cost_no_saved_work(small_file, tmp_path):
     )
     assert run(device="cpu")[0] >= 3
     card = model / "card.json"
-    card.write_text(card.read_text().replace('"x": 1.1', '"x": 2.1'))
+    card.write_text(card.read_text().replace('"x": 1.', '"x": 2.'))
     assert "because model changed" in run()[1]
     # The same size and time of change, but other pixels.
     with cube.open("r+b") as file:
