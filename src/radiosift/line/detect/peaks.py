@@ -6,6 +6,7 @@ import numpy as np
 
 from radiosift.core.grid import BEAM_PIX
 from radiosift.core.neighbours import neighbours
+from radiosift.core.outcomes import OBVIOUS_SNR
 from radiosift.line.pyramid import (
     KERNEL_FWHM,
     SPACING,
@@ -38,6 +39,8 @@ THRESHOLDS = 3.8 + 0.08 * (_LEVELS - 1.8) ** 2 + 0.045 * (_BOXCARS - 4.3) ** 2
 # Per level, how far on the sky another filter's peak is the same source.
 _RADIUS = 1 + 0.45 * np.hypot(BEAM_PIX, KERNEL_FWHM)
 _STRIP_VOXELS = 2**18
+# One source gives a peak in each filter, and so not this many in a cube of this side on the grid.
+_CROWD, _CELL = 3 * THRESHOLDS.size, 16
 _NEIGHBOURS = sorted(itertools.product((-1, 0, 1), repeat=3), key=lambda step: np.abs(step).sum())[
     1:
 ]
@@ -62,7 +65,20 @@ def find_peaks(
             peaks["snr"] = np.abs(values) / filter_rms[number, boxcar]
             peaks["margin"] = peaks["snr"] - THRESHOLDS[number, boxcar]
             found.append(peaks)
-    return _best_filters(np.concatenate(found))
+    return _best_filters(_without_crowds(np.concatenate(found)))
+
+
+def _without_crowds(peaks: np.ndarray) -> np.ndarray:
+    """On bright, extended emission every ripple of the noise is a peak. Keep one in each cell."""
+    if len(peaks) < _CROWD:
+        return peaks
+    places = (peaks["xyz"] // _CELL).astype(int).T
+    cell = np.ravel_multi_index(tuple(places), tuple(places.max(axis=1) + 1))
+    _, cell, count = np.unique(cell, return_inverse=True, return_counts=True)
+    strongest = np.zeros(len(count), np.float32)
+    np.maximum.at(strongest, cell, peaks["snr"])
+    crowded = (count > _CROWD) & (strongest > OBVIOUS_SNR)
+    return np.asarray(peaks[~crowded[cell] | (peaks["snr"] == strongest[cell])])
 
 
 def _exceeding(level: Level, limits: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
