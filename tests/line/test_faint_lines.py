@@ -79,7 +79,7 @@ def test_faint_lines_are_found_once_and_measured(width_kms, channel_kms, channel
     rows = radiosift.find(hdu).catalogue
     source = nearest(rows, xyz, [*np.multiply(beam[::-1], 1.2), width_kms / channel_kms])
     found = rows[source >= 0]
-    assert len(set(source[source >= 0])) == len(found) >= 32
+    assert len(set(source[source >= 0])) == len(found) >= 34
     assert np.sum(source < 0) <= 3
     miss = found["flux"].value - flux[source[source >= 0]]
     assert abs(np.median(miss)) < 0.1 * flux[0]

@@ -140,6 +140,10 @@ def _is_continuum(scaled: np.ndarray, shape: tuple[int, ...], wide: bool) -> np.
     size = np.abs(np.median(values, axis=0))
     seen = size > _OFFSET_SIGMAS / np.sqrt(len(values))
     if wide:
+        # A broad line can raise the median too, but leaves nothing in the other half of the band.
+        signed, half = values * np.sign(values.sum(axis=0)), len(values) // 2
+        brightest = sliding_window_view(signed, half, axis=0).sum(axis=-1).max(axis=0)
+        seen &= 2 * (signed.sum(axis=0) - brightest) > size * (len(values) - half)
         seen |= _spread(values) > 1 + _ROUGH_SIGMAS / np.sqrt(len(values))
     # A line can fill most of the band, but only continuum is as bright at its ends. That is judged
     # with the pixels around, so that the faint outskirts of a line do not pass by chance.
