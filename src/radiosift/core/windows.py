@@ -12,6 +12,10 @@ def indices(part: slice) -> np.ndarray:
     return np.arange(part.start, part.stop)
 
 
+def lengths(window: Window) -> tuple[int, ...]:
+    return tuple(part.stop - part.start for part in window)
+
+
 def moved(part: slice, by: int) -> slice:
     return slice(part.start + by, part.stop + by)
 

@@ -15,6 +15,7 @@ from radiosift.core.reliability import (
     probabilities,
     reliable_count,
 )
+from radiosift.core.windows import lengths
 from radiosift.execution.workers import Workers
 from radiosift.line import obvious, threshold
 from radiosift.line.detect.candidates import as_candidate, centres
@@ -163,7 +164,7 @@ def _without(
 ) -> ScanResult:
     """Take in the islands' baselines, and search what they leave if they disturbed the search."""
     noise, cube = replace(found.noise, patches=baselines(islands)), scan.grid.cube
-    voxels = math.prod(part.stop - part.start for part in scan.region.window)
+    voxels = math.prod(lengths(scan.region.window))
     if voxels > MODEST_VOXELS or not any(disturbs(each, noise) for each in islands):
         return replace(found, noise=noise)
     residual = replace(cube, store=ResidualStore.of(cube, islands, scan.noise_inputs.pattern))

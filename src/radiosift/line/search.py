@@ -12,6 +12,7 @@ from radiosift.core import outcomes
 from radiosift.core.cube import Cube
 from radiosift.core.outcomes import by_cut
 from radiosift.core.reliability import reliable_count
+from radiosift.core.windows import lengths
 from radiosift.execution.request import THRESHOLD, Request
 from radiosift.execution.workers import Workers
 from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
@@ -124,7 +125,7 @@ def prepare_scan(
     cube = orientation.searched()
     grid = orientation.grid(standard_grid(cube, request.discard, request.layers))
     region = orientation.region(parse_region(request.region, orientation.cube))
-    voxels = math.prod(part.stop - part.start for part in region.window)
+    voxels = math.prod(lengths(region.window))
     gathered = int(_GATHERED_BYTES_PER_VOXEL * voxels / grid.voxel.prod())
     workers.set_aside(gathered, f"the candidates of {cube.name}")
     long_job = voxels >= _LONG_JOB_VOXELS

@@ -9,6 +9,7 @@ from radiosift.core.beam import ellipse_axes
 from radiosift.core.grid import BEAM_PIX, Grid
 from radiosift.core.neighbours import neighbours
 from radiosift.line.detect.candidates import centres, values
+from radiosift.models.line_layout import SIDE
 
 # Two places closer than this are one source, even if it is a point.
 _BEAMS_APART, _ERRORS_APART = 0.9, 1.5
@@ -54,7 +55,9 @@ def _merge(candidates: np.ndarray, order: np.ndarray, a: np.ndarray, b: np.ndarr
 def _extents(candidates: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Centres, major axes and half line widths, on the search grid."""
     half_width = values(candidates, "w20") / 2 / grid.binning
-    return grid.from_cube(centres(candidates)), values(candidates, "major"), half_width
+    # The network cannot know of a size beyond its view.
+    major = np.minimum(values(candidates, "major"), SIDE / 2)
+    return grid.from_cube(centres(candidates)), major, half_width
 
 
 def _overlapping(candidates: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
@@ -64,14 +67,14 @@ def _overlapping(candidates: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.nda
     error = np.hypot(lines["x"]["error"] / step[0], lines["y"]["error"] / step[1])
     beam = _BEAMS_APART**2 * grid.beam
     # Of any pair that passes the test below, one is within this reach of the other.
-    doubt = _ERRORS_APART * error
+    doubt = np.minimum(_ERRORS_APART * error, SIDE / 4)
     reach = np.sqrt(ellipse_axes(beam)[0] ** 2 + 2 * np.maximum(major**2, 2 * doubt**2))
     first, second = neighbours(xyz, reach, 1.5 * half_width.max() + 1)
     a, b = np.concatenate([first, second]), np.concatenate([second, first])
     offset = xyz[b] - xyz[a]
     angle = lines["angle"]["value"][a]
     along = np.stack([np.cos(angle), np.sin(angle)], axis=-1)
-    minor2 = lines["minor"]["value"][a] ** 2
+    minor2 = np.minimum(lines["minor"]["value"], major)[a] ** 2
     ellipse = beam + np.multiply.outer(minor2 + doubt[a] ** 2 + doubt[b] ** 2, np.eye(2))
     ellipse += np.einsum("n,ni,nj->nij", major[a] ** 2 - minor2, along, along)
     sky = np.vecdot(offset[:, :2], np.linalg.solve(ellipse, offset[:, :2, None])[..., 0])

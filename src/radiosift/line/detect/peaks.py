@@ -40,7 +40,7 @@ THRESHOLDS = 3.8 + 0.08 * (_LEVELS - 1.8) ** 2 + 0.045 * (_BOXCARS - 4.3) ** 2
 _RADIUS = 1 + 0.45 * np.hypot(BEAM_PIX, KERNEL_FWHM)
 _STRIP_VOXELS = 2**18
 # One source gives a peak in each filter, and so not this many in a cube of this side on the grid.
-_CROWD, _CELL = 3 * THRESHOLDS.size, 16
+_CROWD, _CELL = 2 * THRESHOLDS.size, 16
 _NEIGHBOURS = sorted(itertools.product((-1, 0, 1), repeat=3), key=lambda step: np.abs(step).sum())[
     1:
 ]

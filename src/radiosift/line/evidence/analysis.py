@@ -11,7 +11,7 @@ from radiosift.core.windows import Window, indices, whole, widened
 from radiosift.line.evidence import rejection
 from radiosift.line.evidence.background import Background
 from radiosift.line.evidence.block_noise import BlockNoise
-from radiosift.line.evidence.blocks import Blocks, block_sums
+from radiosift.line.evidence.blocks import Blocks, block_sums, dilated
 from radiosift.line.evidence.growth import grown
 from radiosift.line.evidence.islands import Island, Sidelobes
 from radiosift.line.evidence.local_noise import LocalNoise
@@ -32,6 +32,8 @@ _SETTLED = 0.05
 # Filters grow while an axis has this many cells: in a whole cube, and in a local window.
 _FEWEST_CELLS = 3, 9
 _LONGEST_GAP = 8
+# Masks that leave less than this share of the data leave too little to show the noise.
+_LEAST_FREE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +79,8 @@ class Analysis:
         if not premasked:
             _bridge(raw)
         for _ in range(_MOST_PASSES):
-            noise = BlockNoise.measure(raw, present & ~lines, beam, model.least_rms)
+            if np.count_nonzero(free := present & ~lines) > _LEAST_FREE * np.count_nonzero(present):
+                noise = BlockNoise.measure(raw, free, beam, model.least_rms)
             data = raw * (premasked | ~noise.faded)
             background = (
                 Background.subtract(data, lines, noise) if refit and not premasked else None
@@ -119,7 +122,11 @@ class Analysis:
     def local_noise(self) -> LocalNoise:
         filters, sky = self.smoothing.filters, self.smoothing.noise.sky
         maps = np.sqrt([filters[0, level].pixels for level in range(max(filters)[1] + 1)]) * sky
-        return LocalNoise(self.blocks, maps / np.median(maps[0][self.data.any(axis=0)]))
+        maps /= np.median(maps[0][live] if (live := self.data.any(axis=0)).any() else maps)
+        # On the slope down to data that have faded, the noise is not known.
+        beam = round(np.sqrt(self.smoothing.noise.area))
+        maps[:, dilated(self.smoothing.noise.faded, *(0, 1) * beam)] = np.inf
+        return LocalNoise(self.blocks, maps)
 
     def explain(self, xyz: np.ndarray, reach: np.ndarray) -> Outcome:
         """Why a peak of this half-size, in the cube's (x, y, z), is part of no island."""

@@ -123,4 +123,4 @@ def _pooled(logs: np.ndarray, count: np.ndarray, area: float) -> tuple[np.ndarra
     # A lone quiet pixel is chance, unless it is where the data fade out towards their edge.
     scores = np.where(model < typical - 1, np.abs(scores), scores)
     model = np.where(scores > _LONE_SIGMAS * scatter, logs, model)
-    return np.maximum(model, lowest := typical - np.log(_QUIETEST)), model < lowest
+    return np.maximum(model, lowest := typical - np.log(_QUIETEST)), (model < lowest) & (count > 0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from radiosift.core.neighbours import linked_groups, split_by
 from radiosift.core.outcomes import OBVIOUS_SNR
-from radiosift.core.windows import Window, whole
+from radiosift.core.windows import Window, lengths, whole
 from radiosift.execution.workers import Workers
 from radiosift.io.region import Region
 from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks
@@ -104,7 +104,7 @@ class IslandSearch:
         In a large one, it looks only at channels that lost their weight to something of one sign.
         """
         parts = [window]
-        if math.prod(part.stop - part.start for part in window) > MODEST_VOXELS:
+        if math.prod(lengths(window)) > MODEST_VOXELS:
             _, filled = self.noise.disturbance(window[0])
             edges = np.flatnonzero(np.diff(filled, prepend=False, append=False)) + window[0].start
             runs = [(slice(*ends), *window[1:]) for ends in edges.reshape(-1, 2).tolist()]

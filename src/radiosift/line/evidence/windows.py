@@ -9,7 +9,7 @@ import numpy as np
 
 from radiosift.core import outcomes
 from radiosift.core.outcomes import CONSIDERED, OBVIOUS_SNR, Outcome
-from radiosift.core.windows import Window, covering, holds, indices, whole, widened
+from radiosift.core.windows import Window, covering, holds, indices, lengths, whole, widened
 from radiosift.execution.workers import Workers
 from radiosift.line.evidence.analysis import LEAST_SNR, Analysis
 from radiosift.line.evidence.blocks import BYTES_PER_BLOCK, MOST_BLOCKS, Blocks
@@ -148,7 +148,7 @@ class IslandWindows:
         grid, refit, own = self.noise.grid, False, list[Island]()
         window = surroundings(seed[0], grid, _FIRST_MARGIN)
         while self._is_within(window, most):
-            depth, rows, columns = (len(indices(part)) for part in window)
+            depth, rows, columns = lengths(window)
             local = 2 * rows * columns < math.prod(grid.cube.shape[1:])
             analysis, islands = self._analyse(self.blocks(window), refit, local)
             own = [each for each in islands if reached(each, seed)[0]]

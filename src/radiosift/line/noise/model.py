@@ -7,7 +7,7 @@ import numpy as np
 
 from radiosift.core.grid import Grid
 from radiosift.core.sampling import Sampler, lanczos
-from radiosift.core.windows import Window, indices, moved, overlap, within
+from radiosift.core.windows import Window, indices, lengths, moved, overlap, within
 from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 from radiosift.line.noise.baseline import Baseline
 from radiosift.line.noise.chunk import NoiseChunk
@@ -112,6 +112,12 @@ class NoiseModel:
         patches = self.patches.meeting(window)
         if not (patches or self.has_baseline(window)):
             return None
+        if patches and patches[-1][1] == window:
+            return (
+                None
+                if patches[-1][0].is_zero
+                else np.broadcast_to(patches[-1][0].values(window), lengths(window))
+            )
         (y, x), near = self._grid_places(window), self.grid.pixels_of(*_to_far_edge(window), 3, 3)
         result = np.zeros((window[0].stop - window[0].start, len(y), len(x)), np.float32)
         for maps, here, there in self._cube_parts(window[0]):
