@@ -37,7 +37,7 @@ def compare(cases, seeds, model, peers):
     print(f"\n{cases[0].kind}: {len(both.matched)} rows, {both.reliability:.1%} true")
     print(f"  depth, radiosift    {ours} mean {np.mean(ours):.0f}")
     theirs = []
-    if peers:
+    if peers and cases[0].kind not in mocks.ALMA_KINDS:
         bank = filter_bank.best_depths(cases)
         print(f"  depth, filter bank  {bank} mean {np.mean(bank):.0f}")
     if peers and sofia.available():

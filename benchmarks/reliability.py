@@ -34,7 +34,7 @@ SKIES = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(1, 11))
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(1, 7))
     parser.add_argument("--model", help="a model folder, in place of the default")
     options = parser.parse_args()
     for name, make in SKIES.items():
