@@ -41,12 +41,13 @@ def case(work, seed):
 def show(name, scores):
     """The mean of each figure over the seeds."""
     figures = [each.figures for each in scores]
-    means = {key: np.mean([each[key] for each in figures]) for key in figures[0]}
-    members = np.mean([each.of("pair")["found"].mean() for each in scores])
+    means = {
+        key: np.mean([each[key] for each in figures]) for key in figures[0] if key != "pairs_apart"
+    }
     print(
         f"\n{name}\n  points {[each['points'] for each in figures]} mean {means.pop('points'):.0f}"
     )
-    for key, value in (means | {"pair_members": members}).items():
+    for key, value in means.items():
         print(f"  {key:<14}{value:>7.1%}")
 
 

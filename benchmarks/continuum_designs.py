@@ -194,7 +194,7 @@ def best_thresholds(network):
     def merit(thresholds):
         result = score_image(catalogue(logs, mock, thresholds), mock.truth, forgive_fragments=True)
         figures = result.figures
-        return figures["points"] / 1000 + figures["lobed_whole"] + figures["pairs_apart"]
+        return figures["points"] / 1000 + figures["lobed_whole"]
 
     return max(THRESHOLDS, key=merit)
 

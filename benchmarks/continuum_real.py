@@ -1,4 +1,7 @@
-"""radiosift's defaults on real images: the rows of LoTSS DR1, and what the other images give."""
+"""radiosift's defaults on real images, as they are and changed, and against the rows of LoTSS DR1.
+
+`lost` counts the residual's peaks above 10 sigma that are in neither table.
+"""
 
 import argparse
 from pathlib import Path
@@ -6,11 +9,14 @@ from pathlib import Path
 import numpy as np
 from astropy import units as u
 from astropy.coordinates import SkyCoord
+from astropy.io import fits
 from astropy.table import QTable, vstack
 from mocks import data_folder
 from scipy.optimize import linear_sum_assignment
 
 import radiosift
+from radiosift.evaluate.image_audit import unexplained_peaks
+from radiosift.evaluate.image_changes import CHANGES, changed_image
 from radiosift.io.tables.reading import column
 
 LOTSS_BEAM_ARCSEC = 6.0
@@ -37,18 +43,41 @@ def compare_with_lotss(rows, survey):
         )
 
 
+def negated(path):
+    pixels, header = fits.getdata(path, header=True)
+    for key in ("BSCALE", "BZERO", "BLANK"):
+        header.remove(key, ignore_missing=True)
+    return fits.PrimaryHDU(-pixels.astype(np.float32), header)
+
+
+def changes(result):
+    """The brightest row's flux after each change, over what it was."""
+    if np.isnan(result.cube.jy_per_beam[0]) or result.cube.beam is None:
+        return ""
+    tables = [
+        radiosift.find(changed_image(result.cube, each)).catalogue for each in CHANGES.values()
+    ]
+    before, *after = (
+        column(each, "flux", u.Jy).max(initial=0) for each in (result.catalogue, *tables)
+    )
+    return "".join(f"{each / before:9.2f}" for each in after)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="folder for each image's results and report")
     work, folder = parser.parse_args().work, data_folder() / "continuum"
     lotss = []
+    print(f"{'':<22}" + "".join(f"{name:>9}" for name in ("rows", "lost", "flipped", *CHANGES)))
     for path in sorted(folder.glob("*.fits")):
-        if path.stem.startswith("sdc1"):
+        if "primary_beam" in path.stem:
             continue
         result = radiosift.find(path, **OPTIONS.get(path.stem, {}))
         result.write(work / path.stem, overwrite=True)
         rows = result.catalogue
-        print(f"{path.name:<24}{len(rows):>5} rows, {np.sum(rows['kind'] == 'extended')} extended")
+        flipped = radiosift.find(negated(path), **OPTIONS.get(path.stem, {})).catalogue
+        counts = len(rows), len(unexplained_peaks(result)), len(flipped)
+        print(f"{path.stem:<22}" + "".join(f"{count:>9}" for count in counts) + changes(result))
         if path.stem.startswith("lotss"):
             lotss.append(rows["ra", "dec", "flux"])
     survey = QTable.read(folder / "lotss_dr1_rows.ecsv")

@@ -13,7 +13,6 @@ SEEDS = (81, 82, 83)
 CHANNELS = 8
 GROUPS = {
     "points": ["point"],
-    "close pairs": ["pair"],
     "resolved": ["resolved"],
     "doubles and triples": ["double", "triple"],
     "diffuse": ["diffuse"],

@@ -32,6 +32,7 @@ def gaussians(x, y, snr, major=0.0, minor=None, angle=0.0, source=None, beam_pix
     for name in ("x", "y", "major", "minor", "angle"):
         rows[f"{name}_err"] = 0.1
     rows["integrated_flux_err"], rows["probability"] = RMS, 0.99
+    rows["fitted_flux"], rows["patch"] = rows["integrated_flux"], -1
     rows["kind"] = rows["major"] > 2 * beam_pix
     rows["source"] = np.arange(len(x)) if source is None else source
     return rows
@@ -44,7 +45,8 @@ def joined(components):
     rows = np.zeros(count, SOURCE)
     for name in set(SOURCE.names) & set(COMPONENT.names):
         rows[name][owners] = parts[name]
-    rows["components"] = np.bincount(owners)
+    rows["components"], rows["association"] = np.bincount(owners), 1
+    rows["fitted_flux"] = np.bincount(owners, parts["fitted_flux"])
     several = rows["components"] > 1
     total = np.bincount(owners, parts["integrated_flux"])
     share = (

@@ -9,47 +9,17 @@ from astropy import units as u
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from astropy.table import QTable, Table, vstack
+from painted import RMS, TELESCOPE, changed, nearest, sigmas, sky
 
 import radiosift
 from radiosift import InputError, Quality
 from radiosift.cli import main
 from radiosift.continuum.fit import scan as image_search
 from radiosift.continuum.fit import tiles as image_tiles
-from radiosift.core.beam import ellipse_matrix
-from radiosift.core.gaussians import add_gaussians, peak_of
+from radiosift.continuum.runs import sources_at
 from radiosift.evaluate.image_scoring import score_image
 from radiosift.models.card import DEFAULT_FINDER
-from radiosift.simulate import Telescope
 from radiosift.simulate.continuum import Group, MockImage, image_preset
-
-TELESCOPE = Telescope(beam_pix=4, pixel_arcsec=1.5, channel_hz=1e8, rms_jy=1e-4, noise_power=1)
-RMS, BEAM = TELESCOPE.rms_jy, TELESCOPE.beam_matrix
-
-
-def sky(*gaussians, shape=(240, 240), seed=5, telescope=TELESCOPE):
-    """Noise, plus Gaussians as (x, y, flux in sigma[, major, minor in beams, angle in degrees])."""
-    hdu = MockImage(shape=shape, telescope=telescope, groups=(), seed=seed).hdu()
-    pixels, beam = hdu.data.reshape(shape).astype(np.float32), telescope.beam_matrix
-    for x, y, flux, *size in gaussians:
-        major, minor, angle = size or (0, 0, 0)
-        ellipse = beam + telescope.beam_pix**2 * ellipse_matrix(major, minor, np.radians(angle))
-        peak = peak_of(np.array([flux * RMS]), ellipse[None], beam)
-        add_gaussians(pixels, np.array([[x, y]], float), peak, ellipse[None], 1e-3 * RMS)
-    return fits.PrimaryHDU(pixels[None], hdu.header)
-
-
-def changed(hdu, change):
-    return fits.PrimaryHDU(change(hdu.data.copy()), hdu.header.copy())
-
-
-def nearest(catalogue, x, y):
-    distance = np.hypot(catalogue["x"] - x, catalogue["y"] - y)
-    assert distance.min() < 4
-    return catalogue[np.argmin(distance)]
-
-
-def sigmas(flux):
-    return flux.to_value(u.Jy) / RMS
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +43,6 @@ def test_a_mock_field_is_found_whole_and_measured_honestly(mock, found):
     assert 0.93 < figures["reliability"] < 0.985
     assert points["found"][points["peak_snr"] > 6].mean() > 0.96
     assert figures["lobed_whole"] >= 0.8
-    assert figures["pairs_apart"] >= 0.8
     assert figures["diffuse_found"] >= 0.65
     assert abs(figures["diffuse_flux"]) < 0.15
     assert abs(figures["faint_flux"]) < 0.04
@@ -108,7 +77,7 @@ def test_helper_processes_and_saved_tiles_give_the_same_catalogue(three, tmp_pat
     plain = radiosift.find(tmp_path / "band.fits")
     monkeypatch.setattr(image_search, "_FEW_TILES", 1)
     first, again = radiosift.find(**options), radiosift.find(**options)
-    assert again.run["execution"]["resumed_tasks"] == 4
+    assert again.run["execution"]["resumed_tasks"] == 5
     for result in (first, again):
         assert np.array_equal(result.catalogue["flux"], plain.catalogue["flux"])
 
@@ -117,8 +86,8 @@ def test_a_source_on_a_seam_is_listed_once(monkeypatch):
     monkeypatch.setattr(image_tiles, "_LONGEST_SIDE", 90)
     seam = 80.5 * 4 / 2.7
     places = [(seam + offset, 20 + 25 * n) for n, offset in enumerate(np.linspace(-1, 1, 9))]
-    catalogue = radiosift.find(sky(*((x, y, 30) for x, y in places))).catalogue
-    assert sigmas(catalogue["flux"][catalogue["snr"] > 6]) == pytest.approx([30] * 9, abs=4)
+    parts = radiosift.find(sky(*((x, y, 30) for x, y in places))).components
+    assert sigmas(parts["flux"][parts["snr"] > 6]) == pytest.approx([30] * 9, abs=4)
 
 
 def test_a_resolved_source_has_its_size_and_angle(three):
@@ -130,14 +99,16 @@ def test_a_resolved_source_has_its_size_and_angle(three):
     assert row["kind"] == "extended"
 
 
-def test_a_triple_is_one_row_and_a_close_pair_is_two():
+def test_a_triple_is_one_row_and_a_close_pair_keeps_both_members():
     triple = [(60, 60, 15), (46, 56, 90, 1.6, 1, 16), (75, 64, 70, 1.5, 1, 16)]
     result = radiosift.find(sky(*triple, (170, 170, 40), (174, 171, 25)))
     catalogue = result.catalogue[result.catalogue["snr"] > 6]
-    assert sorted(sigmas(catalogue["flux"])) == pytest.approx([25, 40, 175], rel=0.15)
-    whole = nearest(catalogue, 59, 60)
+    whole, pair = nearest(catalogue, 59, 60), result.components[result.components["x"] > 160]
+    assert sigmas(whole["flux"]) == pytest.approx(175, rel=0.15)
+    assert sigmas(catalogue["flux"]).sum() == pytest.approx(240, rel=0.1)
     assert whole["components"] == np.sum(result.components["source"] == whole["id"]) == 3
-    assert nearest(catalogue, 174, 171)["flags"] & Quality.BLENDED
+    assert sigmas(pair["flux"]).sum() == pytest.approx(65, rel=0.15)
+    assert sorted(pair["x"]) == pytest.approx([170, 174], abs=0.5)
 
 
 def test_a_bright_disc_keeps_its_halo_and_is_one_row():
@@ -161,24 +132,15 @@ def test_faint_sources_take_their_sizes_from_the_field():
     assert np.median(faint["major"].value) == pytest.approx(4.2, rel=0.25)
 
 
-@pytest.mark.parametrize(
-    ("faint_size", "bright_size", "floor"), [(0.45, 0, True), (0.45, 0.45, False)]
-)
-def test_sizes_are_measured_from_a_floor_only_if_bright_sources_lack_it(
-    faint_size, bright_size, floor
-):
+def test_faint_resolved_sources_keep_their_size_among_bright_points():
     x, y = np.mgrid[12:590:24, 12:590:24].reshape(2, -1)
     flux = np.random.default_rng(0).permutation(np.geomspace(14, 200, len(x)))
-    size = np.where(flux > 80, bright_size, faint_size)
+    size = np.where(flux > 80, 0, 0.45)
     gaussians = zip(x, y, flux, size, size, 0 * x, strict=True)
-    result = radiosift.find(
-        sky(*gaussians, shape=(600, 600), telescope=replace(TELESCOPE, noise_power=1.4))
-    )
-    faint = result.catalogue[
-        (result.catalogue["snr"] > 10) & (result.catalogue["flux"].value < 40 * RMS)
-    ]
-    assert any("floor" in note for note in result.run["notes"]) == floor
-    assert (np.median(faint["major"].value) < 0.7 * 6 * faint_size) == floor
+    telescope = replace(TELESCOPE, noise_power=1.4)
+    rows = radiosift.find(sky(*gaussians, shape=(600, 600), telescope=telescope)).catalogue
+    faint = rows[(rows["snr"] > 10) & (rows["flux"].value < 40 * RMS)]
+    assert np.median(faint["major"].value) == pytest.approx(6 * 0.45, rel=0.2)
 
 
 @pytest.mark.parametrize("noise_power", [0.3, 1, 2])
@@ -372,12 +334,15 @@ def test_the_lotss_rows_are_recovered(data):
     folder = data / "continuum"
     rows = QTable.read(folder / "lotss_dr1_rows.ecsv")
     names = "lotss_p205.fits", "lotss_p218.fits"
-    parts = [radiosift.find(folder / name).catalogue["ra", "dec", "flux"] for name in names]
+    results = [radiosift.find(folder / name) for name in names]
+    parts = [each.catalogue["ra", "dec", "flux"] for each in results]
     ours = vstack(parts, metadata_conflicts="silent")
     places = SkyCoord(ours["ra"], ours["dec"])
     row, apart, _ = SkyCoord(rows["RA"], rows["DEC"]).match_to_catalog_sky(places)
     near = apart < 6 * u.arcsec
-    assert near.sum() >= 44
+    # The survey puts a galaxy 46 arcsec wide at its peak, and we at its centroid.
+    x, y = np.rint(results[0].cube.sky.wcs_world2pix(rows["RA"].value, rows["DEC"].value, 0))
+    assert np.sum(near | (sources_at(results[0].sources.runs, y, x) >= 0)) >= 44
     ratio = (ours["flux"][row] / rows["Total_flux"]).to_value(u.one)
     clear = rows["Peak_flux"] > 8 * rows["Isl_rms"]
     assert np.median(ratio[near & clear]) == pytest.approx(1, abs=0.05)

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from radiosift.continuum.associate.grouping import ComponentScores
 from radiosift.continuum.fit.least_squares import Groups, fit_groups
 from radiosift.continuum.fit.levels import blur, filtered, pyramid
 from radiosift.continuum.noise.correlation import (
@@ -95,24 +94,3 @@ def test_blended_fits_scatter_as_their_errors_say():
     assert solution.settled.all()
     assert misses.mean(axis=0) == pytest.approx([0, 0], abs=0.2)
     assert misses.std(axis=0) == pytest.approx([1, 1], abs=0.15)
-
-
-def linked(count, odds):
-    neighbours, table = np.full((count, count), -1), np.zeros((count, count))
-    for (a, b), value in odds.items():
-        neighbours[a, b], neighbours[b, a], table[a, b], table[b, a] = b, a, value, value
-    return ComponentScores(np.zeros(count), np.zeros(count), neighbours, table)
-
-
-def test_one_doubtful_link_does_not_chain_two_doubles():
-    doubles = {(0, 1): 6, (2, 3): 5, (1, 2): 1}
-    assert linked(5, doubles).groups().tolist() == [0, 0, 0, 0, 1]
-    assert linked(5, doubles | {(0, 2): -3, (1, 3): -3}).groups().tolist() == [0, 0, 1, 1, 2]
-
-
-def test_the_fainter_of_a_possible_double_is_less_certain():
-    component_scores = linked(3, {(0, 1): -np.log(3)})
-    chances = component_scores.independence(
-        component_scores.groups(), np.array([1.0, 2.0, 1.0]), np.ones(3)
-    )
-    assert chances == pytest.approx([0.75, 1, 1])

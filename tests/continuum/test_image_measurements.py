@@ -10,7 +10,7 @@ from radiosift.continuum.measure import flood_fill
 from radiosift.continuum.measure import segmentation as claims
 from radiosift.continuum.measure.shapelets import HIGHEST_ORDER, decompose
 from radiosift.continuum.measure.spectral_index import fit_power_laws, spectral_indices
-from radiosift.products.continuum.maps import read_labels
+from radiosift.continuum.runs import read_labels
 
 FREQUENCIES = np.linspace(0.9e9, 1.7e9, 6)
 BEAM = BEAM_PIX**2 * np.eye(2)

@@ -17,7 +17,9 @@ from radiosift.evaluate.scoring import challenge_table
 from radiosift.evaluate.sdc1_format import to_challenge
 from radiosift.simulate.continuum import Group, image_preset
 
-TRUTH = image_preset("continuum", (1024, 1024), seed=5).truth
+PRESET = image_preset("continuum", (1024, 1024), seed=5)
+PAIRS = Group("pair", 15, snr=(8, 60), slope=0.3, size=(0.8, 1.5))
+TRUTH = replace(PRESET, groups=(PRESET.groups[0], PAIRS, *PRESET.groups[1:])).truth
 
 
 def perfect(truth=TRUTH):

@@ -25,7 +25,7 @@ from radiosift.simulate.continuum import mock as mock_module
 from radiosift.simulate.telescope import Response
 
 TELESCOPE = Telescope(beam_pix=4, beam_ratio=1.4, beam_pa_deg=30, channel_hz=1e8, cutoff=2)
-KINDS = ("point", "pair", "resolved", "double", "triple", "diffuse")
+KINDS = ("point", "pair", "resolved", "double", "triple", "diffuse", "shell", "tail")
 EVERY_KIND = MockImage(
     shape=(300, 260),
     telescope=TELESCOPE,
@@ -70,12 +70,7 @@ def test_the_continuum_preset_has_its_mix():
     truth = image_preset("continuum").truth
     counts = dict(zip(*np.unique(truth["kind"], return_counts=True), strict=True))
     lobed = {"double": 40, "triple": 40}
-    assert (
-        counts == {"point": 1500, "pair": 120, "resolved": 100, "diffuse": 40, "bright": 6} | lobed
-    )
-    members = truth[truth["kind"] == "pair"]
-    gaps = np.hypot(*(members[axis][::2] - members[axis][1::2] for axis in "xy")) / 4
-    assert 0.8 <= gaps.min() < gaps.max() <= 1.5
+    assert counts == {"point": 1500, "resolved": 100, "diffuse": 40, "bright": 6} | lobed
 
 
 def test_strips_leave_no_seams(monkeypatch, tmp_path):

@@ -11,9 +11,12 @@ from astropy.table import Table
 import radiosift
 from radiosift import InputError
 from radiosift.models.card import DEFAULT_FINDER, DEFAULT_IMAGE_FINDER, IMAGE_FINDER, ModelCard
-from radiosift.models.continuum_layout import SIGNIFICANCE, Kind
+from radiosift.models.continuum_layout import SCORE, SIGNIFICANCE, Kind
+from radiosift.models.runtime import Model
 from radiosift.simulate.continuum import Group, MockImage, image_preset
-from radiosift.training.continuum.examples import ImageExamples, mock_examples
+from radiosift.training.continuum.examples import ImageExamples, mock_examples, scan_image
+from radiosift.training.continuum.pairs import pair_examples
+from radiosift.training.mock_examples import PairMocks
 from radiosift.training.recipe import FinderRecipe
 
 TELESCOPE = image_preset("continuum").telescope
@@ -31,7 +34,7 @@ def test_examples_are_labelled_from_the_truth():
     assert np.sum(examples.real == 0) > 20
 
 
-def test_fine_tuning_on_labels_learns_what_they_leave_out(tmp_path):
+def test_fine_tuning_on_labels_learns_what_they_leave_out_but_cannot_veto_it(tmp_path):
     pytest.importorskip("torch")
     groups = Group("point", 60, snr=(8, 30)), Group("diffuse", 30, snr=(4, 8), size=(3, 5))
     fitted, unseen = (
@@ -49,13 +52,16 @@ def test_fine_tuning_on_labels_learns_what_they_leave_out(tmp_path):
         threads=1,
     )
     assert card.architecture == IMAGE_FINDER
-    before, after = (
-        radiosift.find(unseen.cube(), model=model).catalogue
-        for model in (None, tmp_path / "points-only")
-    )
-    assert np.sum(before["kind"] == "extended") > 20
-    assert np.sum(after["kind"] == "extended") < np.sum(before["kind"] == "extended") / 2
-    assert np.sum(after["kind"] == "compact") > 50
+    scan, folders = scan_image(unseen.cube()), (DEFAULT_IMAGE_FINDER, tmp_path / "points-only")
+    field = scan.field(1)
+    inputs, clear = field.view(field.fitted)[0], field.fitted["snr"] > 7
+    before, after = (Model(each).run(**inputs)[:, SCORE] for each in folders)
+    diffuse = clear & field.fitted["broad"]
+    assert np.sum(before[diffuse] > 0) > 20
+    assert np.median(after[diffuse]) < np.median(before[diffuse]) / 2
+    assert np.sum(after[clear & ~diffuse] > 0) > 50
+    usual, tuned = (radiosift.find(unseen.cube(), model=each).catalogue for each in folders)
+    assert np.sum(tuned["snr"] > 10) == np.sum(usual["snr"] > 10)
 
 
 def test_a_script_needs_no_main_guard_to_make_mocks_on_several_cores(tmp_path):
@@ -101,3 +107,22 @@ def test_cubes_and_images_are_not_confused(small_file, tmp_path):
         radiosift.train_finder(
             tmp_path / "m", [small_file, tmp_path / "image.fits"], labels=tmp_path / "labels.csv"
         )
+
+
+def test_pairs_are_labelled_from_the_truth():
+    groups = Group("double", 5, snr=(30, 60), size=(3, 4)), Group("point", 30, snr=(10, 20))
+    mock = MockImage(shape=(500, 500), telescope=TELESCOPE, groups=groups, seed=4)
+    examples = pair_examples(mock, np.random.default_rng(0))
+    assert 5 <= examples.linked.sum() <= 8
+    assert np.sum(~examples.linked) > 5
+
+
+def test_the_association_model_can_be_trained_again(tmp_path):
+    pytest.importorskip("torch")
+    from radiosift.training.continuum.association import AssociationRecipe, train_association
+
+    card = train_association(tmp_path / "linker", AssociationRecipe(mocks=6, steps=60), threads=1)
+    examples = PairMocks(None, None).examples(7)
+    odds = Model(tmp_path / "linker").run(evidence=examples.evidence)[:, 0]
+    assert card.training["pairs"] > 100
+    assert np.median(odds[examples.linked]) > np.median(odds[~examples.linked])

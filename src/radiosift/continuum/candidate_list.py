@@ -1,72 +1,75 @@
 """One list of possible sources for a whole image, with their probabilities."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from radiosift.continuum.associate.grouping import ComponentScores
-from radiosift.continuum.associate.network_inputs import ComponentField
+from radiosift.continuum.associate.grouping import Grouping
+from radiosift.continuum.associate.linking import Judge
 from radiosift.continuum.fit.fitting import overlaps
 from radiosift.continuum.fit.pairs import rejoin_pairs
 from radiosift.continuum.fit.scan import ImageScan
 from radiosift.continuum.measure.combining import combine
 from radiosift.continuum.measure.sizes import deconvolve_sizes
-from radiosift.continuum.records import COMPONENT, EXTENDED_BEAMS
-from radiosift.core.gaussians import determinants
+from radiosift.continuum.records import CLEAR_SNR, COMPONENT, EXTENDED_BEAMS
+from radiosift.continuum.reject.local_errors import local_errors
+from radiosift.continuum.scores import ScanScores
+from radiosift.core.gaussians import determinants, peak_of
 from radiosift.core.neighbours import ranges
+from radiosift.core.outcomes import OBVIOUS_SNR, Outcome, considered
 from radiosift.core.quality import Quality
-from radiosift.core.reliability import LOWEST_SCORE, Calibration, FalseRate, probabilities
+from radiosift.core.reliability import LOWEST_SCORE
 from radiosift.models.continuum_layout import Kind
-
-Scorer = Callable[[ComponentField, np.ndarray], ComponentScores]
-
-# Beyond this a score only orders the sources, and all of them are certain.
-_CERTAIN_SCORE = 25.0
-# Where negative sources are expected, only fainter peaks are put down to noise.
-_NOISE_SNR = 5.0
 
 
 @dataclass(frozen=True)
 class ImageCandidateList:
-    """Every possible source as records.SOURCE, most certain first, and their components."""
+    """Possible sources as records.SOURCE, most certain first, and their components."""
 
     sources: np.ndarray
     components: np.ndarray
 
     @classmethod
     def of(
-        cls,
-        search: ImageScan,
-        score_components: Scorer,
-        calibration: Calibration,
-        negative: bool = False,
-    ) -> Self:
-        positive, flipped = search.field(1), search.field(-1).fitted
-        # Noise makes as many negative peaks as positive ones, so judged alike they count the false.
-        mirrored = score_components(positive, flipped)
-        loose = ~mirrored.attached & (mirrored.score > LOWEST_SCORE)
-        if negative:
-            loose &= flipped["snr"] < _NOISE_SNR
-        false = FalseRate.fit(
-            mirrored.score[loose], flipped["snr"][loose], search.beams, calibration
-        )
-        parts: list[np.ndarray] = []
-        scores: list[np.ndarray] = []
-        for field in (positive, search.field(-1)) if negative else (positive,):
-            components, score = _sources_of(
-                field, score_components(field, field.fitted), false, calibration, search
+        cls, scan: ImageScan, scores: ScanScores, judge: Judge | None, negative: bool = False
+    ) -> tuple[Self, np.ndarray]:
+        """Also give the Gaussians that a physical test rejected, as outcomes.CONSIDERED."""
+        sides: list[tuple[np.ndarray, np.ndarray]] = []
+        fitted, last = scan.fitted, np.array(scan.grid.cube.shape[:0:-1]) - 1
+        outcome = np.where(fitted["dirty"], Outcome.SIDELOBE, Outcome.LISTED)
+        for sign in (1, -1) if negative else (1,):
+            grouping = Grouping.of(scan, scores.plausible & (fitted["sign"] == sign), judge)
+            order = np.lexsort((-fitted["snr"][grouping.rows], grouping.source))
+            tops = fitted[
+                grouping.rows[order[np.unique(grouping.source[order], return_index=True)[1]]]
+            ]
+            tops["snr"] = np.sqrt(np.bincount(grouping.source, fitted["snr"][grouping.rows] ** 2))
+            tested = local_errors(tops, fitted, scan.grid.beam, negative)
+            sources, components = _measured(scan, scores, grouping, tested == Outcome.LISTED)
+            # Less than half of such a source is in the image, so its fit is a guess.
+            centres = np.column_stack([sources["x"], sources["y"]])
+            outside = np.any(np.abs(centres - last / 2) >= (last + 1) / 2, axis=1)
+            tested[outside & (sources["snr"] > CLEAR_SNR)], sources["probability"][outside] = (
+                Outcome.EDGE,
+                -1,
             )
-            components["source"] += sum(map(len, scores))
-            parts.append(components)
-            scores.append(score)
-        components, score = np.concatenate(parts), np.concatenate(scores)
-        sources = combine(components, len(score), search.beam)
-        small = sources["major"] < EXTENDED_BEAMS * determinants(search.beam) ** 0.25
-        sources["kind"][small] = Kind.COMPACT
+            outcome[grouping.rows] = tested[grouping.source]
+            components["source"] += sum(len(each) for each, _ in sides)
+            sides.append((sources, components))
+        if not negative:
+            outcome[(fitted["sign"] < 0) & (fitted["snr"] > OBVIOUS_SNR)] = Outcome.NEGATIVE
+        failed = fitted[(outcome != Outcome.LISTED)]
+        xyz = np.column_stack(
+            [(failed["xy"] * scan.grid.step).clip(0, last), np.zeros(len(failed))]
+        )
+        chance = np.where(failed["snr"] > OBVIOUS_SNR, 1, np.nan)
+        rejected = considered(
+            xyz, failed["sign"] * failed["snr"], chance, outcome[outcome != Outcome.LISTED]
+        )
+        sources, components = map(np.concatenate, zip(*sides, strict=True))
         order = np.lexsort((-sources["snr"], -sources["probability"]))
-        return cls(sources, components).taken(order[score[order] > LOWEST_SCORE])
+        return cls(sources, components).taken(order[sources["probability"][order] >= 0]), rejected
 
     def taken(self, rows: np.ndarray) -> Self:
         """Those sources, in that order, each with its components. One may be taken twice."""
@@ -78,43 +81,65 @@ class ImageCandidateList:
         return type(self)(self.sources[rows], parts)
 
 
-def _sources_of(
-    field: ComponentField,
-    component_scores: ComponentScores,
-    false: FalseRate,
-    calibration: Calibration,
-    search: ImageScan,
+def _measured(
+    scan: ImageScan, scores: ScanScores, grouping: Grouping, passed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The components of one sign, and the score of each source that they name."""
-    source = component_scores.groups()
-    # The best part decides, and others that would pass on their own add to it.
-    best = np.full(source.max(initial=-1) + 1, -np.inf)
-    np.maximum.at(best, source, component_scores.score)
-    score = np.minimum(best, 0) + np.bincount(source, np.maximum(component_scores.score, 0))
-    order = np.argsort(-score, kind="stable")[: np.count_nonzero(score > LOWEST_SCORE)]
-    probability = np.zeros(len(score))
-    probability[order] = probabilities(np.minimum(score[order], _CERTAIN_SCORE), false, calibration)
+    """The sources of one sign and their components. Those that are out have probability -1."""
+    score = scores.of_sources(grouping.rows, grouping.source)
+    obvious = np.bincount(grouping.source, scan.fitted["snr"][grouping.rows] ** 2) > OBVIOUS_SNR**2
+    fitted = scan.fitted[grouping.rows]
+    peaks = peak_of(fitted["integrated_flux"], fitted["ellipse"], scan.grid.beam)
+    obvious[grouping.source[peaks > OBVIOUS_SNR * fitted["rms"]]] = True
+    possible = passed & (obvious | (score > LOWEST_SCORE))
+    probability = np.full(len(score), -1.0)
+    probability[possible] = scores.probabilities(np.where(obvious, np.inf, score)[possible])
 
-    probability *= component_scores.independence(
-        source, field.fitted["integrated_flux"], probability
-    )
-    # Rounded, so that those that are equally certain are listed by signal-to-noise.
-    probability = probability.round(3)
-
-    fitted, kept = rejoin_pairs(field.fitted, source)
-    source, kind = source[kept], component_scores.kind[kept]
+    # A sum of pixels has exactly these Gaussians taken out.
+    summed = np.append(scan.extended.from_pixels, [False])[fitted["patch"]]
+    fitted, kept = rejoin_pairs(fitted, grouping.source, summed)
+    rows, source = grouping.rows[kept], grouping.source[kept]
     components, members = np.zeros(len(fitted), COMPONENT), np.bincount(source)
     # Lobes are larger than single sources tend to be, so each kind has its own sizes.
     for parts in (False, True):
         alike = (members[source] > 1) == parts
-        weights = probability[source[alike]]
+        weights = probability[source[alike]].clip(0)
         components[alike] = deconvolve_sizes(
-            fitted[alike], field.beam, weights, search.grid.step, search.floor, parts
+            fitted[alike], scan.grid.beam, weights, scan.grid.step, parts
         )
     components["source"], components["probability"] = source, probability[source]
-    components["kind"] = np.where(kind == Kind.ARTEFACT, Kind.COMPACT, kind)
+    large = obvious[source] | (scores.kind[rows] == Kind.EXTENDED)
+    least = EXTENDED_BEAMS * determinants(scan.beam) ** 0.25
+    components["kind"] = np.where(
+        large & (components["major"] > least), Kind.EXTENDED, Kind.COMPACT
+    )
     a, b, _ = overlaps(fitted)
     for one, other in ((a, b), (b, a)):
-        blended = (source[one] != source[other]) & (probability[source[other]] > 0.5)
+        blended = (source[one] != source[other]) & (2 * probability[source[other]] > 1)
         components["flags"][one[blended]] |= Quality.BLENDED
-    return components, score
+
+    owner = np.full(len(scan.fitted) + 1, -1)
+    owner[grouping.rows] = grouping.source
+    patches = _with_patches(scan, fitted, components, owner[scan.extended.anchor])
+    sources = combine(components, len(score), scan.beam, patches)
+    sources["kind"][sources["major"] < least] = Kind.COMPACT
+    sources["association"] = grouping.association
+    return sources, components
+
+
+def _with_patches(
+    scan: ImageScan, fitted: np.ndarray, components: np.ndarray, owners: np.ndarray
+) -> np.ndarray:
+    """Mark the components that lie on their source's patches, and give the summed patches.
+
+    Those are components too, and measure their sources in place of the marked FROM_PIXELS.
+    """
+    extended = scan.extended
+    own = np.append(owners, [-1])[fitted["patch"]] == components["source"]
+    components["patch"] = np.where(own, fitted["patch"], -1)
+    replaced = own & fitted["in_pixels"] & np.append(extended.from_pixels, [False])[fitted["patch"]]
+    components["flags"] |= replaced * Quality.FROM_PIXELS
+    summed = extended.from_pixels & (owners >= 0)
+    moments = extended.moments[summed]
+    patches = deconvolve_sizes(moments, scan.grid.beam, np.ones(len(moments)), scan.grid.step, True)
+    patches["source"] = owners[summed]
+    return patches

@@ -5,13 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from radiosift.continuum.fit.tiles import ImageTile
-from radiosift.core.beam import ellipse_axes, ellipse_matrix
+from radiosift.continuum.noise.overview import Overview
+from radiosift.core.beam import Beam, ellipse_axes, ellipse_matrix
 from radiosift.core.cube import Cube
 from radiosift.core.gaussians import determinants
 from radiosift.core.grid import BEAM_PIX, Grid
+from radiosift.core.outcomes import OBVIOUS_SNR
 from radiosift.core.spectral_axis import SpectralAxis
 from radiosift.core.statistics import correlation_fwhm_pix, median_present, robust_rms
 from radiosift.errors import InputError
+from radiosift.execution.workers import start_workers
 from radiosift.io.averaging import averaged
 from radiosift.io.region import Region
 from radiosift.io.wcs.sub_bands import wideband_image
@@ -20,10 +23,12 @@ SMALLEST_SIDE = 8
 
 # A little finer than for cubes, since Gaussians are fitted on this grid and not only found.
 _BEAM_PIX = 2.7
+# With fewer, a point keeps a ring of 1%, which spoils forced fluxes beside it.
+_LANCZOS_LOBES = 4
 _LEAST_BEAM_PIX = 1.9
 _SAMPLED_ROWS, _SAMPLED_COLUMNS = 24, 2048
 _CLIP_PROBE_SIDE = 256
-_PROBED_SIDE, _CLEAR_SNR = 700, 10.0
+_PROBED_SIDE = 700
 
 
 def one_channel(cube: Cube, region: Region) -> Cube:
@@ -45,6 +50,14 @@ def one_channel(cube: Cube, region: Region) -> Cube:
     if not weights.any():
         weights[region.channels[0]] = 1
     return averaged(cube, weights / weights.sum())
+
+
+def at_least_a_pixel(cube: Cube) -> Cube:
+    """Widen a beam that is narrower than a pixel, since the pixels cannot show its shape."""
+    if cube.beam_pix is None or (axes := ellipse_axes(cube.beam_pix))[1] >= 1:
+        return cube
+    wider = ellipse_matrix(max(axes[0], 1), 1, axes[2])
+    return replace(cube, beam=Beam.from_matrix(cube.pixel_matrix @ wider @ cube.pixel_matrix.T))
 
 
 def image_grid(cube: Cube, discard: int | None = None, layers: int | None = None) -> Grid:
@@ -89,7 +102,7 @@ def _sampling(
     finer = (BEAM_PIX / _BEAM_PIX) ** 2
     flat = replace(cube, spectral=SpectralAxis.unknown(1))
     grid = Grid.standard(flat, beam * finer, discard, layers)
-    return replace(grid, cube=cube, beam=grid.beam / finer)
+    return replace(grid, cube=cube, beam=grid.beam / finer, lobes=_LANCZOS_LOBES)
 
 
 def _estimate_beam(cube: Cube) -> np.ndarray:
@@ -104,9 +117,12 @@ def _estimate_beam(cube: Cube) -> np.ndarray:
     for _ in range(2):
         grid = _sampling(cube, beam)
         tile = ImageTile(*(_middle(slice(0, size), _PROBED_SIDE) for size in grid.shape[1:]))
-        fitted = tile.search(grid, None, False, np.zeros((0, 2))).fitted
+        wider = tile.with_halo(grid)
+        with start_workers(1, None) as workers:
+            overview = Overview.of(grid, wider.y, wider.x, workers)
+        fitted = tile.search(grid, overview, tile).fitted
         shapes = fitted["ellipse"][
-            (fitted["snr"] > _CLEAR_SNR) & (fitted["sign"] > 0) & ~fitted["point"]
+            (fitted["snr"] > OBVIOUS_SNR) & (fitted["sign"] > 0) & ~fitted["point"]
         ]
         if len(shapes) < 3:
             break

@@ -2,6 +2,29 @@
 
 import numpy as np
 
+from radiosift.core.outcomes import OBVIOUS_SNR
+
+CLEAR_SNR = 5.0
+"""Noise seldom reaches this."""
+
+STRONG_SNR = 7.0
+"""A fit with a free shape gains little from the noise above this."""
+
+BRIGHT_SNR = 2 * OBVIOUS_SNR
+"""Above this, errors of shape and of calibration begin to show."""
+
+NEARLY_OBVIOUS_SNR = 0.8 * OBVIOUS_SNR
+"""What is obvious to a fit may be no more than this in a pixel, or in a wide aperture."""
+
+AREA_FLOOR = 0.015
+"""No beam is known better than this share of its area."""
+
+MODEL_ERROR = 0.03
+"""The share that a few Gaussians miss of, or add to, a source of another shape."""
+
+UNKNOWN_ANGLE = 0.34 * np.pi
+"""The error of an angle that could be any: 68% of them lie within this."""
+
 EXTENDED_BEAMS = 0.75
 """A source that is shorter than this is compact."""
 
@@ -11,6 +34,7 @@ _SHARED = [
         for name in ("x", "y", "integrated_flux", "major", "minor", "angle")
         for ending in ("", "_err")
     ),
+    ("fitted_flux", float),
     ("peak", float),
     ("rms", float),
     ("snr", float),
@@ -18,15 +42,20 @@ _SHARED = [
     ("kind", np.int8),
     ("flags", np.int32),
 ]
-COMPONENT = np.dtype([*_SHARED, ("source", np.int64)])
+COMPONENT = np.dtype([*_SHARED, ("source", np.int64), ("patch", np.int32)])
 """One fitted Gaussian, in the image's own pixels and unit. NaN is unknown.
 
 `integrated_flux` is the peak that it would have if it were a point, so it is in Jy when the image
-is in Jy/beam. `major` and `minor` are FWHM without the beam, and `angle` is in radians from +x
-towards +y. `source` is the row of the source that it is part of, or -1 if that is not listed.
+is in Jy/beam. `fitted_flux` is the same before any statistical correction. `major` and `minor` are
+FWHM without the beam, and `angle` is in radians from +x towards +y. `source` is the row of the
+source that it is part of, or -1 if that is not listed.
+`patch` is the patch of that source's extended emission that it lies on, or -1.
 """
-SOURCE = np.dtype([*_SHARED, ("components", np.int32), ("extent", float)])
-"""A physical source: the sum and the moments of its components. `extent` is its greatest length."""
+SOURCE = np.dtype([*_SHARED, ("components", np.int32), ("extent", float), ("association", float)])
+"""A physical source: the sum and the moments of its components, or of its pixels.
+
+`extent` is its greatest length, and `association` the chance that it is grouped rightly.
+"""
 
 
 SINGLE = np.dtype(
@@ -92,12 +121,29 @@ FITTED = np.dtype(
         ("rms", np.float32),
         ("excess", np.float32),
         ("on_blank", bool),
-        ("mirrored", bool),
+        *(
+            (name, bool)
+            for name in ("mirrored", "dirty", "unseen", "broad", "in_pixels", "from_moments")
+        ),
+        *((name, np.int64) for name in ("patch", "basin")),
+        *((name, np.float32) for name in ("underlay", "ridge")),
         ("rings", np.float16, (len(RING_RADII), 4)),
         ("rays", np.float16, (DIRECTIONS, len(RAYS))),
     ]
 )
 """A fit with its surroundings. `rings` has the residual's least, greatest, mean and rms value.
 
-`mirrored` marks one of a pattern that is symmetric about a bright source.
+mirrored, dirty
+    Whether it is one of a pattern that is symmetric about a bright source, or of a dirty beam.
+unseen
+    Whether the pixels fail to show it, so that it only makes up for errors in other Gaussians.
+broad, in_pixels
+    Whether it describes extended emission, and whether its light is counted in the patches' sums.
+from_moments
+    Whether it was made from a patch's moments, and not fitted.
+patch, underlay
+    The patch of extended emission that it lies on, or -1; and the brightness there over its peak.
+basin, ridge
+    Gaussians that no deep valley in the image parts share a basin, unless it is -1. `ridge` is the
+    most that the image shows just outside the Gaussian, over its peak.
 """

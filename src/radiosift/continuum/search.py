@@ -1,22 +1,23 @@
 """The search of a continuum image: noise, Gaussians, association, reliability, measurement."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from radiosift.continuum.associate.grouping import THRESHOLD_CALIBRATION, ComponentScores
-from radiosift.continuum.candidate_list import ImageCandidateList, Scorer
+from radiosift.continuum.associate.linking import by_model
+from radiosift.continuum.candidate_list import ImageCandidateList
 from radiosift.continuum.fit.scan import ImageScan
-from radiosift.continuum.fit.seeds import LEAST_SNR
-from radiosift.continuum.grid import image_grid, one_channel
+from radiosift.continuum.grid import at_least_a_pixel, image_grid, one_channel
+from radiosift.continuum.measure.segmentation import PatchMap
 from radiosift.continuum.measure.sources import ImageSources, measure_sources
-from radiosift.continuum.noise.local import CELL
+from radiosift.continuum.noise.local import CELL, at_places
 from radiosift.continuum.noise.maps import ImageNoise, interpolate
+from radiosift.continuum.reject.blemishes import without_hot_pixels, without_padding
+from radiosift.continuum.scores import ScanScores
 from radiosift.continuum.targets import at_targets
 from radiosift.core.cube import Cube
-from radiosift.core.outcomes import by_cut, considered
+from radiosift.core.outcomes import Outcome, by_cut, considered
 from radiosift.core.quality import Quality
 from radiosift.core.reliability import reliable_count
 from radiosift.execution.request import THRESHOLD, Request
@@ -24,7 +25,7 @@ from radiosift.execution.workers import Workers
 from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 from radiosift.io.region import Region, parse_region
 from radiosift.io.tables.targets import TargetTable
-from radiosift.models.card import DEFAULT_IMAGE_FINDER
+from radiosift.models.card import DEFAULT_ASSOCIATION, DEFAULT_IMAGE_FINDER
 from radiosift.models.runtime import Model
 
 
@@ -51,17 +52,13 @@ class ImageSearch:
 
 def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
     channels, region = cube, parse_region(request.region, cube)
-    cube = one_channel(channels, region)
+    cube = at_least_a_pixel(without_padding(averaged := one_channel(channels, region)))
     noise_inputs = NoiseAndPrimaryBeam.read(cube, request.noise, request.primary_beam)
     targets = None if request.at is None else TargetTable.read(request.at, cube)
-    score_components: Scorer = partial(ComponentScores.of_threshold, least_snr=LEAST_SNR)
-    model, calibration = None, THRESHOLD_CALIBRATION
+    model, judge = None, None
     if request.method != THRESHOLD:
         model = request.load_model(DEFAULT_IMAGE_FINDER, False, workers)
-        score_components, calibration = (
-            partial(ComponentScores.of_network, model, mapper=workers.map),
-            model.calibration,
-        )
+        judge = by_model(Model(DEFAULT_ASSOCIATION, "cpu"))
     grid = image_grid(noise_inputs.searched(cube), request.discard, request.layers)
     places = np.zeros((0, 2)) if targets is None else targets.xyz[:, :2]
     search = ImageScan.run(
@@ -71,12 +68,16 @@ def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
     with workers.timing("select"):
         step = CELL * grid.step
         scale = _scale_map(noise_inputs, search.rms.shape, step, cube)
-        shortlist = ImageCandidateList.of(search, score_components, calibration, request.negative)
+        scores = ScanScores.of(search, model, request.negative, workers.map)
+        shortlist, rejected = ImageCandidateList.of(search, scores, judge, request.negative)
+        rejected = np.append(rejected, _hot_pixels(search))
+        rejected = rejected[_inside(dict(zip("xyz", rejected["xyz"].T, strict=True)), region)]
         shortlist = shortlist.taken(np.flatnonzero(_inside(shortlist.sources, region)))
         x, y, probability = (shortlist.sources[name] for name in ("x", "y", "probability"))
         outcome = by_cut(len(x), reliable_count(probability, request.reliability))
         xyz = np.column_stack([x, y, np.zeros(len(x))])
         candidates = considered(xyz, shortlist.sources["snr"], probability, outcome)
+        candidates = np.append(candidates, rejected)
         if targets is None:
             shortlist = shortlist.taken(np.arange(reliable_count(probability, request.reliability)))
         else:
@@ -90,7 +91,7 @@ def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
 
     rms = search.rms * scale
     noise = ImageNoise(
-        cube=noise_inputs.measured(cube),
+        cube=noise_inputs.measured(without_hot_pixels(cube, search.hot[:, :2].astype(int))),
         channels=NoiseAndPrimaryBeam.read(channels, None, request.primary_beam).measured(channels),
         step=step,
         rms_map=_filled(rms),
@@ -99,17 +100,17 @@ def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
     )
     details = replace(grid, cube=cube).describe() | {
         "rms": float(np.nanmedian(rms)) if np.isfinite(rms).any() else None,
-        "faint_beam_area": round(search.floor.area_ratio, 3),
         "gaussians": int(np.count_nonzero(search.fitted["sign"] > 0)),
     }
     notes = ["Nothing was searched: the image is blank or has no noise."] * (not search.pixels)
-    if search.floor.area_ratio > 1:
+    if cube.beam != averaged.beam:
         notes.append(
-            f"No faint source is smaller than {search.floor.area_ratio:.2f} beams in area, though "
-            "bright ones are, as when only those are cleaned. Sizes are measured from that floor."
+            "The beam is narrower than a pixel, so it was taken to be one pixel wide. "
+            "Points between the pixels' centres have lost flux."
         )
     with workers.timing("flooding"):
-        sources = measure_sources(shortlist.sources, shortlist.components, noise)
+        patches = PatchMap(search.extended.runs, 2 * grid.step)
+        sources = measure_sources(shortlist.sources, shortlist.components, noise, patches)
     return ImageSearch(
         sources=sources,
         considered=candidates,
@@ -121,7 +122,15 @@ def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
     )
 
 
-def _inside(rows: np.ndarray, region: Region, margin: np.ndarray | float = 0.0) -> np.ndarray:
+def _hot_pixels(scan: ImageScan) -> np.ndarray:
+    xy, excess = scan.hot[:, :2], scan.hot[:, 2]
+    snr = excess / at_places(_filled(scan.rms), xy / scan.grid.step)
+    return considered(np.column_stack([xy, np.zeros(len(xy))]), snr, 1, Outcome.HOT_PIXEL)
+
+
+def _inside(
+    rows: np.ndarray | dict[str, np.ndarray], region: Region, margin: np.ndarray | float = 0.0
+) -> np.ndarray:
     return np.all(
         [
             (rows[axis] >= part.start - 0.5 + margin) & (rows[axis] < part.stop - 0.5 - margin)
@@ -153,7 +162,7 @@ def _finish(
     cells = np.column_stack([rows["x"], rows["y"]]) / step
     known = interpolate(np.isfinite(scale).astype(np.float32), cells)
     factor = interpolate(np.nan_to_num(scale), cells) / np.where(known > 0.5, known, np.nan)
-    for name in ("integrated_flux", "integrated_flux_err", "peak", "rms"):
+    for name in ("integrated_flux", "integrated_flux_err", "fitted_flux", "peak", "rms"):
         rows[name] *= factor
     reach = np.sqrt(rows["major"] ** 2 + np.trace(beam) / 2)
     rows["flags"] |= ~_inside(rows, region, 0.8 * reach) * Quality.SKY_EDGE

@@ -5,6 +5,7 @@ import numpy as np
 from radiosift.continuum.candidate_list import ImageCandidateList
 from radiosift.continuum.fit.scan import ImageScan
 from radiosift.continuum.measure.combining import combine
+from radiosift.continuum.measure.forced import OWN_BEAMS
 from radiosift.continuum.noise.local import at_places
 from radiosift.continuum.records import COMPONENT
 from radiosift.core.gaussians import shape_matrices, squared_distance
@@ -12,16 +13,13 @@ from radiosift.core.neighbours import near_pairs
 from radiosift.core.quality import LIMIT_SIGMA, Quality
 from radiosift.core.reliability import LEAST_PROBABILITY
 
-# In units of a source's FWHM, beam included.
-_GREATEST_OFFSET = 0.6
-
 
 def at_targets(
     shortlist: ImageCandidateList, xy: np.ndarray, search: ImageScan
 ) -> ImageCandidateList:
     """One row for each of the image pixels `xy`, for which `search` forced its points."""
     step, beam = search.grid.step, search.beam
-    nearest, counterpart = np.full(len(xy), _GREATEST_OFFSET**2), np.full(len(xy), -1)
+    nearest, counterpart = np.full(len(xy), OWN_BEAMS**2), np.full(len(xy), -1)
     # A target may mark a lobe, or the middle of a double, where there is no emission.
     for rows, owner in (
         (shortlist.components, shortlist.components["source"]),
@@ -42,6 +40,7 @@ def at_targets(
     points = np.zeros(len(missing), COMPONENT)
     points["x"], points["y"] = xy[missing].T
     points["integrated_flux"], points["integrated_flux_err"] = search.forced[missing].T
+    points["fitted_flux"], points["patch"] = points["integrated_flux"], -1
     points["peak"], points["snr"] = (
         points["integrated_flux"],
         points["integrated_flux"] / points["integrated_flux_err"],

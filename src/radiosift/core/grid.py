@@ -40,6 +40,8 @@ class Grid:
         The quality layers that are read; None for all.
     level_origin : tuple of int
         The cube pixel, as (x, y), on which the level's first pixel is centred.
+    lobes : int
+        Of the Lanczos filter. Three make a point 0.5% too bright, and four 0.1% too faint.
     """
 
     cube: Cube
@@ -49,6 +51,7 @@ class Grid:
     level: int = 0
     layers: int | None = None
     level_origin: tuple[int, ...] = (0, 0)
+    lobes: int = 3
 
     @classmethod
     def standard(
@@ -164,7 +167,11 @@ class _Resampling:
         positions = np.arange(part.start, part.stop) * step - origin
         whole = slice(0, grid.cube.level_shape(grid.level)[axis])
         self.axis = axis
-        kernel = _from_level(grid.level, float(step), bool(origin)) if grid.level else lanczos(step)
+        kernel = (
+            _from_level(grid.level, float(step), bool(origin), grid.lobes)
+            if grid.level
+            else lanczos(step, grid.lobes)
+        )
         self.sampler = Sampler(positions, kernel, whole) if step > 1 or grid.level else None
         self.span = self.sampler.span if self.sampler else part
         self.length = self.span.stop - self.span.start
@@ -175,7 +182,7 @@ class _Resampling:
 
 
 @cache
-def _from_level(level: int, step: float, shifted: bool) -> Kernel:
+def _from_level(level: int, step: float, shifted: bool, lobes: int) -> Kernel:
     """Resample a wavelet level so as to give what Lanczos gives from the pixels themselves.
 
     The wavelet's response droops by several percent across the beam, which would bias fluxes.
@@ -186,10 +193,10 @@ def _from_level(level: int, step: float, shifted: bool) -> Kernel:
     response = np.ones(len(frequency))
     for halvings in range(1, level + 1):
         response *= low_pass_97(np.cos(turns / 2**halvings * np.arange(-4, 5)), 1)[:, 0]
-    plain, wanted = lanczos(step), np.ones(len(frequency))
+    plain, wanted = lanczos(step, lobes), np.ones(len(frequency))
     if on_pixels := step == 1 and not shifted:
         # At whole pixels Lanczos does nothing, so the taps must supply its response too.
-        distance = np.arange(-24, 25) / 8
+        distance = np.arange(-8 * lobes, 8 * lobes + 1) / 8
         wanted = np.cos(turns * distance) @ plain.weight(distance) / plain.weight(distance).sum()
     beam = np.exp(-((np.pi * BEAM_PIX * step * frequency) ** 2) / (4 * np.log(2)))
     shifts = np.arange(-2, 3)

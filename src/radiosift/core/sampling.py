@@ -29,11 +29,11 @@ def gaussian(fwhm: float) -> Kernel:
     return Kernel(lambda distance: np.exp(-0.5 * (distance / sigma) ** 2), 2.6 * sigma)
 
 
-def lanczos(step: float) -> Kernel:
+def lanczos(step: float, lobes: int = 3) -> Kernel:
     """The filter that removes what samples `step` pixels apart cannot hold."""
     step = max(step, 1.0)
     return Kernel(
-        lambda distance: np.sinc(distance / step) * np.sinc(distance / step / 3), 3 * step
+        lambda distance: np.sinc(distance / step) * np.sinc(distance / step / lobes), lobes * step
     )
 
 

@@ -15,9 +15,17 @@ FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 DEFAULT_FINDER = SHIPPED / "line-1"
 DEFAULT_IMAGE_FINDER = SHIPPED / "continuum-1"
+DEFAULT_ASSOCIATION = SHIPPED / "association-1"
 FINDER, GFINDER, IMAGE_FINDER = "radiosift", "gfinder", "continuum"
-CLASSIFIER, EMBEDDER = "classifier", "embedder"
-PREPROCESSING = {FINDER: layout.VERSION, GFINDER: 1, IMAGE_FINDER: 1, CLASSIFIER: 1, EMBEDDER: 1}
+CLASSIFIER, EMBEDDER, ASSOCIATION = "classifier", "embedder", "association"
+PREPROCESSING = {
+    FINDER: layout.VERSION,
+    GFINDER: 1,
+    IMAGE_FINDER: 1,
+    CLASSIFIER: 1,
+    EMBEDDER: 1,
+    ASSOCIATION: 1,
+}
 """For each architecture, the newest version of the code that makes its inputs."""
 CARD, GRAPH, WEIGHTS = "card.json", "graph.onnx", "weights.safetensors"
 

@@ -44,6 +44,8 @@ _UCDS = {
 _IMAGE_UCDS = {
     "flux": "phot.flux.density",
     "flux_flood": "phot.flux.density",
+    "flux_fit": "phot.flux.density;stat.fit",
+    "association": "stat.probability",
     "spectral_index": "spect.index",
     "kind": "src.morph.type",
     "components": "meta.number",

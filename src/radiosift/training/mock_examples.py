@@ -14,13 +14,15 @@ from radiosift.simulate.continuum import read_first, read_radio_galaxies, varied
 from radiosift.simulate.galaxies import read_templates
 from radiosift.simulate.population import read_catalogue
 from radiosift.simulate.real_noise import RealNoise
-from radiosift.training.continuum.examples import ImageExamples, mock_examples
+from radiosift.training.continuum.examples import mock_examples
+from radiosift.training.continuum.pairs import PairExamples, pair_examples
 from radiosift.training.line.examples import Examples, gather_examples
 from radiosift.training.line.skies import random_mock, search_grid
+from radiosift.training.rows import ExampleRows
 
 # Lower seeds are for benchmarks and validation.
 _FIRST_IMAGE_SEED = 10_000
-_IMAGE_SHAPE = (700, 700)
+_IMAGE_SHAPE, _PAIR_SIDES = (700, 700), (140, 720)
 # The few large templates would otherwise be lost among the many cut-outs.
 _TEMPLATE_REPEATS = 20
 
@@ -57,10 +59,21 @@ class ImageMocks:
         small = read_first(self.population, held_out=False) if self.population else ()
         return (*large * _TEMPLATE_REPEATS, *small)
 
-    def examples(self, number: int) -> ImageExamples:
+    def examples(self, number: int) -> ExampleRows:
         return mock_examples(
             varied_image(_FIRST_IMAGE_SEED + number, _IMAGE_SHAPE, _ingredients(self))
         )
+
+
+@dataclass(frozen=True)
+class PairMocks(ImageMocks):
+    """Fields from cut-outs upward, since the odds of a chance pair are less certain in those."""
+
+    def examples(self, number: int) -> PairExamples:
+        rng = np.random.default_rng(number)
+        side = int(np.exp(rng.uniform(*np.log(_PAIR_SIDES))))
+        mock = varied_image(_FIRST_IMAGE_SEED + number, (side, side), _ingredients(self))
+        return pair_examples(mock, rng)
 
 
 def make_examples(

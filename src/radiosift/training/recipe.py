@@ -33,7 +33,7 @@ _POPULATION_TERMS = (
     "Sizes, inclinations and widths from a catalogue in the format of SKA Science Data Challenge 2 "
     "(SKAO; Hartley et al. 2023)"
 )
-_FIRST_TERMS = (
+FIRST_TERMS = (
     "Unclipped FIRST cut-outs (Becker, White & Helfand 1995) from MiraBest (Porter & Scaife 2023), "
     "outside every test split. FIRST images are for scholarly, educational and private "
     "non-commercial use"
@@ -81,7 +81,7 @@ class FinderRecipe(FinderOptions):
 
     def data(self) -> list[str]:
         mocks, population = (
-            ("Images", _FIRST_TERMS) if self.for_images else ("Cubes", _POPULATION_TERMS)
+            ("Images", FIRST_TERMS) if self.for_images else ("Cubes", _POPULATION_TERMS)
         )
         used = [f"{mocks} from radiosift's simulator"] * (self.architecture == FINDER)
         used += [f"Real galaxies from {self.templates.absolute().name}"] if self.templates else []

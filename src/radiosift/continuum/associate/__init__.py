@@ -1,1 +1,1 @@
-"""Decide which Gaussians are real, and which belong to one source."""
+"""Decide which Gaussians belong to one source."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from radiosift.continuum.fit.least_squares import (
     AREA,
+    PARAMETERS,
     PEAK,
     SHIFT,
     SPREAD,
@@ -19,6 +20,7 @@ from radiosift.continuum.fit.least_squares import (
 from radiosift.continuum.fit.levels import LEVELS, blur
 from radiosift.continuum.fit.residual_image import ResidualImage
 from radiosift.continuum.noise.correlation import WhitenedStamp
+from radiosift.continuum.records import CLEAR_SNR
 from radiosift.core.gaussians import determinants, peak_of, profile, shape_axes, shape_matrices
 from radiosift.core.neighbours import near_pairs
 
@@ -113,7 +115,7 @@ def refit(
     new["misfit"] = solution.chi2[:, None] / stamp.usual_chi2
     _note_errors(new, solution, fitted, scale, residual_image.beam)
     grown = np.abs(found.moved[..., AREA:]).max(axis=-1) > 0.5
-    new["stale"] = (grown | ~solution.settled[:, None]) & (new["snr"] > 5)
+    new["stale"] = (grown | ~solution.settled[:, None]) & (new["snr"] > CLEAR_SNR)
     return new, np.sum((left @ stamp.whitener) ** 2, axis=1) - solution.chi2
 
 
@@ -122,10 +124,12 @@ def _note_errors(
 ) -> None:
     """`fitted` is each ellipse with its level's smoothing."""
     count, members = fits.shape
-    own, amplitudes = np.arange(members), solution.curvature[:, PEAK::6, PEAK::6]
+    own, amplitudes = np.arange(members), solution.curvature[:, PEAK::PARAMETERS, PEAK::PARAMETERS]
     fits["snr"] = np.sqrt(amplitudes[:, own, own])
     fits["distinct"] = np.linalg.inv(amplitudes)[:, own, own] ** -0.5
-    whole = np.linalg.inv(solution.curvature).reshape(count, members, 6, members, 6)
+    whole = np.linalg.inv(solution.curvature).reshape(
+        count, members, PARAMETERS, members, PARAMETERS
+    )
     covariance = whole[:, own, :, own].swapaxes(0, 1)
     axes = solution.groups.axes
     fits["xy_err"] = scale * np.sqrt(np.sum(axes @ covariance[..., SHIFT, SHIFT] * axes, axis=-1))
@@ -138,7 +142,7 @@ def _note_errors(
     )
     fits["integrated_flux_slope"] = (1 + shared / variance) / leverage
     fits["stretch_err"] = leverage * np.sqrt(
-        np.trace(covariance[..., STRETCH, STRETCH], 0, 2, 3) / 2
+        np.trace(covariance[..., STRETCH, STRETCH], 0, -2, -1) / 2
     )
     # The fit was held near its start. This is what the data would say without that.
     held = SPREAD[AREA] ** -2

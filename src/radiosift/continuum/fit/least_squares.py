@@ -12,14 +12,17 @@ import numpy as np
 from radiosift.continuum.noise.correlation import WhitenedStamp
 from radiosift.core.gaussians import FOUR_LN2
 
-PEAK, SHIFT, AREA, STRETCH = 0, slice(1, 3), 3, slice(4, 6)
+PEAK, AREA = 0, 3
+SHIFT, STRETCH = slice(PEAK + 1, AREA), slice(AREA + 1, None)
 # How far each parameter is expected to move in one fit. It steadies faint and blended Gaussians.
 SPREAD = np.array([3.0, 0.5, 0.5, 0.6, 0.35, 0.35])
 
+PARAMETERS = len(SPREAD)
+
 _STEPS = 9
 _LONGEST_STEP = np.array([1.0, 0.3, 0.3, 0.7, 0.5, 0.5])
-_POINT_SPREAD = np.r_[SPREAD[:3], np.full(3, 1e-5)]
-_BATCH_VALUES = 2**18
+_POINT_SPREAD = np.r_[SPREAD[:AREA], np.full(PARAMETERS - AREA, 1e-5)]
+_BATCH_VALUES = 2**16
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Groups:
     @classmethod
     def of(cls, peak: np.ndarray, xy: np.ndarray, ellipse: np.ndarray) -> Self:
         frame = _inverse(np.linalg.cholesky(ellipse))
-        return cls(peak.copy(), xy.copy(), frame, np.zeros((*peak.shape, 6)))
+        return cls(peak.copy(), xy.copy(), frame, np.zeros((*peak.shape, PARAMETERS)))
 
     @property
     def axes(self) -> np.ndarray:
@@ -53,7 +56,7 @@ class Groups:
             getattr(self, field.name)[rows] = getattr(other, field.name)
 
     def stepped(self, step: np.ndarray) -> "Groups":
-        plus, cross = step[..., 4] / 2, step[..., 5] / 2
+        plus, cross = np.moveaxis(step[..., STRETCH], -1, 0) / 2
         even = np.sqrt(1 + plus**2 + cross**2)
         squeeze = np.stack([even - plus, -cross, -cross, even + plus], axis=-1)
         squeeze *= np.exp(-step[..., AREA, None] / 2)
@@ -71,18 +74,18 @@ class Groups:
         pixels = np.vstack([offsets.T, np.ones(len(offsets))]).astype(np.float32)
         root = np.float32(np.sqrt(FOUR_LN2))
         u, v = ((affine[:, :, axis] * root).reshape(-1, 3) @ pixels for axis in (0, 1))
-        out = np.empty((len(u), 6, len(offsets)), np.float32)
+        out = np.empty((len(u), PARAMETERS, len(offsets)), np.float32)
         uu, vv = u * u, v * v
         radius2 = uu + vv
         value = np.exp(-np.minimum(radius2, 25)) * self.peak.astype(np.float32).reshape(-1, 1)
-        out[:, 0] = value
+        out[:, PEAK] = value
         along = value * u
         np.multiply(along, 2 * root, out=out[:, 1])
         np.multiply(value * v, 2 * root, out=out[:, 2])
-        np.multiply(value, radius2, out=out[:, 3])
-        np.multiply(value, uu - vv, out=out[:, 4])
-        np.multiply(along, 2 * v, out=out[:, 5])
-        return out.reshape(*self.peak.shape, 6, -1)
+        np.multiply(value, radius2, out=out[:, AREA])
+        np.multiply(value, uu - vv, out=out[:, STRETCH.start])
+        np.multiply(along, 2 * v, out=out[:, STRETCH.start + 1])
+        return out.reshape(*self.peak.shape, PARAMETERS, -1)
 
 
 @dataclass(frozen=True)
@@ -102,12 +105,12 @@ def fit_groups(
     count, members = start.peak.shape
     solution = Solution(
         start[np.arange(count)],
-        np.zeros((count, 6 * members, 6 * members)),
+        np.zeros((count, PARAMETERS * members, PARAMETERS * members)),
         np.zeros(count),
         np.ones(count, bool),
     )
     stiffness = np.where(points[..., None], _POINT_SPREAD, SPREAD).reshape(count, -1) ** -2
-    batches = count * members * data.shape[1] // (_BATCH_VALUES // 4) + 1
+    batches = count * members * data.shape[1] // _BATCH_VALUES + 1
     for rows in np.array_split(np.arange(count), batches):
         _descend(solution, rows, stiffness, data, present, stamp)
     return solution
@@ -146,12 +149,14 @@ def _descend(
         best.groups[taken] = trial[better]
         best.curvature[taken], best.chi2[taken] = curvature[better], chi2[better]
         going = ~better | (np.vecdot(newton, downhill) > 0.1 + 1e-3 * chi2)
-        newton /= np.abs(newton / np.tile(_LONGEST_STEP, size // 6)).max(axis=1).clip(1)[:, None]
+        newton /= (
+            np.abs(newton / np.tile(_LONGEST_STEP, size // PARAMETERS)).max(axis=1).clip(1)[:, None]
+        )
         step = np.where(better[:, None], newton, step / 3)[going]
         rows, lowest = rows[going], np.fmin(cost, lowest)[going]
         if not len(rows):
             return
-        trial = best.groups[rows].stepped(step.reshape(len(rows), -1, 6))
+        trial = best.groups[rows].stepped(step.reshape(len(rows), -1, PARAMETERS))
     best.settled[rows] = False
 
 

@@ -6,7 +6,11 @@ import numpy as np
 
 from radiosift.core.sampling import Kernel, Sampler, gaussian
 
-LEVELS = 5
+LEVELS = 6
+NOISE_SAMPLES = 128
+"""A level's noise is measured on at most so many pixels a side."""
+NOISE_PRIOR = 30
+"""It takes so many to outweigh what the finer level predicts of that noise."""
 
 # Before each halving: enough to leave two pixels across anything.
 _SMOOTHING_FWHM = 3.6
@@ -21,9 +25,14 @@ def blur(level: np.ndarray | int) -> np.ndarray:
 def pyramid(image: np.ndarray) -> list[np.ndarray]:
     levels = [image]
     for _ in range(1, LEVELS):
-        down, across = map(_halving, levels[-1].shape)
-        levels.append(across.apply(down.apply(levels[-1][None], 1), 2)[0])
+        levels.append(halved(levels[-1]))
     return levels
+
+
+def halved(image: np.ndarray) -> np.ndarray:
+    """Smooth an image, and keep every other row and column."""
+    down, across = map(_halving, image.shape)
+    return across.apply(down.apply(image[None], 1), 2)[0]
 
 
 @cache

@@ -7,23 +7,23 @@ import numpy as np
 
 from radiosift.continuum.fit.fitting import refit
 from radiosift.continuum.fit.residual_image import ResidualImage
-from radiosift.continuum.records import SINGLE
+from radiosift.continuum.records import BRIGHT_SNR, SINGLE
 from radiosift.core.gaussians import in_beams, shape_axes, squared_distance
 
 _LEAST_SNR = 6.0
 # In beams.
 _LENGTHS, _GREATEST_WIDTH, _LEAST_SEPARATION = (0.65, 3.5), 0.6, 0.6
 # The two have as many parameters as the one. Pairs that are one source are joined again later.
-_LEAST_GAIN = -2.0
+_LEAST_GAIN, _SURE_GAIN = -2.0, 6.0
 _LEAST_DISTINCT = 3.0
 _LEAST_KEPT = 0.55
-_LEAST_CUSP_SNR, _LEAST_CUSP_AREA, _LEAST_CUSP_MISFIT, _LEAST_CUSP_GAIN = 20.0, 0.1, 1.3, 22.0
+_LEAST_CUSP_AREA, _LEAST_CUSP_MISFIT, _LEAST_CUSP_GAIN = 0.1, 1.3, 22.0
 # The core's and the halo's share of the flux, and of the squared size, for an exponential disc.
 _CUSP_FLUXES, _CUSP_SIZES = np.array([0.45, 0.65]), np.array([0.35, 2.0])
 
 
 def split_cusps(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
-    tried = (fits["snr"] > _LEAST_CUSP_SNR) & (fits["area"] > _LEAST_CUSP_AREA) & ~fits["point"]
+    tried = (fits["snr"] > BRIGHT_SNR) & (fits["area"] > _LEAST_CUSP_AREA) & ~fits["point"]
     tried &= (fits["misfit"] > _LEAST_CUSP_MISFIT) & (fits["distinct"] > 0.9 * fits["snr"])
     parts = [fits[~tried]]
     for stamp, chosen in (
@@ -79,17 +79,21 @@ def split_pairs(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
     return np.concatenate([np.delete(fits, tried[split]), pairs[split].ravel()])
 
 
-def rejoin_pairs(fits: np.ndarray, source: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def rejoin_pairs(
+    fits: np.ndarray, source: np.ndarray, fixed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Put back the one Gaussian where both of its points turn out to be one source.
 
-    The points have no width, so they would understate its size and flux. Returns the fits, and
-    the rows that they came from.
+    The points have no width, so they would understate its size and flux. Those that are
+    `fixed` stay. Returns the fits, and the rows that they came from.
     """
-    halves = np.flatnonzero(fits["point"])
+    halves = np.flatnonzero(fits["point"] & ~fixed)
     halves = halves[np.lexsort(fits["whole"]["xy"][halves].T)]
     a, b = halves[:-1], halves[1:]
     twins = np.all(fits["whole"]["xy"][a] == fits["whole"]["xy"][b], axis=1)
     twins &= source[a] == source[b]
+    # Where two points fit better than chance allows, they are the source's own parts.
+    twins &= fits["pair_gain"][a] < _SURE_GAIN
     # If neighbours have since taken much of their flux, the old fit no longer holds.
     twins &= (
         fits["integrated_flux"][a] + fits["integrated_flux"][b]

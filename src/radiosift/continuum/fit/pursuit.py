@@ -8,32 +8,30 @@ from radiosift.continuum.fit.fitting import sweep
 from radiosift.continuum.fit.pairs import split_cusps, split_pairs
 from radiosift.continuum.fit.residual_image import ResidualImage
 from radiosift.continuum.fit.seeds import best_seeds, first_seeds
-from radiosift.continuum.records import FIT
+from radiosift.continuum.records import FIT, STRONG_SNR
+from radiosift.core.outcomes import OBVIOUS_SNR
 
 _MOST_ROUNDS = 5
-# Another round is worth its time only after seeds this significant, which may hide others.
-_STRONG_SNR = 7.0
 
 
-def decompose(residual_image: ResidualImage, negative: bool) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield the sign and the fits, as gaussians.FIT, first above zero and then below.
+def decompose(residual_image: ResidualImage, negative: bool) -> Iterator[np.ndarray]:
+    """Yield the fits, as records.FIT, first above zero and then below.
 
-    Each time, the scene has them taken out and that sign upward. Without `negative`, those below
+    Each time, the residual has them taken out and that sign upward. Without `negative`, those below
     zero get one round only, which is all that it takes to count the noise.
     """
     above, below = _clear_ones(residual_image), np.zeros(0, FIT)
-    if negative:
+    if negative or np.min(residual_image.image * residual_image.weights[0]) < -OBVIOUS_SNR:
         residual_image.turn_over()
         below = _clear_ones(residual_image)
         residual_image.turn_over()
     residual_image.measure_noise_again()
-    yield 1, _pursue(residual_image, above)
+    yield _pursue(residual_image, above)
     residual_image.turn_over()
     yield (
-        -1,
         _pursue(residual_image, below)
         if negative
-        else _grow(residual_image, below, best_seeds(residual_image, below)),
+        else _grow(residual_image, below, best_seeds(residual_image, below))
     )
 
 
@@ -47,10 +45,11 @@ def _clear_ones(residual_image: ResidualImage) -> np.ndarray:
 
 def _pursue(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
     for _ in range(_MOST_ROUNDS):
-        unsettled = fits[fits["stale"] & (fits["snr"] > _STRONG_SNR)]
+        unsettled = fits[fits["stale"] & (fits["snr"] > STRONG_SNR)]
         seeds = best_seeds(residual_image, unsettled)
         fits = _grow(residual_image, fits, seeds)
-        if not np.any(seeds["snr"] > _STRONG_SNR):
+        # Another round is worth its time only after strong seeds, which may hide others.
+        if not np.any(seeds["snr"] > STRONG_SNR):
             break
     return split_pairs(residual_image, sweep(residual_image, fits))
 

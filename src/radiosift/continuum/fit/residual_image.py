@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from radiosift.continuum.fit.levels import LEVELS, blur, filtered, pyramid
+from radiosift.continuum.fit.levels import (
+    LEVELS,
+    NOISE_PRIOR,
+    NOISE_SAMPLES,
+    blur,
+    filtered,
+    pyramid,
+)
 from radiosift.continuum.noise.correlation import (
     WhitenedStamp,
     gaussian_correlation,
@@ -20,31 +27,37 @@ NARROW_RADIUS, WIDE_RADIUS = 4.3, 7.1
 _NARROW_FLOOR, _WIDE_FLOOR, _COARSE_FLOOR = 0.08, 0.5, 0.1
 _FAINTEST_DRAWN = 0.02
 _BRIGHT_SIGMA = 6.0
-_NOISE_SAMPLES = 200
-# How many independent values it takes to outweigh what the finer level predicts of the noise.
-_GAIN_PRIOR = 30
 
 
 class ResidualImage:
     """`residual` starts as the image without its background. Blank pixels are zero.
 
+    Only the pixels that are `sky`, and not large emission, are used to measure the noise.
+
     Attributes
     ----------
     gains : ndarray
         The noise of each level over that of the pixels. Level 0 is as filtered for points.
+    sign : int
+        Of the sources that are upward.
     level : float or None
         An rms that the user gave, in place of the measured one.
     """
 
     def __init__(
-        self, image: np.ndarray, beam: np.ndarray, noise: LocalNoise, level: float | None = None
+        self,
+        image: np.ndarray,
+        beam: np.ndarray,
+        noise: LocalNoise,
+        sky: np.ndarray,
+        level: float | None = None,
     ) -> None:
         self.beam, self.level, self.covered = beam, level, image != 0
         self._whole = bool(self.covered.all())
         self._cover = pyramid(self.covered.astype(np.float32))
         self._floor = _FAINTEST_DRAWN * float(noise.rms.min())
         self.image, self.residual = image, image.copy()
-        self.gains = np.ones(LEVELS)
+        self.gains, self.sign, self.sky = np.ones(LEVELS), 1, sky
         self.noise = LocalNoise(np.zeros_like(noise.rms), noise.rms, noise.excess)
         coarse = (beam + 2 * blur(2)) / 16
         self.coarse = WhitenedStamp.of(
@@ -57,7 +70,7 @@ class ResidualImage:
         plain = self.residual + on_pixels(self.noise.background, self.image.shape)
         # What a fit leaves of a bright source is no measure of the noise.
         dim = np.abs(self.image - self.residual) * self.weights[0] < _BRIGHT_SIGMA
-        self._adopt(measure_local_noise(plain, self.covered, self.noise, dim) or self.noise)
+        self._adopt(measure_local_noise(plain, self.covered, dim & self.sky, self.noise))
 
     def _adopt(self, noise: LocalNoise) -> None:
         change = on_pixels(noise.background - self.noise.background, self.image.shape)
@@ -72,7 +85,9 @@ class ResidualImage:
             on_pixels(1 / noise.rms, each.shape, level) * self.covered[:: 2**level, :: 2**level]
             for level, each in enumerate(self.originals)
         ]
-        self.correlation = measure_correlation(self.residual * self.weights[0], self.beam)
+        self.correlation = measure_correlation(
+            self.residual * self.weights[0] * self.sky, self.beam
+        )
         self.narrow = WhitenedStamp.of(NARROW_RADIUS, self.correlation, self.beam, _NARROW_FLOOR)
         self.wide = WhitenedStamp.of(WIDE_RADIUS, self.correlation, self.beam, _WIDE_FLOOR)
         self._levels: list[np.ndarray] | None = None
@@ -96,7 +111,16 @@ class ResidualImage:
     def turn_over(self) -> None:
         """Change the sign of everything, to look for negative sources."""
         self.image, self.residual, self._levels = -self.image, -self.residual, None
-        self.originals = [-each for each in self.originals]
+        self.originals, self.sign = [-each for each in self.originals], -self.sign
+
+    def without(self, fits: np.ndarray) -> np.ndarray:
+        """Copy the image, with only these fits taken out."""
+        image, peaks = (
+            self.image.copy(),
+            peak_of(fits["integrated_flux"], fits["ellipse"], self.beam),
+        )
+        add_gaussians(image, fits["xy"], -peaks, fits["ellipse"], self._floor)
+        return image if self._whole else image * self.covered
 
     def significance(self, count: int = LEVELS) -> list[np.ndarray]:
         """The first `count` levels of the residual, each over its noise."""
@@ -113,10 +137,11 @@ class ResidualImage:
     def _gauge(self, maps: list[np.ndarray]) -> None:
         expected = 1.0
         for level, scaled in enumerate(maps):
-            sample = scaled[*(evenly(side, _NOISE_SAMPLES) for side in scaled.shape)].ravel()
+            taken = tuple(evenly(side, NOISE_SAMPLES) for side in scaled.shape)
+            sample = (scaled[taken] * self.sky[:: 2**level, :: 2**level][taken]).ravel()
             size = min(float(np.count_nonzero(sample)), scaled.size / 8)
             found = float(np.nan_to_num(quieter_side_rms(sample, size), nan=expected))
-            trust = 0 if self.level else size / (size + _GAIN_PRIOR)
+            trust = 0 if self.level else size / (size + NOISE_PRIOR)
             self.gains[level] = found**trust * expected ** (1 - trust)
             # For noise that is correlated as the beam is.
             before, after = (determinants(self.beam + 2 * blur(level + n)) for n in (0, 1))

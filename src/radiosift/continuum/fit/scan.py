@@ -1,15 +1,18 @@
 """Search an image tile by tile, and join what the tiles found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from radiosift.continuum.associate.network_inputs import ComponentField
-from radiosift.continuum.fit.tiles import ImageTile, seam
-from radiosift.continuum.measure.size_floor import SizeFloor
+from radiosift.continuum.extended.describing import Extended
+from radiosift.continuum.extended.patches import Patches
+from radiosift.continuum.fit.tiles import NO_TARGETS, ImageTile, on_grid, seam
+from radiosift.continuum.network_inputs import ComponentField
 from radiosift.continuum.noise.local import CELL
+from radiosift.continuum.noise.overview import Overview
+from radiosift.continuum.reject.blemishes import without_hot_pixels
 from radiosift.core.gaussians import determinants
 from radiosift.core.grid import Grid
 from radiosift.core.neighbours import near_pairs
@@ -18,12 +21,14 @@ from radiosift.io.region import Region
 
 # Beyond these, helper processes repay the time that they take to start.
 _FEW_TILES = 16
-_NO_TARGETS = np.zeros((0, 2))
 
 
 @dataclass(frozen=True)
 class ImageScan:
-    """The Gaussians of both signs on a grid, its maps on cells, and the forced fluxes."""
+    """The Gaussians of both signs on a grid, its maps on cells, and the forced fluxes.
+
+    `extended` has the patches of extended emission, and `hot` the overview's hot pixels.
+    """
 
     grid: Grid
     fitted: np.ndarray
@@ -31,7 +36,8 @@ class ImageScan:
     background: np.ndarray
     pixels: int
     forced: np.ndarray
-    floor: SizeFloor
+    extended: Extended
+    hot: np.ndarray
 
     @classmethod
     def run(
@@ -41,32 +47,54 @@ class ImageScan:
         workers: Workers,
         rms: float | None = None,
         negative: bool = False,
-        targets: np.ndarray = _NO_TARGETS,
+        targets: np.ndarray = NO_TARGETS,
     ) -> Self:
         """`targets` are the (x, y) on the grid at which to force a point."""
-        tiles = ImageTile.split(*grid.pixels_of(region.y, region.x, after=1))
+        area = ImageTile(*grid.pixels_of(region.y, region.x, after=1))
+        tiles, wider = ImageTile.split(area.y, area.x), area.with_halo(grid)
+        overview = Overview.of(grid, wider.y, wider.x, workers)
         if len(tiles) > _FEW_TILES:
             workers.use_processes(grid.cube, None)
-        search = partial(ImageTile.search, grid=grid, rms=rms, negative=negative, targets=targets)
+        grid = replace(grid, cube=without_hot_pixels(grid.cube, overview.hot[:, :2].astype(int)))
+        search = partial(
+            ImageTile.search,
+            grid=grid,
+            overview=overview,
+            area=area,
+            rms=rms,
+            negative=negative,
+            targets=targets,
+        )
         found = workers.run("search", search, tiles)
         maps = np.full((2, *(-(-size // CELL) for size in grid.shape[1:])), np.nan, np.float32)
         forced = np.full(targets.shape, np.nan)
         for tile, each in zip(tiles, found, strict=True):
             maps[:, *tile.cells] = each.rms, each.background
             forced[tile.holds(targets)] = each.forced
+        patches, numbers = Patches.join([each.patches for each in found])
         fitted = np.concatenate([each.fitted for each in found])
+        fitted["patch"] = np.concatenate(
+            [new[each.fitted["patch"]] for new, each in zip(numbers, found, strict=True)]
+        )
         home = np.repeat(np.arange(len(found)), [len(each.fitted) for each in found])
+        fitted["basin"] = np.where(fitted["basin"] < 0, -1, fitted["basin"] * len(found) + home)
         strays = np.concatenate(
-            [~tile.holds(each.fitted["xy"]) for tile, each in zip(tiles, found, strict=True)]
+            [
+                ~tile.holds(on_grid(each.fitted["xy"], grid))
+                for tile, each in zip(tiles, found, strict=True)
+            ]
         )
         fitted = np.delete(fitted, _twins(fitted, home, strays))
         pixels = sum(each.pixels for each in found)
-        noise_area = sum(each.noise_area * each.pixels for each in found) / max(pixels, 1)
-        floor = SizeFloor.measure(fitted, noise_area)
-        return cls(grid, fitted, maps[0], maps[1], pixels, forced, floor)
+        extended, fitted = Extended.of(patches, fitted, grid.beam)
+        return cls(grid, fitted, maps[0], maps[1], pixels, forced, extended, overview.hot)
+
+    def judged(self, sign: int) -> np.ndarray:
+        """Say which Gaussians are fits of one sign, and not part of a dirty beam."""
+        return (self.fitted["sign"] == sign) & ~self.fitted["from_moments"] & ~self.fitted["dirty"]
 
     def field(self, sign: int) -> ComponentField:
-        return ComponentField(self.fitted[self.fitted["sign"] == sign], self.grid.beam, self.beams)
+        return ComponentField(self.fitted[self.judged(sign)], self.grid.beam, self.beams)
 
     @property
     def beam(self) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from radiosift.continuum.fit.levels import LEVELS, blur
 from radiosift.continuum.fit.residual_image import ResidualImage
+from radiosift.continuum.fit.surroundings import LEAST_SHOWN
 from radiosift.continuum.noise.local import at_places
 from radiosift.continuum.noise.maps import interpolate
 from radiosift.continuum.records import FIT
@@ -17,7 +18,6 @@ _LEAST_COARSE_SNR = 3.7
 _DYNAMIC_RANGE, _COARSE_DYNAMIC_RANGE = 0.04, 0.015
 # The first look leaves fainter peaks in, so that the noise is measured with its own.
 _FIRST_SNR = 4.5
-_LEAST_PIXEL_SHARE = 0.4
 # A peak that keeps more of its height two levels coarser is a bump on something broader.
 _GREATEST_PEDESTAL = 0.6
 # The peak between pixels may be this much higher than the best pixel.
@@ -33,10 +33,10 @@ def first_seeds(residual_image: ResidualImage) -> np.ndarray:
     )
     contrast = (1 - around / seeds["integrated_flux"]) / (1 - own_share)
     # The filter rings around a bright source of the other sign, where the pixels have no peak.
-    own = (
-        interpolate(residual_image.residual, seeds["xy"])
-        > _LEAST_PIXEL_SHARE * seeds["integrated_flux"]
+    shown = (
+        interpolate(each, seeds["xy"]) for each in (residual_image.residual, residual_image.image)
     )
+    own = np.minimum(*shown) > LEAST_SHOWN * seeds["integrated_flux"]
     return seeds[own & (contrast * seeds["snr"] > LEAST_SNR)]
 
 
@@ -72,6 +72,9 @@ def _peaks(residual_image: ResidualImage, snr: np.ndarray, level: int, least: fl
     for steps in (((1, 0), (-1, 0)), ((0, 1), (0, -1)), ((1, 1), (-1, -1), (1, -1), (-1, 1))):
         highest = snr[y, x] >= np.max([beside(*step) for step in steps], axis=0)
         y, x = y[highest], x[highest]
+    # Where the image has the other sign, a peak is only what a poor fit has left.
+    upward = residual_image.originals[level][y, x] > 0
+    y, x = y[upward], x[upward]
     height, xy = snr[y, x].astype(float), np.column_stack([x, y]).astype(float)
     for axis, (dx, dy) in enumerate(((1, 0), (0, 1))):
         ahead, behind = (

@@ -5,38 +5,42 @@ from typing import Self
 
 import numpy as np
 
-from radiosift.continuum.associate.sidelobes import in_dirty_beam, sidelobes
+from radiosift.continuum.extended.patches import Patches, find_patches
+from radiosift.continuum.fit.audit import leftover_points
+from radiosift.continuum.fit.levels import LEVELS
 from radiosift.continuum.fit.pursuit import decompose
 from radiosift.continuum.fit.residual_image import ResidualImage
 from radiosift.continuum.fit.surroundings import sample_surroundings
 from radiosift.continuum.measure.forced import force_points
-from radiosift.continuum.noise.correlation import correlation_area
-from radiosift.continuum.noise.local import CELL, measure_local_noise
+from radiosift.continuum.noise.local import CELL, measure_local_noise, rough_noise
+from radiosift.continuum.noise.maps import enlarge
+from radiosift.continuum.noise.overview import Overview
 from radiosift.continuum.records import FITTED
+from radiosift.continuum.reject.sidelobes import in_dirty_beam, sidelobes
 from radiosift.core.cube import Cube
 from radiosift.core.grid import Grid
-from radiosift.core.windows import Window, divided, moved
+from radiosift.core.windows import Window, divided, indices, moved
 from radiosift.execution.workers import timed
 
+NO_TARGETS = np.zeros((0, 2))
+
+_LEAST_COVER = 0.4
 _HALO = 64
 # With its halo, such a tile fits the least memory that a task is ever given.
 _LONGEST_SIDE = 1024
 # The coarsest level's pixels are then in the same places in every tile.
-_ALIGNMENT = 16
+_ALIGNMENT = 2 ** (LEVELS - 1)
 
 
 @dataclass(frozen=True)
 class ImageTileResult:
-    """Places are on the whole grid. The maps hold the tile's own cells, and NaN if it is blank.
-
-    `noise_area` is the logarithm of the area over which noise is correlated, in beams.
-    """
+    """Places are on the whole grid. The maps hold the tile's own cells, and NaN if it is blank."""
 
     fitted: np.ndarray
     rms: np.ndarray
     background: np.ndarray
     pixels: int
-    noise_area: float
+    patches: Patches
     forced: np.ndarray
 
 
@@ -63,51 +67,89 @@ class ImageTile:
         low, high = np.array([[self.x.start, self.y.start], [self.x.stop, self.y.stop]]) - 0.5
         return np.all((xy >= low - margin) & (xy < high + margin), axis=1)
 
-    def search(
-        self, grid: Grid, rms: float | None, negative: bool, targets: np.ndarray
-    ) -> ImageTileResult:
-        """Gaussians of both signs. Without `negative`, those below zero only count the noise."""
+    def with_halo(self, grid: Grid) -> "ImageTile":
         y, x = (
             slice(
                 max(part.start - _HALO, 0) // _ALIGNMENT * _ALIGNMENT, min(part.stop + _HALO, size)
             )
             for part, size in zip((self.y, self.x), grid.shape[1:], strict=True)
         )
-        corner, places = np.array([x.start, y.start]), targets[self.holds(targets)]
+        return ImageTile(y, x)
+
+    def search(
+        self,
+        grid: Grid,
+        overview: Overview,
+        area: "ImageTile",
+        rms: float | None = None,
+        negative: bool = False,
+        targets: np.ndarray = NO_TARGETS,
+    ) -> ImageTileResult:
+        """Fit Gaussians of both signs, and find the patches, in this part of the searched `area`.
+
+        Without `negative`, the Gaussians below zero only count the noise and show artefacts.
+        """
+        read = self.with_halo(grid)
+        y, x, places = read.y, read.x, targets[self.holds(targets)]
+        corner, forced = np.array([x.start, y.start]), np.full(places.shape, np.nan)
         with timed("reading"):
-            image = _read(grid, (slice(0, 1), y, x))
+            image, pedestal, sky = _read(grid, overview, read)
         # Single precision could not hold the square of every unit's noise.
-        unit = float(np.abs(image[:: 1 + len(image) // 32]).mean(dtype=float)) or 1.0
+        unit = float(np.abs(image).mean(dtype=float)) or 1.0
         image /= np.float32(unit)
-        noise = measure_local_noise(image, image != 0)
-        if noise is None:
+        if (noise := rough_noise(image, sky)) is None:
             blank = np.full([part.stop - part.start for part in self.cells], np.nan, np.float32)
-            return ImageTileResult(
-                np.zeros(0, FITTED), blank, blank, 0, 0.0, np.full(places.shape, np.nan)
-            )
-        sides, forced = [], places
+            return ImageTileResult(np.zeros(0, FITTED), blank, blank, 0, Patches.none(), forced)
+        sides, patches = [], []
         with timed("fitting"):
-            residual_image = ResidualImage(image, grid.beam, noise, rms and rms / unit)
-            for sign, fits in decompose(residual_image, negative):
-                sides.append(sample_surroundings(residual_image, fits, sign))
-                if sign > 0 and len(places):
+            noise = measure_local_noise(image, image != 0, sky, noise)
+            residual_image = ResidualImage(image, grid.beam, noise, sky, rms and rms / unit)
+            for fits in decompose(residual_image, negative):
+                side = sample_surroundings(residual_image, fits)
+                if residual_image.sign > 0 and len(places):
                     forced = force_points(residual_image, fits, places - corner)
-        fitted = np.concatenate(sides)
-        fitted = fitted[~in_dirty_beam(fitted, residual_image.image, grid.beam)]
+                if residual_image.sign > 0 or negative:
+                    found, obvious = find_patches(
+                        residual_image, side, pedestal / unit, self._owned(area, read), corner, unit
+                    )
+                    patches.append(found)
+                    points = leftover_points(residual_image, obvious)
+                    if len(points):
+                        side = np.append(side, sample_surroundings(residual_image, points))
+                sides.append(side)
+        joined, numbers = Patches.stack(patches)
+        for side, start in zip(sides, numbers, strict=False):
+            side["patch"] += start * (side["patch"] >= 0)
+        fitted = np.concatenate([side[~side["unseen"]] for side in sides])
+        fitted["dirty"] = in_dirty_beam(fitted, residual_image.image, grid.beam)
         fitted["mirrored"] = sidelobes(fitted, residual_image.image, grid.beam)
+        if fitted["dirty"].any():
+            joined, fitted["patch"] = Patches.none(), -1
         for fits in (fitted, fitted["whole"]):
             fits["xy"] += corner
             fits["integrated_flux"] *= unit
         fitted["rms"] *= unit
         cells = moved(self.cells[0], -y.start // CELL), moved(self.cells[1], -x.start // CELL)
         return ImageTileResult(
-            fitted[self.holds(fitted["xy"], seam(fitted)[:, None])],
+            fitted[self.holds(on_grid(fitted["xy"], grid), seam(fitted)[:, None])],
             residual_image.noise.rms[cells] * np.float32(unit),
-            residual_image.noise.background[cells] * np.float32(unit),
+            residual_image.noise.background[cells] * np.float32(unit)
+            + overview.background[self.cells],
             int(residual_image.covered[moved(self.y, -y.start), moved(self.x, -x.start)].sum()),
-            correlation_area(residual_image.correlation, grid.beam),
+            joined,
             forced * unit,
         )
+
+    def _owned(self, area: "ImageTile", read: "ImageTile") -> tuple[slice, slice]:
+        """Of the pixels that are `read`: its own, and its halo where there is no tile beyond."""
+        y, x = (
+            slice(
+                (part.start - wide.start) * (part.start > bound.start),
+                (part.stop if part.stop < bound.stop else wide.stop) - wide.start,
+            )
+            for part, bound, wide in ((self.y, area.y, read.y), (self.x, area.x, read.x))
+        )
+        return y, x
 
 
 @dataclass(frozen=True)
@@ -125,15 +167,37 @@ class _Coverage:
         return (np.isfinite(pixels) & (pixels != 0)).astype(np.float32)
 
 
-def _read(grid: Grid, window: Window) -> np.ndarray:
+def _read(
+    grid: Grid, overview: Overview, tile: ImageTile
+) -> tuple[np.ndarray, np.ndarray | float, np.ndarray]:
+    """The pixels less the overview's background and pedestal; that pedestal; and which are sky."""
+    window = (slice(0, 1), tile.y, tile.x)
     (image,) = grid.read(window)
-    sample = image[::7, ::7]
-    low, middle, high = np.percentile(np.append(sample[sample != 0], [0]), [16, 50, 84])
-    if abs(middle) > (high - low) / 2:
-        # Resampling rings at every edge, in proportion to the background.
+    covered = image != 0
+
+    def on_tile(cells: np.ndarray) -> np.ndarray:
+        return enlarge(cells, tile.y, tile.x, np.full(2, CELL)) * covered
+
+    inner = np.pad(covered[::2, ::2], 1)
+    rim = ~(inner[:-2, 1:-1] & inner[2:, 1:-1] & inner[1:-1, :-2] & inner[1:-1, 2:])
+    above, below = (np.count_nonzero(side * image[::2, ::2][rim] > 0) for side in (1, -1))
+    if max(above, below) > 2 * min(above, below):
+        # Resampling rings at every edge, in proportion to the level there.
         (cover,) = replace(grid, cube=replace(grid.cube, store=_Coverage(grid.cube))).read(window)
-        image = np.where(cover > 0.4, image / np.maximum(cover, 0.4), 0)
-    return image
+        covered &= cover > _LEAST_COVER
+        image = image * covered / np.maximum(cover, _LEAST_COVER)
+    image -= on_tile(overview.background + overview.pedestal)
+    pedestal = on_tile(overview.pedestal) if overview.pedestal.any() else 0.0
+    y, x = (
+        np.minimum((indices(part) + CELL // 2) // CELL, size - 1)
+        for part, size in zip((tile.y, tile.x), overview.filled.shape, strict=True)
+    )
+    return image, pedestal, covered & ~overview.filled[y][:, x]
+
+
+def on_grid(xy: np.ndarray, grid: Grid) -> np.ndarray:
+    """Move places that are beyond the grid's edge onto it."""
+    return xy.clip(0, np.array(grid.shape[:0:-1]) - 1)
 
 
 def seam(fitted: np.ndarray) -> np.ndarray:

@@ -2,26 +2,48 @@
 
 import numpy as np
 
-from radiosift.continuum.records import SOURCE
+from radiosift.continuum.records import COMPONENT, MODEL_ERROR, SOURCE, UNKNOWN_ANGLE
 from radiosift.core.gaussians import profile, shape_axes, shape_matrices
 from radiosift.core.quality import Quality
 from radiosift.core.sampling import FWHM_PER_SIGMA
 from radiosift.models.continuum_layout import Kind
 
-# What a few Gaussians miss of, or add to, a source of another shape.
-_MODEL_ERROR = 0.03
-_SHARED = [name for name in SOURCE.names or () if name not in ("components", "extent")]
+_SHARED = [name for name in SOURCE.names or () if name in (COMPONENT.names or ())]
+_NO_PATCHES = np.zeros(0, COMPONENT)
 
 
-def combine(components: np.ndarray, count: int, beam: np.ndarray) -> np.ndarray:
-    """The records.SOURCE rows 0 to `count` - 1 of components that name them."""
-    parts = components[components["source"] >= 0]
-    parts = parts[np.lexsort((-np.abs(parts["peak"]), parts["source"]))]
+def combine(
+    components: np.ndarray, count: int, beam: np.ndarray, patches: np.ndarray = _NO_PATCHES
+) -> np.ndarray:
+    """Make the records.SOURCE rows 0 to `count` - 1 from the components that name them.
+
+    `patches` are components that were summed from pixels. They give a source its flux, position
+    and shape in place of the Gaussians that are flagged FROM_PIXELS.
+    """
+    sources = _summed(components, count, beam)
+    if len(patches):
+        kept = components[components["flags"] & Quality.FROM_PIXELS == 0]
+        rows = np.unique(patches["source"])
+        parts = np.concatenate([kept[np.isin(kept["source"], rows)], patches])
+        parts["source"] = np.searchsorted(rows, parts["source"])
+        measured = _summed(parts, len(rows), beam)
+        alone = MODEL_ERROR * measured["integrated_flux"] * (measured["components"] == 1)
+        measured["integrated_flux_err"] = np.hypot(measured["integrated_flux_err"], alone)
+        for name in ("fitted_flux", "peak", "rms", "probability", "flags", "components", "kind"):
+            measured[name] = sources[name][rows]
+        measured["snr"] = np.maximum(measured["snr"], sources["snr"][rows])
+        measured["flags"] |= Quality.FROM_PIXELS
+        sources[rows] = measured
+    return sources
+
+
+def _summed(components: np.ndarray, count: int, beam: np.ndarray) -> np.ndarray:
+    parts = components[np.lexsort((-np.abs(components["peak"]), components["source"]))]
     owner = parts["source"]
-    first = np.searchsorted(owner, np.arange(count))
     sources = np.zeros(count, SOURCE)
-    sources[_SHARED] = parts[first][_SHARED]
+    sources[_SHARED] = parts[np.searchsorted(owner, np.arange(count))][_SHARED]
     sources["components"], sources["extent"] = np.bincount(owner, minlength=count), sources["major"]
+    sources["association"] = np.nan
     several = sources["components"] > 1
     if several.any():
         sources[several] = _merged(sources[several], parts[several[owner]], beam)
@@ -40,8 +62,8 @@ def _merged(sources: np.ndarray, parts: np.ndarray, beam: np.ndarray) -> np.ndar
     # Blended Gaussians trade flux, so their errors are far larger than that of their sum.
     alone = np.abs(parts["integrated_flux"]) / parts["snr"] * np.where(parts["major"] > 0, 1.6, 1)
     noise2 = np.minimum(parts["integrated_flux_err"], alone) ** 2
-    sources["integrated_flux"] = total
-    sources["integrated_flux_err"] = np.sqrt(summed(noise2) + (_MODEL_ERROR * total) ** 2)
+    sources["integrated_flux"], sources["fitted_flux"] = total, summed(parts["fitted_flux"])
+    sources["integrated_flux_err"] = np.sqrt(summed(noise2) + (MODEL_ERROR * total) ** 2)
     for axis in "xy":
         sources[axis] = summed(share * parts[axis])
         lever2 = (parts[axis] - sources[axis][owner]) ** 2
@@ -61,7 +83,7 @@ def _merged(sources: np.ndarray, parts: np.ndarray, beam: np.ndarray) -> np.ndar
         own = np.sqrt(summed((share * parts[f"{axis}_err"]) ** 2))
         sources[f"{axis}_err"] = np.hypot(own, place_err) if axis == "major" else own
     gap = np.maximum(sources["major"] - sources["minor"], 1e-9)
-    sources["angle_err"] = np.minimum(sources["major_err"] / gap, 0.34 * np.pi)
+    sources["angle_err"] = np.minimum(sources["major_err"] / gap, UNKNOWN_ANGLE)
     along = np.column_stack([np.cos(sources["angle"]), np.sin(sources["angle"])])[owner]
     place, half = (
         np.vecdot(offset, along),

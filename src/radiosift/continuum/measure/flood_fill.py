@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from radiosift.continuum.measure.segmentation import FLOOD_SIGMA, Segmentation
+from radiosift.continuum.measure.segmentation import FLOOD_SIGMA, NO_PATCHES, PatchMap, Segmentation
 from radiosift.continuum.noise.maps import ImageNoise
+from radiosift.continuum.runs import RUN, make_runs
 from radiosift.core.beam import gaussian_area
 from radiosift.core.gaussians import FOUR_LN2, determinants
 from radiosift.core.neighbours import chained
@@ -17,9 +18,6 @@ from radiosift.models.continuum_layout import Kind
 
 LEAST_PEAK_SIGMA = 4.0
 """Below this a flood holds so little of a source that the correction is most of the answer."""
-
-RUN = np.dtype([(name, np.int32) for name in ("y", "x", "length", "source")])
-"""Pixels that follow each other along x and belong to one source, which is a row number."""
 
 # Equation 14: the number of independent beams whose highest is, on average, this high.
 _PEAK_BIAS = np.linspace(0, 2, 41)
@@ -51,11 +49,13 @@ class Flooded:
     totals: np.ndarray
 
 
-def flood_sources(sources: np.ndarray, components: np.ndarray, noise: ImageNoise) -> Flooded:
+def flood_sources(
+    sources: np.ndarray, components: np.ndarray, noise: ImageNoise, patches: PatchMap = NO_PATCHES
+) -> Flooded:
     """Read the image once, in strips. The arrays are of `records.SOURCE` and `COMPONENT`."""
     owners, count = components["source"], len(components)
     claims = Segmentation(
-        components, np.append(sources["kind"], [0])[owners] == Kind.EXTENDED, noise
+        components, np.append(sources["kind"], [0])[owners] == Kind.EXTENDED, noise, patches
     )
     sums, areas, peaks = np.zeros((3, count))
     runs = [np.zeros(0, RUN)]
@@ -63,7 +63,9 @@ def flood_sources(sources: np.ndarray, components: np.ndarray, noise: ImageNoise
         sums += np.bincount(strip.flooded_by, strip.snr, count)
         areas += np.bincount(strip.flooded_by, minlength=count)
         np.maximum.at(peaks, strip.flooded_by, strip.snr)
-        runs.append(_runs(strip.masked, owners[strip.masked_by], noise.cube.shape[2]))
+        runs.append(
+            make_runs(*np.divmod(strip.masked, noise.cube.shape[2]), owners[strip.masked_by])
+        )
     peaks[claims.buried] = 0
 
     kept, pairs = owners >= 0, np.concatenate(claims.links, axis=1)
@@ -77,17 +79,6 @@ def flood_sources(sources: np.ndarray, components: np.ndarray, noise: ImageNoise
     measured = np.array([sums, areas, areas * claims.rms**2, peaks])[:, kept]
     totals = _corrected(measured, owners[kept], islands[kept], len(sources), noise.beam)
     return Flooded(np.concatenate(runs), islands, totals)
-
-
-def _runs(pixel: np.ndarray, source: np.ndarray, columns: int) -> np.ndarray:
-    y = pixel // columns
-    first = np.flatnonzero(
-        (np.diff(pixel + y, prepend=-2) != 1) | (np.diff(source, prepend=0) != 0)
-    )
-    runs = np.empty(len(first), RUN)
-    runs["y"], runs["x"], runs["source"] = y[first], pixel[first] % columns, source[first]
-    runs["length"] = np.diff(first, append=len(pixel))
-    return runs
 
 
 def _in_order_of(groups: np.ndarray, owners: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Which Gaussian each pixel of an image belongs to.
 
 Each claims the pixels where it matters, and those that a flood from its middle reaches. A pixel
-goes to the claimant that is brightest there.
+goes to the claimant that is brightest there. Patches of extended emission have what is left of
+their pixels.
 """
 
 from collections.abc import Iterator
@@ -9,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
 
+from radiosift.continuum.extended.mask import seeded
 from radiosift.continuum.measure.footprints import Apparent, pixels_in, stamps
 from radiosift.continuum.noise.maps import ImageNoise
+from radiosift.continuum.runs import RUN, enlarged_runs
 from radiosift.core.gaussians import determinants, profile
-from radiosift.core.neighbours import near_pairs
+from radiosift.core.neighbours import near_pairs, ranges
 from radiosift.core.quality import Quality
 
 FLOOD_SIGMA = 2.6
@@ -29,6 +31,7 @@ _STRIP_PIXELS = 2**21
 _MOST_CLAIMS = 2**22
 # A Gaussian that is outshone at its own centre keeps its pixels down to this exponent.
 _CORE_DEPTH = 0.5
+_WEAKEST = 0.99
 
 
 class Strip(NamedTuple):
@@ -48,6 +51,16 @@ class Strip(NamedTuple):
     flooded_by: np.ndarray
 
 
+class PatchMap(NamedTuple):
+    """Patches as RUN records on pixels that are `step` of the image's wide, as (x, y)."""
+
+    runs: np.ndarray
+    step: np.ndarray
+
+
+NO_PATCHES = PatchMap(np.zeros(0, RUN), np.ones(2))
+
+
 class Segmentation:
     """The components of an image, which give their pixels strip by strip.
 
@@ -59,7 +72,9 @@ class Segmentation:
         Gathers the pairs whose floods meet.
     """
 
-    def __init__(self, components: np.ndarray, extended: np.ndarray, noise: ImageNoise) -> None:
+    def __init__(
+        self, components: np.ndarray, extended: np.ndarray, noise: ImageNoise, patches: PatchMap
+    ) -> None:
         self.shown, self._cube = Apparent.of(components, noise.beam), noise.cube
         peaks, (self.rms, self._background) = self.shown.peaks, noise.at(self.shown.xy)
         self.rms[~(self.rms > 0)] = np.nan
@@ -67,15 +82,24 @@ class Segmentation:
         self.sign = np.where((peaks < 0) & ~limit, -1, 1).astype(np.float32)
         self._height = np.log(np.maximum(np.abs(peaks), 1e-30))
         self._depth = np.fmin(np.fmax(self._height - np.log(self.rms), _DEPTHS[0]), _DEPTHS[1])
-        self.links = [np.zeros((2, 0), int)]
+        # A patch's pixels are claimed in the name of its Gaussian that has the most flux.
+        on = np.flatnonzero(components["patch"] >= 0)
+        on = on[np.argsort(-np.abs(components["integrated_flux"][on]), kind="stable")]
+        numbers, first, patch = np.unique(components["patch"][on], True, True)
+        self.links = [np.array([on, on[first][patch]])]
+        runs = patches.runs[np.isin(patches.runs["source"], numbers)]
+        runs["source"] = on[first][np.searchsorted(numbers, runs["source"])]
+        self._patch_runs = enlarged_runs(runs, patches.step, noise.cube.shape[1:])
+        self._described = components["flags"] & Quality.FROM_PIXELS > 0
         self._grows, self._listed = extended, components["source"] >= 0
-        self.buried = self._find_buried(components["source"])
+        self.buried = self._find_buried(components["source"]) & ~self._described
         self._limit = self._depth * np.where(extended, _EXTENDED_GROWTH, _COMPACT_GROWTH) ** 2
 
     def __iter__(self) -> Iterator[Strip]:
         _, rows, columns = self._cube.shape
         reach = np.minimum(self.shown.reach(self._limit), _LONGEST_REACH)
         inside = self.shown.meeting(reach, slice(0, rows), slice(0, columns))
+        inside = inside[~self._described[inside]]
         tops, bottoms = (self.shown.xy[inside, 1] + side * reach[inside, 1] for side in (-1, 1))
         height = max(_STRIP_PIXELS // columns, 512)
         waiting: list[list[np.ndarray]] = []
@@ -89,6 +113,7 @@ class Segmentation:
                     waiting.append(claims)
                     if (held := held + len(claims[0])) > _MOST_CLAIMS:
                         waiting, held = [self._settled(waiting)], 0
+            waiting += self._claim_patches(slice(top, min(top + height, rows)))
             if waiting:
                 parts = self._settled(waiting)
                 # Components that start lower down may still claim the pixels below this strip.
@@ -126,6 +151,20 @@ class Segmentation:
         order = order[kept]
         return [each[order] for each in parts]
 
+    def _claim_patches(self, rows: slice) -> Iterator[list[np.ndarray]]:
+        """As `_claim`, more weakly than any Gaussian."""
+        runs, columns = self._patch_runs, self._cube.shape[2]
+        runs = runs[(runs["y"] >= rows.start) & (runs["y"] < rows.stop)]
+        if len(runs):
+            starts = (runs["y"] - rows.start).astype(int) * columns + runs["x"]
+            run, pixel = ranges(starts, starts + runs["length"])
+            values = self._cube.read((slice(0, 1), rows, slice(0, columns))).take(pixel)
+            present = np.isfinite(values) & (values != 0)
+            own = runs["source"][run[present]]
+            snr = (values[present] - self._background[own]) * self.sign[own] / self.rms[own]
+            rank = pixel[present] + rows.start * columns + _WEAKEST
+            yield [rank, own, np.where(snr > FLOOD_SIGMA, snr, 0), np.ones(len(own), bool)]
+
     def _claim(
         self, data: np.ndarray, top: int, chosen: np.ndarray, reach: np.ndarray
     ) -> Iterator[list[np.ndarray]]:
@@ -142,7 +181,7 @@ class Segmentation:
             snr -= self._background[each]
             snr *= self.sign[each] / self.rms[each]
             high = (snr > FLOOD_SIGMA) & (exponents < self._limit[each].astype(np.float32))
-            wet = _flood(high, exponents < 1)
+            wet = seeded(high, exponents < 1)
             matters = (exponents < self._depth[each].astype(np.float32)) & ~np.isnan(snr)
             box, inner, pixel = pixels_in(wet | matters, corners, columns)
             claimant = own[box]
@@ -159,14 +198,6 @@ class Segmentation:
                 rank = pixel + top * columns + exponents.take(inner).astype(float).clip(0) / 10
                 dry = np.zeros(len(rank), np.float32)
                 yield [rank, own[box].astype(np.int32), dry, np.ones(len(rank), bool)]
-
-
-def _flood(high: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """In each of a stack of pictures, find the `high` pixels that are joined to a high seed."""
-    islands, count = ndimage.label(high, np.pad(np.ones((1, 3, 3)), ((1, 1), (0, 0), (0, 0))))
-    seeded = np.zeros(count + 1, bool)
-    seeded[islands[seeds & high]] = True
-    return seeded[islands]
 
 
 def _first_of_each(ascending: np.ndarray) -> np.ndarray:

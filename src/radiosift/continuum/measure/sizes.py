@@ -10,8 +10,14 @@ from itertools import pairwise
 import numpy as np
 
 from radiosift.continuum.fit.fitting import overlaps
-from radiosift.continuum.measure.size_floor import SizeFloor
-from radiosift.continuum.records import COMPONENT
+from radiosift.continuum.records import (
+    AREA_FLOOR,
+    BRIGHT_SNR,
+    CLEAR_SNR,
+    COMPONENT,
+    NEARLY_OBVIOUS_SNR,
+    UNKNOWN_ANGLE,
+)
 from radiosift.core.gaussians import determinants, in_beams, shape_axes, shape_matrices
 from radiosift.core.quality import Quality
 from radiosift.core.statistics import evenly
@@ -20,11 +26,9 @@ from radiosift.core.statistics import evenly
 _MEANS = np.r_[0, np.geomspace(0.07, 5, 11)]
 _WIDTHS = 0.3 * _MEANS
 _USUAL_SHARES = np.r_[0.56, np.full(11, 0.04)]
-_SNR_BINS = (np.inf, 20.0, 8.0, 5.0)
+_SNR_BINS = (np.inf, BRIGHT_SNR, NEARLY_OBVIOUS_SNR, CLEAR_SNR)
 _BORROWED_SOURCES = 5
 _MOST_SOURCES = 3000
-# No beam is known better than this, in area.
-_AREA_FLOOR = 0.015
 # Both measured on the points that are found in mocks. A fit climbs on the noise by this over snr^2.
 _CLIMB = 1.6
 # Near the limit, sources are found more often where noise has raised them: by how much, and where.
@@ -40,7 +44,6 @@ def deconvolve_sizes(
     beam: np.ndarray,
     weights: np.ndarray,
     step: np.ndarray,
-    floor: SizeFloor,
     parts: bool,
 ) -> np.ndarray:
     """Fits of one population as records.COMPONENT, with `step` image pixels to a grid pixel.
@@ -69,18 +72,23 @@ def deconvolve_sizes(
             np.maximum(free_area[shared], 0),
         )
         resolved[shared] = area[shared] > 0
+    summed = fitted["from_moments"]
+    total[summed], area[summed] = fitted["integrated_flux"][summed], free_area[summed]
+    rows["patch"] = -1
     rows["integrated_flux"] = fitted["sign"] * total
+    rows["fitted_flux"] = fitted["sign"] * fitted["integrated_flux"]
+    # Chance alone seldom doubles chi-squared. Any more is the fault of the model.
+    factor = _ERROR_FACTOR * np.sqrt(np.maximum(fitted["misfit"] - 1, 1))
     rows["integrated_flux_err"] = (
-        _ERROR_FACTOR * total * np.hypot(fitted["integrated_flux_err"], slope * area_err)
+        factor * total * np.hypot(fitted["integrated_flux_err"], slope * area_err)
     )
     rows["peak"] = rows["integrated_flux"] * np.exp(-area)
     rows["x"], rows["y"] = (fitted["xy"] * step).T
-    rows["x_err"], rows["y_err"] = _ERROR_FACTOR * (fitted["xy_err"] * step).T
+    rows["x_err"], rows["y_err"] = factor * (fitted["xy_err"] * step).T
     rows["snr"], rows["rms"] = snr, fitted["rms"]
     rows["flags"] = ~resolved * Quality.UNRESOLVED + fitted["on_blank"] * Quality.TOUCHES_BLANK
 
     stretch_err = fitted["stretch_err"] * np.exp(area)
-    area = floor.above(snr, area, area_err)
     scaling = np.outer(step, step)
     shape = _intrinsic(fitted["ellipse"], beam, area, stretch_err) * scaling
     rows["major"], rows["minor"], rows["angle"] = shape_axes(shape)
@@ -89,13 +97,13 @@ def deconvolve_sizes(
         beam_width2
         * np.exp(area)
         * np.hypot(
-            area_err, np.clip(area, _AREA_FLOOR, np.maximum(fitted["stretch_err"], _AREA_FLOOR))
+            area_err, np.clip(area, AREA_FLOOR, np.maximum(fitted["stretch_err"], AREA_FLOOR))
         )
     )
     for axis in ("major", "minor"):
         rows[f"{axis}_err"] = np.sqrt(rows[axis] ** 2 + width2_err) - rows[axis]
     difference = np.maximum(rows["major"] ** 2 - rows["minor"] ** 2, 1e-9)
-    rows["angle_err"] = np.minimum(beam_width2 * stretch_err / difference, 0.34 * np.pi)
+    rows["angle_err"] = np.minimum(beam_width2 * stretch_err / difference, UNKNOWN_ANGLE)
     return rows
 
 
@@ -104,7 +112,7 @@ def _posterior(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each fit's logarithmic area and its error, and whether it is resolved."""
     measured = fitted["area"][:, None]
-    noise = fitted["area_err"][:, None] ** 2 + _AREA_FLOOR**2
+    noise = fitted["area_err"][:, None] ** 2 + AREA_FLOOR**2
     variance = noise + _WIDTHS**2
     surprise = (measured - _MEANS) ** 2 / variance + np.log(variance)
     chances = np.exp((surprise.min(axis=1, keepdims=True, initial=np.inf) - surprise) / 2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from radiosift.continuum.measure.flood_fill import flood_sources
+from radiosift.continuum.measure.segmentation import NO_PATCHES, PatchMap
 from radiosift.continuum.noise.maps import ImageNoise
 
 
@@ -22,7 +23,7 @@ class ImageSources:
         Gaussians in one patch of emission share a number, from 0.
     unlisted : ndarray of records.COMPONENT
         Artefacts, and Gaussians below the cut.
-    runs : ndarray of flood_fill.RUN
+    runs : ndarray of runs.RUN
         The mask.
     flood_flux : ndarray, shape (2, source)
         The flood-fill flux and its error, in the unit of the rows' `integrated_flux`.
@@ -42,9 +43,11 @@ class ImageSources:
         return len(self.rows)
 
 
-def measure_sources(rows: np.ndarray, components: np.ndarray, noise: ImageNoise) -> ImageSources:
+def measure_sources(
+    rows: np.ndarray, components: np.ndarray, noise: ImageNoise, patches: PatchMap = NO_PATCHES
+) -> ImageSources:
     """Add masks, flood-fill fluxes and spectral indices to SOURCE rows and their COMPONENTs."""
-    flooded, spectral_index = flood_sources(rows, components, noise), None
+    flooded, spectral_index = flood_sources(rows, components, noise, patches), None
     if noise.channels.shape[0] > 1:
         from radiosift.continuum.measure.spectral_index import spectral_indices
 

@@ -45,13 +45,6 @@ def measure_correlation(scaled: np.ndarray, beam: np.ndarray) -> np.ndarray:
     return trust * sums[0] / np.maximum(sums[1], 0.5) + (1 - trust) * gaussian_correlation(beam)
 
 
-def correlation_area(correlation: np.ndarray, beam: np.ndarray) -> float:
-    """The logarithm of the area of the correlation's central peak, in beams."""
-    steps = np.array([[1, 0], [0, 1]])
-    found = correlation[LAG + steps[:, 1], LAG + steps[:, 0]].clip(0.01, 0.99)
-    return float(np.mean(np.log(np.log(profile(steps, beam)) / np.log(found))))
-
-
 @dataclass(frozen=True)
 class WhitenedStamp:
     """A disc of pixels at `offsets` (pixel, xy). Noise on them, times `whitener`, is white.

@@ -16,7 +16,9 @@ _DESCRIPTIONS = {
     "peak": "Peak brightness",
     "rms": "Noise per pixel at the source",
     "sum": "Sum of the fitted pixels, in the file's own unit",
-    "flux": "Flux density: the sum of the fitted Gaussians",
+    "flux": "Flux density: from the pixels if flagged FROM_PIXELS, else from the Gaussians",
+    "flux_fit": "Flux density of the Gaussians as fitted, before any statistical correction",
+    "association": "Chance that the row holds one source, and all of it that matters",
     "flux_flood": "Flux density from a flood fill, corrected for peak bias and for the wings",
     "spectral_index": "Power of frequency that the flux density follows",
     "kind": "compact or extended",
@@ -51,7 +53,9 @@ def build_image_catalogue(found: ImageSources, noise: ImageNoise) -> QTable:
     columns |= _shapes(sources, places) | {
         "components": sources["components"].astype(int),
         "extent": known * sources["extent"] * places.arcsec_per_pixel * u.arcsec,
+        "association": sources["association"].round(3),
     }
+    columns |= _fitted_fluxes(sources, noise)
 
     return _table(columns, _DESCRIPTIONS, noise)
 
@@ -73,6 +77,7 @@ def build_component_table(found: ImageSources, noise: ImageNoise) -> QTable:
     }
     columns |= _positions(gaussians, places) | _brightness(gaussians, noise)
     columns |= _fluxes(gaussians, noise) | _shapes(gaussians, places)
+    columns |= _fitted_fluxes(gaussians, noise)
     return _table(columns, _COMPONENT_DESCRIPTIONS, noise)
 
 
@@ -98,6 +103,10 @@ def _fluxes(rows: np.ndarray, noise: ImageNoise) -> Columns:
     total, jy = _pair(rows, "integrated_flux"), jy_per_flux(noise, rows)
     sums = {"sum": total * gaussian_area(noise.beam)} if np.isnan(noise.cube.jy_per_pixel) else {}
     return sums | {"flux": total * jy * u.Jy}
+
+
+def _fitted_fluxes(rows: np.ndarray, noise: ImageNoise) -> Columns:
+    return {"flux_fit": rows["fitted_flux"] * jy_per_flux(noise, rows) * u.Jy}
 
 
 def _shapes(rows: np.ndarray, places: Places) -> Columns:

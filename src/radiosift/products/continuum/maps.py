@@ -1,14 +1,13 @@
 """Maps the size of the image, which are made and written in strips."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from radiosift.continuum.measure.footprints import Apparent, read_image
+from radiosift.continuum.runs import read_labels
 from radiosift.core.gaussians import add_gaussians
-from radiosift.core.neighbours import ranges
 from radiosift.io.wcs.product_headers import Headers, content_cards
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.findings import ImageFindings
@@ -35,20 +34,6 @@ class GaussianModel:
         chosen = self.shown.meeting(self.reach, y, x) if chosen is None else chosen
         add_gaussians(image, *self.shown.part(chosen, (x.start, y.start)), self._floor[chosen])
         return image
-
-
-def read_labels(runs: np.ndarray, y: slice, x: slice) -> np.ndarray:
-    """The mask in a window: source ids, and zero for the sky."""
-    # NumPy's search would first copy the field, which is not contiguous.
-    runs = runs[bisect_left(runs["y"], y.start) : bisect_left(runs["y"], y.stop)]
-    runs = runs[(runs["x"] < x.stop) & (runs["x"] + runs["length"] > x.start)]
-    labels = np.zeros((y.stop - y.start, x.stop - x.start), np.int32)
-    first = np.maximum(runs["x"], x.start)
-    length = np.minimum(runs["x"] + runs["length"], x.stop) - first
-    starts = (runs["y"] - y.start).astype(int) * labels.shape[1] + first - x.start
-    run, pixels = ranges(starts, starts + length)
-    labels.put(pixels, runs["source"][run] + 1)
-    return labels
 
 
 def write_mask(findings: ImageFindings, folder: Path) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from astropy.io import fits
 
 from radiosift.continuum.measure.footprints import Apparent
+from radiosift.continuum.runs import read_labels
 from radiosift.core.beam import gaussian_area
 from radiosift.core.gaussians import shape_axes
 from radiosift.core.neighbours import chained
@@ -15,7 +16,7 @@ from radiosift.io.wcs.header_copy import header_comments
 from radiosift.products.columns import Places
 from radiosift.products.continuum.catalogue import jy_per_flux
 from radiosift.products.continuum.equatorial import j2000_places
-from radiosift.products.continuum.maps import GaussianModel, read_labels
+from radiosift.products.continuum.maps import GaussianModel
 from radiosift.products.findings import ImageFindings
 from radiosift.products.images import slabs
 from radiosift.version import __version__

@@ -8,12 +8,13 @@ from astropy import units as u
 
 from radiosift.continuum.measure.footprints import read_image
 from radiosift.continuum.measure.shapelets import Shapelets, decompose
+from radiosift.continuum.runs import read_labels
 from radiosift.errors import InputError
 from radiosift.io.tables.reading import read_table
 from radiosift.models.continuum_layout import Kind
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.columns import Column, described_table
-from radiosift.products.continuum.maps import GaussianModel, read_labels
+from radiosift.products.continuum.maps import GaussianModel
 from radiosift.products.findings import ImageFindings
 from radiosift.products.tables import write_fits_table
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from radiosift.continuum.measure.footprints import Apparent, read_image
+from radiosift.continuum.runs import read_labels
 from radiosift.core.neighbours import near_pairs
 from radiosift.core.quality import Quality
 from radiosift.models.continuum_layout import Kind
 from radiosift.products.brightness import product_factor, product_unit
-from radiosift.products.continuum.maps import read_labels
 from radiosift.products.findings import ImageFindings
 from radiosift.products.report.encoding import as_text, pack
 from radiosift.products.report.page import rows_with_cards, spelled, write_page

@@ -17,7 +17,6 @@ _CONTINUUM = MockImage(
     ),
     groups=(
         Group("point", 1500, slope=0.69),
-        Group("pair", 60, snr=(8, 60), slope=0.3, size=(0.8, 1.5)),
         Group("double", 40, snr=(8, 100), slope=0.3, size=(1.2, 5)),
         Group("triple", 40, snr=(8, 100), slope=0.3, size=(1.2, 5)),
         Group("resolved", 100, snr=(4, 100), size=(0.7, 3)),

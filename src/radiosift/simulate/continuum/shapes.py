@@ -14,20 +14,24 @@ _DISC_WEIGHTS = _DISC_VARIANCES**1.5 * np.exp(-_DISC_VARIANCES)
 _DISC_WEIGHTS /= _DISC_WEIGHTS.sum()
 _DISC_WIDTHS = np.sqrt(_DISC_VARIANCES / (_DISC_VARIANCES @ _DISC_WEIGHTS))
 
+_PATH_STEPS = 20
+
 
 @dataclass(frozen=True)
 class Group:
-    """Sources of one kind: point, pair, resolved, double, triple, diffuse, real or bright.
+    """Sources of one kind.
 
     Attributes
     ----------
+    kind : str
+        point, pair, resolved, double, triple, shell, tail, diffuse, real or bright.
     count : int
         Of sources; of pairs, for pairs.
     snr, slope
         The range of peak over local noise, in which N(>S) falls as S^-slope.
     size : tuple of float
-        In beams: a pair's separation, a double's arm, a real galaxy's extent, or else the
-        major FWHM by second moments.
+        In beams: a pair's separation, a double's arm, the extent of a real galaxy, a shell or a
+        tail, or else the major FWHM by second moments.
     lobe : tuple of float
         The major FWHM of lobes, in beams.
     variety : float
@@ -36,6 +40,8 @@ class Group:
     by_flux : bool
         As in a deep field: `snr` is total flux over noise, `size` is two standard deviations
         either way of a log-normal distribution, and brighter sources are larger.
+    mostly_small : bool
+        Sizes are even in their logarithm, and `lobe` is in units of the arm.
     """
 
     kind: str
@@ -46,6 +52,7 @@ class Group:
     lobe: tuple[float, float] = (0.7, 2.0)
     variety: float = 0.0
     by_flux: bool = False
+    mostly_small: bool = False
     templates: tuple[RadioGalaxy, ...] = ()
 
     def draw(self, rng: np.random.Generator) -> tuple[list[np.ndarray], np.ndarray]:
@@ -57,6 +64,8 @@ class Group:
         if self.by_flux:
             spot = np.clip(rng.normal(0.5, 0.25, count), -0.3, 1.2)
             size = self.size[0] * (self.size[1] / self.size[0]) ** spot * (snr / 10) ** 0.1
+        elif self.mostly_small:
+            size = log_uniform(rng, *self.size, count)
         else:
             size = rng.uniform(*self.size, count)
         if self.kind == "real":
@@ -112,7 +121,7 @@ def _lobed(group: Group, rng: np.random.Generator, arm: np.ndarray) -> np.ndarra
     angle = rng.uniform(0, 2 * np.pi, one) + np.array([0, 1]) * (np.pi + bend)
     tips = arm * np.exp(1j * angle) * rng.lognormal(0, 0.08 + 0.2 * sometimes(), two)
     major = rng.uniform(*group.lobe, one) * rng.lognormal(0, 0.12 + 0.15 * sometimes(), two)
-    major = np.minimum(major, 1.6 * arm)
+    major = np.minimum(major * arm**group.mostly_small, 1.6 * arm)
     minor = major * np.minimum(rng.uniform(0.45, 1.2, one) * rng.lognormal(0, 0.1, two), 1)
     flux = rng.lognormal(0, 0.25 + 0.35 * sometimes(), two)
     tilt = angle + rng.normal(0, 0.1 + 0.4 * sometimes(), two)
@@ -138,6 +147,39 @@ def _lobed(group: Group, rng: np.random.Generator, arm: np.ndarray) -> np.ndarra
     return parts
 
 
+def _along(path: np.ndarray, width: np.ndarray, light: np.ndarray) -> np.ndarray:
+    """Blobs that run together along paths x + iy, shape (source, blob)."""
+    steps = np.gradient(path, axis=1)
+    return blob(path, np.hypot(1.6 * np.abs(steps), width), width, np.angle(steps), light)
+
+
+def _shell(group: Group, rng: np.random.Generator, size: np.ndarray) -> np.ndarray:
+    """A ring or an arc, uneven and sometimes filled."""
+    one, many = size.shape, (len(size), _PATH_STEPS)
+    turn = np.linspace(0, 2 * np.pi, _PATH_STEPS, endpoint=False)
+    turn = turn * np.minimum(rng.uniform(0.5, 2, one), 1)
+    path = (np.cos(turn) + 1j * rng.uniform(0.7, 1, one) * np.sin(turn)) * size / 2
+    path = path * np.exp(2j * np.pi * rng.random(one))
+    light = np.exp(rng.normal(0, 0.4, one) * np.cos(2 * turn + rng.uniform(0, 7, one)))
+    light *= rng.lognormal(0, rng.uniform(0, 0.5, one) * group.variety, many)
+    fill = _PATH_STEPS * rng.uniform(-1.5, 1.5, one).clip(0)
+    ring = _along(path, size * rng.uniform(0.02, 0.25, one), light)
+    return np.hstack([blob(0, 0.65 * size, 0.65 * size, 0, fill), ring])
+
+
+def _tail(group: Group, rng: np.random.Generator, size: np.ndarray) -> np.ndarray:
+    """A head with a wandering tail, or a filament."""
+    one, many = size.shape, (len(size), _PATH_STEPS)
+    along = np.linspace(0, 1, _PATH_STEPS)
+    heading = rng.uniform(0, 7, one) + rng.normal(0, 0.15, many).cumsum(axis=1)
+    path = np.exp(1j * heading).cumsum(axis=1) * size / _PATH_STEPS
+    light = np.exp(-rng.uniform(0, 3, one) * along)
+    light *= rng.lognormal(0, rng.uniform(0, 0.6, one) * group.variety, many)
+    width = size * (rng.uniform(0.01, 0.08, one) + rng.uniform(0, 0.2, one) * along)
+    head, core = rng.uniform(0, 0.8, one), rng.lognormal(0, 1.2, one) * (rng.random(one) < 0.7)
+    return np.hstack([blob(path[:, :1], head, head, 0, core), _along(path, width, light)])
+
+
 _SHAPES: dict[str, Callable[[Group, np.random.Generator, np.ndarray], np.ndarray]] = {
     "point": _points,
     "bright": _points,
@@ -146,4 +188,6 @@ _SHAPES: dict[str, Callable[[Group, np.random.Generator, np.ndarray], np.ndarray
     "diffuse": _diffuse,
     "double": _lobed,
     "triple": _lobed,
+    "shell": _shell,
+    "tail": _tail,
 }

@@ -1,6 +1,6 @@
 """Mock images for training, in which everything changes from seed to seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def _telescope(dice: _Dice) -> Telescope:
     beam_pix = dice.scale(2.2, 7)
     return Telescope(
         beam_pix=beam_pix,
-        beam_ratio=min(dice.scale(1, 2.2), (beam_pix / 2.1) ** 2) if dice.chance(0.5) else 1.0,
+        beam_ratio=min(dice.scale(1, 3.5), (beam_pix / 2.1) ** 2) if dice.chance(0.5) else 1.0,
         beam_pa_deg=dice.even(0, 180),
         pixel_arcsec=1.5,
         channel_hz=1e8,
@@ -84,19 +84,27 @@ def _groups(dice: _Dice, beams: float, templates: tuple[RadioGalaxy, ...]) -> tu
 
     def count(low: float, high: float, present: float = 0.85) -> int:
         """For a density between `low` and `high` per thousand such squares."""
-        return int(dice.rng.poisson(beams * dice.scale(low, high) / 1e3)) * dice.chance(present)
+        density = dice.scale(low, high) if low else 0
+        return int(dice.rng.poisson(beams * density / 1e3)) * dice.chance(present)
 
-    crowded, empty = dice.chance(0.2), dice.chance(0.06)
-    slope, rare = dice.even(0.5, 1.2), 0.1 if empty else 1.0
-    faint = count(25, 130, 1) if crowded else count(1.5 * rare, 15 * rare, 1)
+    crowded, empty = dice.chance(0.12), dice.chance(0.25)
+    slope, rare = dice.even(0.5, 1.2), dice.scale(0.03, 0.5) if empty else 1.0
+    faint = count(25, 130, 1) if crowded else count(1.5 * rare**2, 15 * rare**2, 1)
     discs = round(faint * (dice.even(0.3, 1) if crowded else dice.even(0, 0.6) * dice.chance(0.5)))
     typical, lowest = dice.scale(0.3, 1.1), 1.0 if crowded else dice.even(2, 3)
-    variety = dice.even(0, 1) * dice.chance(0.65)
-    arms = 1.0, dice.even(4, 8)
+    variety = dice.even(0.2, 1) * dice.chance(0.75)
+    # Radio galaxies are a few percent of all sources, but many of the bright ones.
+    active = rare * dice.scale(0.5, 2) * dice.chance(0.85)
+    lobed = Group("double", 0, (4, 5000), dice.even(0.35, 0.7), (0.4, 8), (0.25, 1.3), variety)
+    lobed = replace(lobed, mostly_small=True)
+    # Small lobes on long arms, of which little else shows.
     lobes = dice.even(0.55, 1), dice.even(1.2, 3.2)
-    bright = dice.scale(4, 10), dice.scale(40, 600)
-    alike = (faintest := dice.scale(6, 150)), faintest * dice.scale(1.05, 3)
-    return (
+    wide = Group("double", 0, (dice.scale(4, 10), 600), 0.3, (1, dice.even(4, 8)), lobes)
+    wide = replace(wide, variety=variety * dice.chance(0.5))
+    real = replace(lobed, kind="real", size=(2, 24), templates=templates)
+    large = replace(lobed, snr=(2, 1000), slope=0.3, size=(4, 25))
+    diffuse = Group("diffuse", 0, (0.8, dice.scale(3, 100)), 0.5, (3, 15), variety=variety)
+    groups = [
         Group("point", faint - discs, (lowest, 3000), slope),
         Group(
             "resolved",
@@ -107,28 +115,47 @@ def _groups(dice: _Dice, beams: float, templates: tuple[RadioGalaxy, ...]) -> tu
             variety=dice.even(0, 1.5),
             by_flux=True,
         ),
-        Group("pair", count(0.08 * rare, 0.8 * rare), (5, 200), dice.even(0.2, 0.8), (0.6, 2)),
-        # Without these, any two points that are alike would be taken for a double.
-        Group("pair", count(0.1 * rare, 1.5 * rare, 0.7), alike, 0, (2, 12)),
-        Group("point", count(1, 15, 0.15), alike, 0),
-        Group("resolved", count(0.15 * rare, 1.2 * rare), (3, 300), 0.6, (0.5, 4), variety=variety),
-        Group("double", count(0.1 * rare, 0.6 * rare), bright, 0.3, arms, lobes, variety),
-        Group("triple", count(0.1 * rare, 0.6 * rare), bright, 0.3, arms, lobes, variety),
+        Group("point", count(0.5, 10, 0.2), (dice.scale(6, 150), 3000), slope),
         Group(
-            "diffuse",
-            count(0.08 * rare, 0.4 * rare),
-            (0.8, dice.scale(3, 100)),
-            0.5,
-            (3, dice.even(7, 15)),
-            variety=variety,
+            "resolved",
+            count(0.1 * rare, 3 * rare, 0.6),
+            (dice.scale(3, 20), 1000),
+            dice.even(0.6, 1.1),
+            (0.5, dice.even(1, 4)),
+            variety=variety * dice.chance(0.5),
         ),
-        Group(
-            "real",
-            count(0.05 * rare, 0.5 * rare, 0.7 * bool(templates)),
-            (6, 500),
-            0.3,
-            (2, 18),
-            templates=templates,
-        ),
+        replace(lobed, count=count(0.2 * active, 0.5 * active, 1)),
+        replace(lobed, kind="triple", count=count(0.05 * active, 0.2 * active)),
+        replace(wide, count=count(0.03 * active, 0.25 * active)),
+        replace(wide, kind="triple", count=count(0.03 * active, 0.2 * active)),
+        replace(real, count=count(0.2 * active, 0.5 * active) * bool(templates)),
+        replace(large, kind="tail", count=count(0.01 * rare, 0.06 * rare), size=(3, 15)),
+        replace(diffuse, count=count(0.04 * rare, 0.3 * rare, 0.7)),
         Group("bright", count(0.02, 0.15, 0.6), (200, 2e4), 0.2),
+    ]
+    if dice.chance(0.9 if empty else 0.5):
+        # The field was chosen for one source.
+        longest = np.clip(np.sqrt(beams) / 2, 4, 45)
+        kind = str(
+            dice.rng.choice(
+                [
+                    "double",
+                    "double",
+                    "triple",
+                    "shell",
+                    "shell",
+                    "tail",
+                    *["real"] * 2 * bool(templates),
+                ]
+            )
+        )
+        size = (0.6, longest / 2.5) if kind in ("double", "triple") else (3, longest)
+        groups.append(
+            replace(
+                large, kind=kind, count=1, snr=(2, 3e4), slope=0.25, size=size, templates=templates
+            )
+        )
+    depth = dice.scale(1, 300) ** dice.chance(0.6) if empty else 1.0
+    return tuple(
+        replace(each, snr=(each.snr[0] * depth**0.5, each.snr[1] * depth)) for each in groups
     )

@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from radiosift.continuum.associate.network_inputs import ComponentField
 from radiosift.continuum.fit.scan import ImageScan
 from radiosift.continuum.grid import image_grid, one_channel
+from radiosift.continuum.network_inputs import ComponentField
 from radiosift.continuum.noise.maps import interpolate
 from radiosift.continuum.records import EXTENDED_BEAMS
 from radiosift.core.cube import Cube
 from radiosift.core.gaussians import determinants, peak_of, profile, squared_distance
+from radiosift.core.grid import Grid
 from radiosift.core.neighbours import near_pairs
 from radiosift.evaluate.labels import Labelled
 from radiosift.execution.workers import start_workers
@@ -65,13 +66,28 @@ class ImageExamples(ExampleRows):
 
 
 def mock_examples(mock: MockImage) -> ImageExamples:
-    search = _search(mock.cube())
-    field, step, truth = search.field(1), search.grid.step, mock.truth
-    fitted = field.fitted
+    search = scan_image(mock.cube())
+    field = search.field(1)
+    parent, share, artefact = true_parents(mock, field.fitted, search.grid)
+    real = (share > _REAL_SHARE) & ~artefact
+    extent = mock.truth["extent"].value / mock.telescope.pixel_arcsec / mock.telescope.beam_pix
+    large = np.append(extent > EXTENDED_BEAMS, [False, False])[parent]
+    kind = np.select(
+        [artefact, real & large, real], [Kind.ARTEFACT, Kind.EXTENDED, Kind.COMPACT], UNKNOWN
+    )
+    return ImageExamples.of(field, real, kind, parent)
+
+
+def true_parents(mock: MockImage, fitted: np.ndarray, grid: Grid) -> tuple[np.ndarray, ...]:
+    """Give each Gaussian's source, the share of it that this explains, and if it is an artefact.
+
+    A source is a row of the truth, or a number below UNKNOWN for none.
+    """
+    step, truth = grid.step, mock.truth
     # Each Gaussian is compared with the truth at a few points that span it.
     axes = np.linalg.cholesky(fitted["ellipse"]) * step[:, None]
     probes = (fitted["xy"] * step)[:, None] + _PROBES @ axes.swapaxes(1, 2)
-    values = peak_of(fitted["integrated_flux"], fitted["ellipse"], field.beam)[:, None] * profile(
+    values = peak_of(fitted["integrated_flux"], fitted["ellipse"], grid.beam)[:, None] * profile(
         _PROBES, np.eye(2)
     )
     spacing = np.sqrt(_PROBE_AREA * determinants(fitted["ellipse"]) ** 0.5 * step.prod())
@@ -104,18 +120,12 @@ def mock_examples(mock: MockImage) -> ImageExamples:
     spurious = explained(interpolate(mock.sidelobes(), probes), slice(None))
     artefact = (spurious > _PART_SHARE) & (spurious > share)
     parent[artefact] = UNKNOWN - 1
-    real = (share > _REAL_SHARE) & ~artefact
-    extent = truth["extent"].value / mock.telescope.pixel_arcsec / mock.telescope.beam_pix
-    large = np.append(extent > EXTENDED_BEAMS, [False, False])[parent]
-    kind = np.select(
-        [artefact, real & large, real], [Kind.ARTEFACT, Kind.EXTENDED, Kind.COMPACT], UNKNOWN
-    )
-    return ImageExamples.of(field, real, kind, parent)
+    return parent, share, artefact
 
 
 def labelled_examples(labelled: Labelled) -> ImageExamples:
     """A label marks a place, so it says which Gaussians are real but not how they are linked."""
-    search = _search(one_channel(labelled.cube, parse_region(None, labelled.cube)))
+    search = scan_image(one_channel(labelled.cube, parse_region(None, labelled.cube)))
     field = search.field(1)
     fitted = field.fitted
 
@@ -138,6 +148,6 @@ def labelled_examples(labelled: Labelled) -> ImageExamples:
     return ImageExamples.of(field, real, kind, np.full(len(fitted), UNKNOWN))[real != UNKNOWN]
 
 
-def _search(cube: Cube) -> ImageScan:
+def scan_image(cube: Cube) -> ImageScan:
     with start_workers(1, None) as workers:
         return ImageScan.run(image_grid(cube), parse_region(None, cube), workers)

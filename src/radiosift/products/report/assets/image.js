@@ -1,7 +1,7 @@
 // The page of a continuum image: the image with its Gaussians, and the noise map.
 
 const MAIN_COLUMNS = [
-  "id", "target", "name", "ra", "dec", "l", "b", "probability", "snr", "peak", "flux", "sum", "flux_flood",
+  "id", "target", "name", "ra", "dec", "l", "b", "probability", "association", "snr", "peak", "flux", "sum", "flux_flood",
   "flux_limit", "spectral_index", "major", "kind", "components", "flags",
 ];
 const CARD_FACTS = { flux: "flux", sum: "sum", major: "major", spectral_index: "α" };

@@ -7,11 +7,12 @@ antisymmetric. Sources on the sky are neither, apart from the two lobes of a tri
 import numpy as np
 
 from radiosift.continuum.noise.maps import interpolate
+from radiosift.continuum.records import BRIGHT_SNR
 from radiosift.core.gaussians import squared_distance
 
-_LEAST_SNR, _MOST_SOURCES = 20.0, 12
+_MOST_SOURCES = 12
 # A sidelobe is at most this share of its source, and its twin at least this share of itself.
-_GREATEST_SHARE, _LEAST_LIKENESS = 0.5, 0.6
+_GREATEST_SHARE, LEAST_LIKENESS = 0.5, 0.6
 _REACHES_BEAMS = (12.0, 30.0, 80.0, np.inf)
 # Far more twins than a row of hot spots, or chance, would give.
 _LEAST_TWINS, _LEAST_TWIN_SHARE = 10, 0.45
@@ -28,14 +29,15 @@ def sidelobes(fitted: np.ndarray, image: np.ndarray, beam: np.ndarray) -> np.nda
     # A symmetric radio galaxy has twins too, but not as many negative peaks as a pattern has.
     negative = fitted["sign"] < 0
     for source in np.argsort(-fitted["snr"])[:_MOST_SOURCES]:
-        if fitted["snr"][source] < _LEAST_SNR:
+        if fitted["snr"][source] < BRIGHT_SNR:
             break
         offset = fitted["xy"] - fitted["xy"][source]
         opposite = fitted["xy"][source] - offset
         testable = np.all((opposite >= 0) & (opposite <= np.array(image.shape[::-1]) - 1), axis=1)
         testable &= np.abs(own) < _GREATEST_SHARE * abs(own[source])
         theirs = np.abs(interpolate(image, opposite))
-        twin = testable & (theirs > _LEAST_LIKENESS * np.abs(own))
+        twin = testable & (theirs > LEAST_LIKENESS * np.abs(own))
+        twin &= np.abs(own) > LEAST_LIKENESS * theirs
         distance = np.sqrt(squared_distance(offset, beam))
         for reach in _REACHES_BEAMS:
             near = distance < reach
@@ -52,7 +54,7 @@ def in_dirty_beam(fitted: np.ndarray, image: np.ndarray, beam: np.ndarray) -> np
     True noise has no symmetry. If it is missing around the source, what looks like noise further
     out is sidelobes, whose peaks are far higher than those of Gaussian noise.
     """
-    if not np.any(fitted["snr"] > _LEAST_SNR):
+    if not np.any(fitted["snr"] > BRIGHT_SNR):
         return np.zeros(len(fitted), bool)
     source = fitted[np.argmax(fitted["snr"])]
     offsets = _NEAR_BEAMS @ np.linalg.cholesky(beam).T

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from radiosift.continuum.records import DIRECTIONS
+from radiosift.continuum.records import CLEAR_SNR, DIRECTIONS
 from radiosift.core.gaussians import determinants, in_beams, shape_axes, squared_distance
 from radiosift.core.neighbours import near_pairs
 from radiosift.models.continuum_layout import LINK, NEIGHBOURS
@@ -64,7 +64,8 @@ class ComponentField:
         area = self._shapes.area[clear]
         return np.array(
             [
-                (np.log((np.sum(self.fitted["snr"] > 5) + 1) / (self.beams + 300)) + 5.5) / 1.5,
+                (np.log((np.sum(self.fitted["snr"] > CLEAR_SNR) + 1) / (self.beams + 300)) + 5.5)
+                / 1.5,
                 4 * (np.sum(area > 0.15) + 1) / (len(area) + 3) - 1.5,
                 4 * (np.sum(area > 0.7) + 0.5) / (len(area) + 3) - 1,
             ],
@@ -84,7 +85,7 @@ class ComponentField:
         unlikely = (
             np.log(0.3 + distance2 / (np.exp(own.area)[row] + np.exp(others.area)[other]))
             + 0.6 * np.abs(own.log_total[row] - others.log_total[other])
-            + 1.2 * np.maximum(5 - self.fitted["snr"], 0)[other]
+            + 1.2 * np.maximum(CLEAR_SNR - self.fitted["snr"], 0)[other]
         )
         # Beyond this the network has never joined two, so they would only cost time.
         wanted = np.flatnonzero((unlikely < 6.5) & ((distance2 > 0) | (not among)))

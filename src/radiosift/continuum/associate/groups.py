@@ -1,0 +1,128 @@
+"""Groups of Gaussians that are taken for one source so far.
+
+Lengths are in beams, in a frame where the beam is round.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from radiosift.core.gaussians import in_beams, shape_axes, squared_distance
+from radiosift.core.neighbours import near_pairs
+from radiosift.core.sampling import FWHM_PER_SIGMA
+
+TOUCHING_GAP = 2.0
+"""Gaussians nearly meet if they are closer than this, in units of their joint FWHM."""
+
+# Partners are sought within so many beams, or so many of a group's own lengths.
+_REACH_BEAMS, _REACH_LENGTHS = 16.0, 6.0
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """The Gaussians of one sign that may be parts of sources, in a field of `beams` beams.
+
+    Attributes
+    ----------
+    fitted : ndarray of records.FITTED
+    xy, ellipse : ndarray
+        Their places and shapes, in beams.
+    island : ndarray
+        Shared by those that lie on connected extended emission; -1 for the others.
+    company : ndarray
+        How many are in the basin of each.
+    touching : ndarray, shape (2, n)
+        The pairs that nearly meet.
+    gap : ndarray, shape (n,)
+        How far apart each of those is, in units of their joint FWHM.
+    beam : ndarray, shape (2, 2)
+        On the grid, where angles are nearly those of the sky.
+    """
+
+    fitted: np.ndarray
+    xy: np.ndarray
+    ellipse: np.ndarray
+    island: np.ndarray
+    company: np.ndarray
+    touching: np.ndarray
+    gap: np.ndarray
+    beam: np.ndarray
+    beams: float
+
+    @classmethod
+    def of(cls, fitted: np.ndarray, islands: np.ndarray, beam: np.ndarray, beams: float) -> Self:
+        """`islands` has the island of each patch."""
+        xy = fitted["xy"] @ np.linalg.inv(np.linalg.cholesky(beam)).T
+        ellipse = in_beams(fitted["ellipse"], beam)
+        a, b = near_pairs(xy, _REACH_LENGTHS / 2 * shape_axes(ellipse)[0], xy)
+        gap = np.sqrt(squared_distance(xy[a] - xy[b], ellipse[a] + ellipse[b]))
+        near, island = (gap < TOUCHING_GAP) & (a != b), np.append(islands, [-1])[fitted["patch"]]
+        _, basin, counts = np.unique(fitted["basin"], return_inverse=True, return_counts=True)
+        company = np.where(fitted["basin"] < 0, 1, counts[basin])
+        return cls(
+            fitted, xy, ellipse, island, company, np.array([a, b])[:, near], gap[near], beam, beams
+        )
+
+
+class Groups:
+    """The sums and moments of `pieces`, each of which has a group's number in `labels`.
+
+    Attributes
+    ----------
+    top : ndarray, shape (group,)
+        The piece that has the most flux.
+    own_ellipse : ndarray, shape (group, 2, 2)
+        The mean shape of its pieces, without their spread.
+    """
+
+    def __init__(self, pieces: Pieces, labels: np.ndarray) -> None:
+        self.pieces, self.labels = pieces, labels
+        flux = pieces.fitted["integrated_flux"]
+        self.count, self.flux = np.bincount(labels), np.bincount(labels, flux)
+        self._order = np.lexsort((-flux, labels))
+        self._starts = np.cumsum(self.count) - self.count
+        self._share = flux / self.flux[labels]
+        self.top, self.xy = self._order[self._starts], self.mean(pieces.xy)
+        offset = FWHM_PER_SIGMA * (pieces.xy - self.xy[labels])
+        self.own_ellipse = self.mean(pieces.ellipse)
+        self.ellipse = self.own_ellipse + self.mean(offset[:, :, None] * offset[:, None])
+        self.major, self.minor, self.angle = shape_axes(self.ellipse)
+        self.snr = np.sqrt(np.bincount(labels, pieces.fitted["snr"].astype(float) ** 2))
+
+    def __len__(self) -> int:
+        return len(self.flux)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Average the pieces' values over each group, weighted by flux."""
+        return np.add.reduceat((values.T * self._share).T[self._order], self._starts)
+
+    @cached_property
+    def brighter(self) -> np.ndarray:
+        """How many groups have more flux than each."""
+        return np.argsort(np.argsort(-self.flux, kind="stable"))
+
+    def chance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """How many other sources as bright as `b` this field puts as near to `a` by chance."""
+        area = np.pi * np.sum((self.xy[a] - self.xy[b]) ** 2, axis=1)
+        return (area + 1) * self.brighter[b] / self.pieces.beams
+
+    def overlap(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Say whether two groups nearly meet, if each is taken as one Gaussian."""
+        both = self.ellipse[a] + self.ellipse[b]
+        return squared_distance(self.xy[a] - self.xy[b], both) < TOUCHING_GAP**2
+
+    def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """List the pairs that could be one: the brighter, the fainter, and their least gap."""
+        reach = np.maximum(_REACH_LENGTHS * self.major, _REACH_BEAMS)
+        near = np.array(near_pairs(self.xy, reach, self.xy))
+        ends = np.hstack([near, self.labels[self.pieces.touching]])
+        gaps = np.append(np.full(near.shape[1], TOUCHING_GAP), self.pieces.gap)
+        a, b = np.where(self.brighter[ends[0]] < self.brighter[ends[1]], ends, ends[::-1])
+        likely = (a != b) & ((gaps < TOUCHING_GAP) | (self.chance(a, b) < 1) | self.overlap(a, b))
+        keys, pair = np.unique((a * len(self) + b)[likely], return_inverse=True)
+        gap = np.full(len(keys), np.inf)
+        np.minimum.at(gap, pair, gaps[likely])
+        a, b = np.divmod(keys, len(self))
+        return a, b, gap

@@ -1,0 +1,106 @@
+"""Tie patches of extended emission to the Gaussians that describe them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from radiosift.continuum.extended.patches import Patches
+from radiosift.continuum.fit.levels import blur
+from radiosift.continuum.fit.surroundings import LEAST_SHOWN
+from radiosift.continuum.records import FITTED, MODEL_ERROR, NEARLY_OBVIOUS_SNR
+from radiosift.core.gaussians import determinants, shape_axes, shape_matrices
+from radiosift.core.sampling import FWHM_PER_SIGMA
+
+
+@dataclass(frozen=True)
+class Extended:
+    """The patches of an image, each with the Gaussian that stands for it.
+
+    Attributes
+    ----------
+    moments : ndarray of records.FITTED, shape (patch,)
+        The Gaussian that has each patch's flux, centroid and second moments.
+    anchor : ndarray, shape (patch,)
+        The row of the fitted Gaussian whose source it is in; -1 if it is too faint to matter.
+    from_pixels : ndarray of bool, shape (patch,)
+        Whether its pixels measure it, and not its Gaussians.
+    island, runs : ndarray
+        As `Patches` has them.
+    """
+
+    moments: np.ndarray
+    anchor: np.ndarray
+    from_pixels: np.ndarray
+    island: np.ndarray
+    runs: np.ndarray
+
+    @classmethod
+    def of(cls, patches: Patches, fitted: np.ndarray, beam: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Also return `fitted`, with a Gaussian added for obvious emission that it leaves out."""
+        moments, count = _moments(patches, beam), len(patches)
+        flux, error = patches.sums["flux"], np.sqrt(patches.sums["variance"])
+        obvious = (moments["snr"] > NEARLY_OBVIOUS_SNR) & (flux > 0)
+        broad = fitted[fitted["broad"] & (fitted["patch"] >= 0)]
+        parts = np.bincount(broad["patch"], minlength=count)
+        left = flux - np.bincount(broad["patch"], broad["integrated_flux"], count)
+        # What a bright compact Gaussian leaves is part of it, and needs no other.
+        brightest = np.append(fitted["integrated_flux"], [0])[_anchors(fitted, count)]
+        missed = obvious & (2 * left > flux) & ((parts > 0) | (left > brightest))
+        added = moments[missed]
+        added["integrated_flux"] = left[missed]
+        fitted = np.concatenate([fitted, added])
+        summable = obvious & (flux > NEARLY_OBVIOUS_SNR * error)
+        better = (np.abs(left) > 2 * error) | (error < MODEL_ERROR * np.abs(parts - 1) * flux)
+        from_pixels = missed | summable & better
+        anchor = np.where(obvious, _anchors(fitted, count), -1)
+        return cls(moments, anchor, from_pixels, patches.island, patches.runs), fitted
+
+    def ties(self, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """List the pairs of rows of `fitted` that are parts of the same extended emission.
+
+        A Gaussian is part of its patch if it is broad, or lower than the emission under it, or
+        than what its fit leaves. So is one that does not stand out from a ridge of the image that
+        runs to the patch.
+        """
+        anchor = np.append(self.anchor, [-1])[fitted["patch"]]
+        lost = (fitted["underlay"] > 1) | (fitted["misfit"] > (fitted["snr"] / 2) ** 2)
+        parts = np.flatnonzero((anchor >= 0) & (fitted["broad"] | lost))
+        on_ridge = (fitted["basin"] >= 0) & (fitted["broad"] | (2 * fitted["ridge"] > 1))
+        held = on_ridge & (anchor >= 0) & (fitted["broad"] | (fitted["underlay"] > LEAST_SHOWN))
+        held = np.flatnonzero(held & fitted["broad"][anchor])
+        basin = fitted["basin"] * fitted["sign"] + (fitted["sign"] > 0)
+        basins, first = np.unique(basin[held], return_index=True)
+        led = np.flatnonzero(on_ridge & np.isin(basin, basins))
+        leaders = held[first][np.searchsorted(basins, basin[led])]
+        return np.hstack([parts, held, led]), np.hstack([anchor[parts], anchor[held], leaders])
+
+
+def _anchors(fitted: np.ndarray, count: int) -> np.ndarray:
+    """In each patch: the brightest broad Gaussian, else the brightest compact one, else -1."""
+    anchors = np.full(count + 1, -1)
+    order = np.lexsort((fitted["integrated_flux"], fitted["broad"]))[::-1]
+    patches, first = np.unique(fitted["patch"][order], return_index=True)
+    anchors[patches] = order[first]
+    return anchors[:-1]
+
+
+def _moments(patches: Patches, beam: np.ndarray) -> np.ndarray:
+    sums, rows = patches.sums, np.zeros(len(patches), FITTED)
+    error = np.sqrt(np.where(sums["variance"] > 0, sums["variance"], 1))
+    flux = np.where(sums["flux"] > 0, sums["flux"], error)
+    rows["xy"] = xy = sums["first"] / flux[:, None]
+    spread = sums["second"] / flux[:, None, None] - xy[:, :, None] * xy[:, None]
+    major, minor, angle = shape_axes(FWHM_PER_SIGMA**2 * spread - blur(1) - beam)
+    rows["ellipse"] = beam + shape_matrices({"major": major, "minor": minor, "angle": angle})
+    rows["integrated_flux"], rows["integrated_flux_err"] = flux, error / flux
+    for name in ("snr", "seed_snr", "distinct"):
+        rows[name] = np.maximum(flux / error, patches.peak_snr)
+    rows["xy_err"] = np.sqrt(rows["ellipse"].diagonal(0, 1, 2)) / rows["snr"][:, None]
+    rows["area"] = np.log(determinants(rows["ellipse"]) / determinants(beam)) / 2
+    rows["area_err"] = rows["stretch_err"] = 2 / rows["snr"]
+    rows["sign"], rows["rms"] = patches.sign, sums["rms"] / np.maximum(sums["pixels"], 1)
+    rows["patch"], rows["basin"] = np.arange(len(rows)), -1
+    for name in ("misfit", "excess", "underlay", "broad", "in_pixels", "from_moments"):
+        rows[name] = 1
+    return rows

@@ -1,0 +1,193 @@
+"""A first look at the whole image, on cells: its background, and where large emission lies.
+
+No tile can tell the sky from emission that fills it, so this is settled before any is searched.
+Both signs are treated alike.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+
+from radiosift.continuum.extended.mask import emission_mask, seeded
+from radiosift.continuum.noise.local import BACKGROUND_WIDTH, CELL, SECOND_DIFFERENCE
+from radiosift.continuum.records import CLEAR_SNR
+from radiosift.continuum.reject.blemishes import find_hot_pixels
+from radiosift.core.grid import Grid
+from radiosift.core.sampling import FWHM_PER_SIGMA
+from radiosift.core.statistics import evenly, median_present, shrink
+from radiosift.core.windows import divided
+from radiosift.execution.workers import Workers, timed
+
+_STRIP_PIXELS = 2**22
+_SAMPLES = np.arange(1 - CELL // 2, CELL // 2, 2)
+_SEED_SNR, _AROUND = 6.0, 3
+_MOSTLY_SKY, _MOST_VALUES = 0.92, 50_000
+# Wings are followed at this FWHM in cells, out to this share of the field.
+_WING_WIDTH, _FURTHEST_SHARE = 4.0, 0.04
+# A source that fills less of the field than this leaves enough sky, as do wings that are under
+# this share of its peak.
+_LEAST_FILLED, _LEAST_WINGS = 0.2, 0.02
+# The sky is the narrowest range of values that holds this share of the cells.
+_SKY_SHARE = 0.4
+# In cells: emission that is wider than this is beyond the widest Gaussian.
+_VAST_WIDTH = 43
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Maps on the cells of a grid, in the unit of its pixels.
+
+    Attributes
+    ----------
+    background : ndarray
+        The level of the sky, carried across the emission.
+    pedestal : ndarray
+        A smooth floor under emission that is too wide for Gaussians.
+    filled : ndarray of bool
+        The cells amid emission, which say nothing of the background or the noise.
+    hot : ndarray, shape (n, 3)
+        The x, y and excess of each hot pixel, in the image's own pixels.
+    """
+
+    background: np.ndarray
+    pedestal: np.ndarray
+    filled: np.ndarray
+    hot: np.ndarray
+
+    @classmethod
+    def of(cls, grid: Grid, y: slice, x: slice, workers: Workers) -> Self:
+        """Look at the grid's pixels `y`, `x`. The maps are zero elsewhere."""
+        rows, columns = (slice(part.start // CELL, -(-part.stop // CELL)) for part in (y, x))
+        pixels = (y.stop - y.start) * (x.stop - x.start) * grid.step.prod()
+        strips = divided(rows, min(int(pixels // _STRIP_PIXELS) + 1, rows.stop - rows.start))
+        found = workers.run("overview", partial(_read_cells, grid, columns), strips)
+        level, roughness, hot = map(np.concatenate, zip(*found, strict=True))
+        maps = np.zeros((3, *(-(-size // CELL) for size in grid.shape[1:])), np.float32)
+        if np.any(roughness > 0):
+            maps[:, rows, columns] = _separate(level, roughness)
+        return cls(maps[0], maps[1], maps[2] > 0, hot[np.unique(hot[:, :2], True, axis=0)[1]])
+
+
+def _read_cells(grid: Grid, columns: slice, rows: slice) -> tuple[np.ndarray, ...]:
+    """Each cell's median and the size of its finest ripples, or NaN; and the hot pixels."""
+    spans, samples = [], []
+    for part, step, size in zip((rows, columns), grid.step[::-1], grid.cube.shape[1:], strict=True):
+        low, high = (np.array([part.start - 1, part.stop]) * CELL * step).astype(int).tolist()
+        spans.append(slice(max(low, 0), min(high + 1, size)))
+        places = np.rint((np.arange(part.start, part.stop)[:, None] * CELL + _SAMPLES) * step)
+        samples.append(np.abs(places).clip(0, size - 1).astype(int).ravel() - spans[-1].start)
+    with timed("reading"):
+        (pixels,) = grid.cube.read((slice(0, 1), spans[0], spans[1]))
+    # An estimated beam may be too wide, which would make points look like hot pixels.
+    beam = grid.beam * np.outer(grid.step, grid.step) / (2 if grid.cube.beam is None else 1)
+    hot = find_hot_pixels(pixels, beam) + np.array([spans[1].start, spans[0].start, 0])
+    values, side = pixels[samples[0]][:, samples[1]], len(_SAMPLES)
+    values[~np.isfinite(values) | (values == 0)] = np.nan
+    cells = values.reshape(-1, side, values.shape[1] // side, side).swapaxes(1, 2)
+    bend = np.append(SECOND_DIFFERENCE, [0])
+    stencils = np.column_stack([np.outer(each, each).ravel() for each in (bend, bend[::-1])])
+    cells = cells.reshape(*cells.shape[:2], -1)
+    return median_present(cells), np.abs(cells @ stencils).mean(axis=-1), hot
+
+
+def _separate(level: np.ndarray, roughness: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The background, the pedestal and the filled cells."""
+    covered, rough = np.isfinite(level), roughness > 0
+    # Compact sources, however bright or crowded, are for the tiles.
+    around = sliding_window_view(np.pad(level, 1, constant_values=np.nan), (_AROUND, _AROUND))
+    level = np.where(covered, median_present(around.reshape(*level.shape, -1)), np.nan)
+    logs = np.log(np.where(rough, roughness, 1))
+    typical = np.median(logs[rough])
+    rms = np.exp(typical + _smoothed(logs - typical, rough, BACKGROUND_WIDTH / 2))
+    plane = _plane(level)
+    masks = _masks((level - plane) / rms)
+    free = covered & ~masks[0] & ~masks[1]
+    if free.any() and free.sum() < _MOSTLY_SKY * covered.sum():
+        plane = _plane(np.where(free, level, np.nan))
+        masks = _masks((level - plane) / rms)
+    _follow_wings(plane, masks, level, rms)
+    background = plane + _smoothed(level - plane, covered & ~masks[0] & ~masks[1], BACKGROUND_WIDTH)
+    above, pedestal = np.nan_to_num(level - background), np.zeros(level.shape)
+    for sign, mask in zip((1, -1), masks, strict=True):
+        if (floor := ndimage.grey_opening((sign * above * mask).clip(0), _VAST_WIDTH)).any():
+            pedestal += sign * ndimage.gaussian_filter(
+                floor, BACKGROUND_WIDTH / FWHM_PER_SIGMA, mode="nearest"
+            )
+    filled = np.any([ndimage.grey_opening(mask, _AROUND) for mask in masks], axis=0)
+    return background, pedestal, filled
+
+
+def _masks(scaled: np.ndarray) -> list[np.ndarray]:
+    """The emission above zero, and that below."""
+    known = np.nan_to_num(scaled).astype(np.float32)
+    return [
+        emission_mask(side * known, np.isfinite(scaled), 1 / 2, _SEED_SNR)[0] for side in (1, -1)
+    ]
+
+
+def _follow_wings(
+    plane: np.ndarray, masks: list[np.ndarray], level: np.ndarray, rms: np.ndarray
+) -> None:
+    """Where the wings of a source fill the field, its most common level is not the sky's.
+
+    Such a source is masked whole, and the sky is the cells that are furthest from it, though no
+    lower than zero. `plane` and `masks` are changed.
+    """
+    covered = np.isfinite(level)
+    above = _smoothed(level - plane, covered, _WING_WIDTH)
+    which = int(-above.min() > above.max())
+    sign = 1 - 2 * which
+    above, noise = sign * above, float(np.median(rms)) / _WING_WIDTH
+    # Ripples go as far down as up, but a source does not.
+    depth = max(-np.quantile(above[covered], _FURTHEST_SHARE), noise)
+    source = seeded(above > depth, above > CLEAR_SNR * depth)
+    if source.all() or source.sum() < _LEAST_FILLED * covered.sum():
+        return
+    if not masks[which].flat[above.argmax()]:
+        masks[which] |= source
+    distance = ndimage.distance_transform_edt(~source)[covered]
+    far = above[covered][distance >= np.quantile(distance, 1 - _FURTHEST_SHARE)]
+    fall = min(-np.median(far), sign * np.median(plane))
+    if fall > max(noise, 2 * np.std(far), _LEAST_WINGS * above.max()):
+        plane -= sign * fall
+        masks[which] |= seeded(above + fall > max(noise, np.std(far)), source)
+        masks[1 - which] &= above + fall < 0
+
+
+def _plane(values: np.ndarray) -> np.ndarray:
+    """The plane on which most of the values that are not NaN lie."""
+    plane = np.zeros(values.shape)
+    for axis in (0, 1):
+        place = np.expand_dims(np.arange(values.shape[axis]), 1 - axis)
+        along, lag = np.moveaxis(values, axis, 0), max(values.shape[axis] // 4, 1)
+        slope, scatter = _mode(along[lag:] - along[:-lag])
+        # A slope that is lost in the scatter is left to the smooth background.
+        plane += shrink(np.array(slope), scatter) / lag * place
+    return plane + _mode(values - plane)[0]
+
+
+def _mode(values: np.ndarray) -> tuple[float, float]:
+    """The most common value, and the width of the range that holds the sky."""
+    known = values[np.isfinite(values)]
+    known = np.sort(known[evenly(len(known), _MOST_VALUES)])
+    if not (count := int(_SKY_SHARE * len(known))):
+        return float(known.mean()) if len(known) else 0.0, np.inf
+    widths = known[count:] - known[:-count]
+    start = int(widths.argmin())
+    middle, width = known[start + count // 2], widths[start] + np.finfo(np.float32).tiny
+    # That range wanders, so the median of all that lies near it is steadier.
+    near = known[np.abs(known - middle) <= 2 * width]
+    return float(np.median(near)), float(width)
+
+
+def _smoothed(values: np.ndarray, usable: np.ndarray, width: float) -> np.ndarray:
+    """A Gaussian-weighted mean of FWHM `width`, which turns to zero far from any usable value."""
+    total, weight = (
+        ndimage.gaussian_filter(each, width / FWHM_PER_SIGMA, mode="constant")
+        for each in (np.where(usable, values, 0), usable.astype(float))
+    )
+    return total / (weight + width**-2)

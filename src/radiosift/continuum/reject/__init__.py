@@ -1,0 +1,1 @@
+"""The physical tests, which alone may keep something bright out of the catalogue."""

@@ -1,0 +1,66 @@
+"""Recognise the errors that a bright source leaves around it, by their other sign.
+
+The sky is positive, but sidelobes, negative bowls and calibration errors come in both signs.
+"""
+
+import numpy as np
+
+from radiosift.continuum.records import CLEAR_SNR
+from radiosift.continuum.reject.sidelobes import LEAST_LIKENESS
+from radiosift.core.gaussians import shape_axes
+from radiosift.core.neighbours import near_pairs
+from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
+
+# An error is at most this share of its source.
+_GREATEST_SHARE = 0.1
+_REACH_BEAMS, _FOOT_BEAMS, _DYNAMIC_RANGE = 25.0, 4.0, 1000.0
+
+
+def local_errors(
+    own: np.ndarray, fitted: np.ndarray, beam: np.ndarray, negative: bool
+) -> np.ndarray:
+    """Test Gaussians of one sign against all of an image's, and give each one's Outcome.
+
+    Both are records.FITTED. With `negative`, the sky may have either sign, so only a far brighter
+    neighbour counts.
+    """
+    clear = fitted[(fitted["snr"] > CLEAR_SNR) & ~fitted["dirty"]]
+    # Errors are as wide as a beam, or as a pixel if that is wider.
+    width = max(float(shape_axes(beam)[0]), 2)
+    own_size, size = (np.maximum(shape_axes(each["ellipse"])[0], width) for each in (own, clear))
+    source, row = near_pairs(clear["xy"], _REACH_BEAMS * width + 2 * size, own["xy"])
+    apart = np.hypot(*(own["xy"][row] - clear["xy"][source]).T)
+    ratio, other_sign = (
+        _stronger(clear, source, own, row),
+        clear["sign"][source] != own["sign"][row],
+    )
+    failed = np.zeros(len(own), bool)
+
+    # A bowl or a ring lies beside something stronger of the other sign, and further if much so.
+    beside = apart < 2 * np.maximum(size[source], own_size[row]) * np.sqrt(ratio)
+    # A compact peak is no part of a wide, shallow bowl.
+    beside &= (size[source] < 2 * own_size[row]) | (ratio > 1 / _GREATEST_SHARE)
+    failed[row[other_sign & beside & (ratio > (1 / _GREATEST_SHARE if negative else 1))]] = True
+
+    # No beam is known so well as to show something this faint at the foot of a source.
+    dwarfed = own["integrated_flux"][row] * _DYNAMIC_RANGE < clear["integrated_flux"][source]
+    failed[row[dwarfed & ~clear["broad"][source] & (apart < _FOOT_BEAMS * width)]] = True
+
+    # A sidelobe has several like it in the other sign, about as far from their source.
+    suspect = ~other_sign & (ratio > 1 / _GREATEST_SHARE) & (own["snr"][row] > OBVIOUS_SNR)
+    source, row, apart = source[suspect], row[suspect], apart[suspect]
+    below = np.flatnonzero(clear["sign"] != own["sign"][:1].sum())
+    pair, witness = near_pairs(clear["xy"][source], 2 * apart, clear["xy"][below])
+    witness = below[witness]
+    far = 2 * np.hypot(*(clear["xy"][witness] - clear["xy"][source[pair]]).T) > apart[pair]
+    like = _stronger(clear, witness, own, row[pair]) > LEAST_LIKENESS
+    like &= (size[witness] < 2 * own_size[row[pair]]) & ~clear["on_blank"][witness]
+    failed[row[np.bincount(pair[far & like], minlength=len(row)) > 1]] = True
+
+    failed |= own["mirrored"] & (own["snr"] > OBVIOUS_SNR)
+    return np.where(failed, Outcome.SIDELOBE, Outcome.LISTED)
+
+
+def _stronger(these: np.ndarray, a: np.ndarray, those: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """How much stronger rows `a` are than rows `b`, both in flux and against their own noise."""
+    return these["snr"][a] / those["snr"][b] * np.minimum(these["rms"][a] / those["rms"][b], 1)
