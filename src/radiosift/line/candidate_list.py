@@ -23,7 +23,13 @@ from radiosift.line.detect.merging import best_of_each_galaxy
 from radiosift.line.detect.populations import for_this_cube
 from radiosift.line.detect.scan import Scan, ScanResult
 from radiosift.line.evidence.islands import Island
-from radiosift.line.evidence.residual import ResidualStore, baselines, disturbs, restored
+from radiosift.line.evidence.residual import (
+    ResidualStore,
+    baselines,
+    disturbs,
+    restored,
+    spoilt_channels,
+)
 from radiosift.line.evidence.search import IslandSearch
 from radiosift.line.evidence.windows import MODEST_VOXELS, IslandWindows
 from radiosift.line.measure.apertures import cutout_window
@@ -167,7 +173,8 @@ def _without(
     voxels = math.prod(lengths(scan.region.window))
     if voxels > MODEST_VOXELS or not any(disturbs(each, noise) for each in islands):
         return replace(found, noise=noise)
-    residual = replace(cube, store=ResidualStore.of(cube, islands, scan.noise_inputs.pattern))
+    store = ResidualStore.of(cube, islands, scan.noise_inputs.pattern)
+    residual = replace(cube, store=replace(store, masks=store.masks + spoilt_channels(islands)))
     grid = replace(scan.grid, cube=residual)
     again = _scanned(replace(scan, grid=grid), model, workers)
     return replace(again, noise=restored(again.noise, noise))

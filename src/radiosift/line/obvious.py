@@ -48,10 +48,10 @@ def owners(islands: list[Island], candidates: np.ndarray) -> np.ndarray:
 
 
 def outside(islands: list[Island], candidates: np.ndarray) -> np.ndarray:
-    """The CANDIDATE rows that are neither part of an island nor inside one of the other sign."""
+    """The CANDIDATE rows that are in no island, or are certain and in one of the other sign."""
     rows = candidates[owners(islands, candidates) < 0]
     around = np.append([each.sign for each in islands], 0)[holders(islands, rows["peak_xyz"])]
-    return np.asarray(rows[around != -rows["sign"]])
+    return np.asarray(rows[(around != -rows["sign"]) | is_familiar(rows)])
 
 
 def island_rows(islands: list[Island], candidates: np.ndarray, seeds: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from radiosift.line.evidence.background import Background
 from radiosift.line.evidence.block_noise import BlockNoise
 from radiosift.line.evidence.blocks import Blocks, block_sums, dilated
 from radiosift.line.evidence.growth import grown
-from radiosift.line.evidence.islands import Island, Sidelobes
+from radiosift.line.evidence.islands import SPOILT_VARIANCE, Island, Sidelobes
 from radiosift.line.evidence.local_noise import LocalNoise
 from radiosift.line.evidence.segments import Segment, segment
 from radiosift.line.evidence.smoothing import BRIGHTNESS, CHI2, AdaptiveSmoothing
@@ -78,17 +78,19 @@ class Analysis:
         )
         if not premasked:
             _bridge(raw)
+        spoilt = np.zeros(len(raw), bool)
         for _ in range(_MOST_PASSES):
             if np.count_nonzero(free := present & ~lines) > _LEAST_FREE * np.count_nonzero(present):
                 noise = BlockNoise.measure(raw, free, beam, model.least_rms)
             data = raw * (premasked | ~noise.faded)
             background = (
-                Background.subtract(data, lines, noise) if refit and not premasked else None
+                Background.subtract(data, lines, spoilt, noise) if refit and not premasked else None
             )
             data /= noise.sky
             ripple = float(background.ripple.std() / np.median(noise.sky)) if background else 0.0
             smoothing = AdaptiveSmoothing(noise, channels, ripple, _FEWEST_CELLS[local])
             found = smoothing.run(data, data != 0)
+            spoilt = smoothing.filters[0, 0].channels > SPOILT_VARIANCE
             lines, before = found[BRIGHTNESS] != 0, lines
             if premasked or np.sum(lines != before) <= _SETTLED * np.sum(lines):
                 break

@@ -32,15 +32,16 @@ def associate(
     """`places`, shape (3, n), and `height` are those of the blocks that `parts` divides."""
     while True:
         flux, centre, spread = moments(parts.owner, places, height)
-        (a, b), valley = _pairs(parts, flux)
+        wide = sky_area(spread) > WIDE_BEAMS * beam_area
+        (a, b), valley = _pairs(parts, flux, wide)
         small, large = np.where(flux[a] < flux[b], [a, b], [b, a])
         share, gap = flux[small] / flux[large], centre[a] - centre[b]
         # A much fainter piece must lie within the other, however far it spreads itself.
-        alike = (valley > _SHALLOW) | (parts.snr[large] < _FAINT_SNR)
+        skirt = (share < _SKIRT_SHARE) & wide[small]
+        alike = (valley > _SHALLOW) | (parts.snr[large] < _FAINT_SNR) | skirt
         weight = np.where(alike, 1, np.minimum(2 * share, 1))
         both = spread[large] + weight[:, None, None] * spread[small]
         apart, on_sky = _distance(gap, both), _distance(gap[:, 1:], both[:, 1:, 1:])
-        wide = sky_area(spread) > WIDE_BEAMS * beam_area
         joins = (
             (apart < _CLOSE)
             & ((on_sky > _SAME_PLACE) | (gap[:, 0] ** 2 < both[:, 0, 0]))
@@ -49,7 +50,7 @@ def associate(
         # Noise breaks up a large, faint disc, and hides how far each piece reaches.
         broken = wide[large] & (parts.snr[large] < _FAINT_SNR) & (on_sky > _SAME_PLACE)
         joins |= ((valley > _SHALLOW) | broken) & (apart < _CLOSE_IF_SHALLOW)
-        joins |= (share < _SKIRT_SHARE) & wide[small]
+        joins |= skirt & ((valley > 0) | (apart < _CLOSE_IF_SHALLOW))
         if not joins.any():
             return parts
         merged = chained(len(flux), a[joins], b[joins])
@@ -58,14 +59,17 @@ def associate(
         parts = Partition(merged[parts.owner], snr, pairs[:, kept], parts.valley[kept])
 
 
-def _pairs(parts: Partition, flux: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _pairs(parts: Partition, flux: np.ndarray, wide: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The (2, n) pairs of segments that emission joins, or may join unseen, and their valleys."""
     bridged = (parts.valley > _BRIDGE) | (parts.snr[parts.touching].min(axis=0) < _FAINT_SNR)
     some = np.flatnonzero(parts.snr > _LEAST_SNR)
     some = some[np.argsort(-parts.snr[some], kind="stable")[:_MOST_DETACHED]]
     pairs = some[np.array(np.triu_indices(len(some), 1))]
     alike = flux[pairs].min(axis=0) > _ALIKE * flux[pairs].max(axis=0)
-    pairs = pairs[:, alike & (parts.snr[pairs].min(axis=0) < _FAINT_SNR)]
+    skirt = (flux[pairs].min(axis=0) < _SKIRT_SHARE * flux[pairs].max(axis=0)) & wide[pairs].all(
+        axis=0
+    )
+    pairs = pairs[:, (alike | skirt) & (parts.snr[pairs].min(axis=0) < _FAINT_SNR)]
     valleys = np.r_[parts.valley[bridged], np.zeros(pairs.shape[1])]
     return np.hstack([parts.touching[:, bridged], pairs]), valleys
 

@@ -60,8 +60,10 @@ class Background:
         return cls(np.zeros(shape[0], np.float32), shape[0], sky[:1] > 0, sky[0], sky)
 
     @classmethod
-    def subtract(cls, data: np.ndarray, lines: np.ndarray, noise: BlockNoise) -> Self:
-        """Fit (z, y, x) `data` outside the mask `lines`, and subtract the fit in place."""
+    def subtract(
+        cls, data: np.ndarray, lines: np.ndarray, spoilt: np.ndarray, noise: BlockNoise
+    ) -> Self:
+        """Fit (z, y, x) `data` outside `lines` and `spoilt` channels, and subtract it."""
         present, length = data != 0, max(round(len(data) / SEGMENTS), 1)
         ripple = _ripple(data, present & ~lines, float(np.median(noise.sky)))
         if ripple.any():
@@ -69,6 +71,8 @@ class Background:
         counts = block_sums(present.astype(np.float32), (length,))
         means = block_sums(data, (length,)) / np.maximum(counts, 1) / noise.sky
         live = counts.any(axis=(1, 2))
+        if np.sum(clean := live & ~block_sums(spoilt, (length,))) > live.sum() / 3:
+            live = clean
         if live.sum() < FEWEST_SEGMENTS:
             return replace(cls.none(data.shape), ripple=ripple)
         where = _segment_places(len(data), length)[live]

@@ -10,6 +10,9 @@ from radiosift.core.windows import Window
 from radiosift.line.evidence.blocks import Blocks
 from radiosift.line.noise.patches import BaselinePatch
 
+SPOILT_VARIANCE = 4.0
+"""Channels with this many times the typical variance show no baseline and no faint source."""
+
 
 @dataclass(frozen=True)
 class Sidelobes:

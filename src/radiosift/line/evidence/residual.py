@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from radiosift.core.cube import Cube
-from radiosift.core.windows import Boxes, Window, within
+from radiosift.core.windows import Boxes, Window, lengths, within
 from radiosift.io.overlay import Overlay
 from radiosift.line.evidence.blocks import Blocks
-from radiosift.line.evidence.islands import Island
+from radiosift.line.evidence.islands import SPOILT_VARIANCE, Island
 from radiosift.line.noise.model import ChunkMaps, NoiseModel
 from radiosift.line.noise.patches import BaselinePatches
 
@@ -59,6 +59,16 @@ class ResidualStore:
         return data
 
 
+def spoilt_channels(islands: list[Island]) -> list[tuple[Blocks, np.ndarray]]:
+    """Masks for the channels in which sidelobes hide anything that is not obvious."""
+    found = (each.sidelobes for each in islands if each.sidelobes)
+    return [
+        (Blocks(each.window, (1, rows, columns)), each.excess[:depth, None, None] > SPOILT_VARIANCE)
+        for each in found
+        for depth, rows, columns in [lengths(each.window)]
+    ]
+
+
 def baselines(islands: list[Island]) -> BaselinePatches:
     """Where two differ, that of the earlier island holds."""
     return BaselinePatches([each.baseline for each in islands[::-1] if each.baseline])
@@ -68,7 +78,11 @@ def disturbs(island: Island, noise: NoiseModel) -> bool:
     """Whether a search that did not know of an island may have taken it for noise or continuum."""
     _, rows, columns = noise.grid.cube.shape
     area = island.mask.sum(axis=(1, 2)).max() * island.blocks.voxels / island.blocks.step[0]
-    return island.baseline is not None or area > _DISTURBING_SHARE * rows * columns
+    return (
+        island.baseline is not None
+        or island.sidelobes is not None
+        or area > _DISTURBING_SHARE * rows * columns
+    )
 
 
 def restored(masked: NoiseModel, first: NoiseModel) -> NoiseModel:

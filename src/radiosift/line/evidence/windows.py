@@ -88,7 +88,7 @@ class IslandWindows:
 
     def is_sharp(self, window: Window) -> bool:
         """Whether a window can be analysed at full resolution."""
-        return self.blocks(window) == self.blocks(window, math.inf)
+        return self._is_within(window, self.most_blocks)
 
     def blocks(self, window: Window, most: float | None = None) -> Blocks:
         grid = self.noise.grid
@@ -109,7 +109,8 @@ class IslandWindows:
     def overview(self, window: Window) -> np.ndarray:
         """Seeds for all that is obvious in a window, at a coarse resolution."""
         _, islands = self._analyse(self.blocks(window, MOST_BLOCKS // 8), refit=True, local=False)
-        return from_islands([each for each in islands if each.snr >= OBVIOUS_SNR])
+        real = (each for each in islands if each.outcome == Outcome.LISTED)
+        return from_islands([each for each in real if each.snr >= OBVIOUS_SNR])
 
     def grow(self, seeds: np.ndarray, most: float) -> tuple[Evidence, np.ndarray]:
         """The islands of some neighbouring seeds, and any other obvious ones that are seen whole.
@@ -130,6 +131,7 @@ class IslandWindows:
                 [holds(window, surroundings(seed, grid, margin)) for seed in seeds]
                 for margin in (_LEAST_MARGIN, 0)
             )
+            seen = np.array(seen) & self._is_within(window, self.most_blocks)
             done = np.where(touched.any(axis=0), ~touched[~inside].any(axis=0), seen) & whole_seen
             done[0] = True
             kept = list(compress(islands, inside & (obvious | touched[:, done].any(axis=1))))
@@ -159,7 +161,12 @@ class IslandWindows:
             if not (refit or self.plain) and (is_long or self._is_on_baseline(seed[0])):
                 refit, wider = True, self._with_free_channels(wider)
             elif wider == window:
-                return window, analysis, islands
+                # Coarse blocks suit only the large source that needs them.
+                return (
+                    window,
+                    analysis,
+                    islands if self._is_within(window, self.most_blocks) else own,
+                )
             window = wider
         return window, None, own
 
