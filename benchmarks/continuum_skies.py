@@ -9,7 +9,7 @@ from radiosift.evaluate.image_skies import random_sky
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=100_000, help="the first seed")
+    parser.add_argument("--first", type=int, default=200_000, help="the first seed")
     parser.add_argument("--count", type=int, default=500)
     options = parser.parse_args()
     right = exact = sources = missing = unexplained = 0

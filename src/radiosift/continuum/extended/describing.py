@@ -70,9 +70,12 @@ class Extended:
         held = on_ridge & (anchor >= 0) & (fitted["broad"] | (fitted["underlay"] > LEAST_SHOWN))
         held = np.flatnonzero(held & fitted["broad"][anchor])
         basin = fitted["basin"] * fitted["sign"] + (fitted["sign"] > 0)
-        basins, first = np.unique(basin[held], return_index=True)
-        led = np.flatnonzero(on_ridge & np.isin(basin, basins))
-        leaders = held[first][np.searchsorted(basins, basin[led])]
+        basins, first, counts = np.unique(basin[held], return_index=True, return_counts=True)
+        firsts = held[first]
+        # A plain galaxy has a core and a halo at most, and in a crowded field it has neighbours.
+        led = np.flatnonzero(on_ridge & np.isin(basin, basins[counts > 2]))
+        held = held[np.isin(held, led)]
+        leaders = firsts[np.searchsorted(basins, basin[led])]
         return np.hstack([parts, held, led]), np.hstack([anchor[parts], anchor[held], leaders])
 
 
