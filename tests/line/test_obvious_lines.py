@@ -1,5 +1,7 @@
 """Obvious lines of any kind are one row each, with their flux, or are rejected for a reason."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from gaussian_skies import Gaussians
@@ -169,3 +171,12 @@ def test_doubtful_choice_of_search_is_told(channels, channel_kms, other):
     hdu = Gaussians((channels, 48, 48), channel_kms=channel_kms).hdu()
     told = [note for note in radiosift.find(hdu).run["notes"] if "--mode" in note]
     assert [note.split()[-1] for note in told] == [f"{other}."] * bool(other)
+
+
+def test_crowded_bright_points_keep_a_row_each():
+    cube = Gaussians((50, 77, 77), (3, 3))
+    for z, y, x in product((12, 37), range(5, 77, 11), range(5, 77, 11)):
+        flux = cube.add(x, y, z, 12, 50)
+    found = fluxes(radiosift.find(cube.hdu()))
+    assert len(found) == 98
+    assert np.median(found) == pytest.approx(flux, rel=0.08)

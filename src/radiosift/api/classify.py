@@ -85,12 +85,12 @@ def classify(
     classifier = Classifier(model)
     with_columns = bool(classifier.card.details["numbers"])
     sample = open_sample(as_paths(inputs), None, as_paths(bands), with_columns)
-    chances, flags = predict(classifier, sample, range(len(sample)), threads, progress)
+    probabilities, flags = predict(classifier, sample, range(len(sample)), threads, progress)
     table = sample.bands[0].identities()
     empty = (flags & PictureFlag.EMPTY) > 0
-    names = np.where(empty, "", np.array(classifier.classes)[chances.argmax(axis=1)])
+    names = np.where(empty, "", np.array(classifier.classes)[probabilities.argmax(axis=1)])
     table[CLASS] = MaskedColumn(names, mask=empty, description="The most probable class")
-    for name, values in zip(classifier.classes, chances.T, strict=True):
+    for name, values in zip(classifier.classes, probabilities.T, strict=True):
         table[f"p_{name}"] = MaskedColumn(np.where(empty, np.nan, values.round(6)), mask=empty)
     table["unfamiliar"] = (flags & PictureFlag.UNFAMILIAR) > 0
     table["unfamiliar"].description = "Unlike the training data, so the class is doubtful"
@@ -125,5 +125,5 @@ def predict(
         return np.zeros((0, len(classifier.classes))), np.zeros(0, np.int16)
     batches = [list(rows[at : at + _BATCH]) for at in range(0, len(rows), _BATCH)]
     with start_workers(threads, progress) as workers:
-        chances, flags = zip(*workers.run("classify", work, batches), strict=True)
-    return np.concatenate(chances), np.concatenate(flags)
+        probabilities, flags = zip(*workers.run("classify", work, batches), strict=True)
+    return np.concatenate(probabilities), np.concatenate(flags)

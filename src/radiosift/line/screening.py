@@ -6,9 +6,8 @@ from radiosift.core import outcomes
 from radiosift.core.grid import BEAM_PIX, Grid
 from radiosift.core.neighbours import neighbours
 from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
-from radiosift.core.windows import whole
 from radiosift.line.detect.candidates import as_candidate, centres, line_ends, values
-from radiosift.line.evidence.islands import Island, Sidelobes, sidelobe_excess
+from radiosift.line.evidence.islands import Island, sidelobe_excess
 from radiosift.line.evidence.seeds import SEED, reached
 from radiosift.line.evidence.windows import Evidence
 from radiosift.line.measure.apertures import aperture
@@ -21,8 +20,6 @@ _EDGE_PIX, _EDGE_SHARE = 1.5 * BEAM_PIX, 0.3
 # Only an island this wide has clumps, and only one this bright has those or a negative bowl.
 _HOST_PIX, _HOST_SNR = 4.5 * BEAM_PIX, 25
 _SAME_CHANNELS = 8
-# A source this many times the noise has sidelobes above it.
-_DAZZLING = 100
 
 
 def screened(
@@ -34,12 +31,6 @@ def screened(
     if evidence.local_noise and noise.maps:
         excess = (evidence.local_noise.at(xyz, values(faint, "w20")) / noise.relative_at(xyz)) ** 2
     sidelobes = sidelobe_excess(islands, centres(faint), values(faint, "w50") + 1)
-    # Beyond an island's own window, the search's channel weights show its sidelobes.
-    for window in (each.window for each in islands if each.brightness > _DAZZLING * each.rms):
-        across = Sidelobes(
-            (window[0], *whole(grid.cube.shape)[1:]), noise.disturbance(window[0])[0] ** 2
-        )
-        sidelobes = np.fmax(sidelobes, across.at(centres(faint), values(faint, "w50") + 1))
     for variance, reason in ((excess, Outcome.EDGE), (sidelobes, Outcome.SIDELOBE)):
         outcome[(variance > _RAISED) & (snr**2 < _SAFE_SNR**2 * variance)] = reason
     outcome[_hosts(islands, faint, -faint["sign"], grid) >= 0] = Outcome.SIDELOBE

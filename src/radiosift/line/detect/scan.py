@@ -137,7 +137,7 @@ class Scan:
         ]
         needed = max(sample_bytes(grid, (span, y, x)) for _, span in splits)
         workers.check_room(needed, f"the noise of {grid.cube.name}")
-        # With few bands, or room for only one, the threads share each band's work instead.
+        # With few chunks, or room for only one, the threads share each chunk's work instead.
         here = not workers.cluster and (len(splits) < workers.count or needed > workers.task_bytes)
         mapper = workers.map if here else map
 

@@ -29,7 +29,7 @@ _SKIPPING_COST = 0.08
 
 @dataclass(frozen=True)
 class Tile:
-    """The grid pixels `y`, `x` of one band. Each voxel belongs to exactly one tile."""
+    """The grid pixels `y`, `x` of one chunk. Each voxel belongs to exactly one tile."""
 
     grid: Grid
     chunk: NoiseChunk

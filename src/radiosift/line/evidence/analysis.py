@@ -32,6 +32,8 @@ _SETTLED = 0.05
 # Filters grow while an axis has this many cells: in a whole cube, and in a local window.
 _FEWEST_CELLS = 3, 9
 _LONGEST_GAP = 8
+# A source this many times the noise has sidelobes all over the field.
+_DAZZLING = 100
 # Masks that leave less than this share of the data leave too little to show the noise.
 _LEAST_FREE = 0.1
 
@@ -192,21 +194,22 @@ class Analysis:
             contrast=rejection.contrast(self.data, noise, places, segment.sign * heights, brighter),
             blended=segment.blended,
             channels=self.blocks.window[0].start + middle * self.blocks.step[0] - 0.5,
-            sidelobes=self._sidelobes(z) if segment.top > OBVIOUS_SNR * rms else None,
+            sidelobes=self._sidelobes(z, segment.top / rms),
             baseline=baseline,
             outcome=Outcome.HOT_PIXEL if hot else Outcome.CONTINUUM if flat else Outcome.LISTED,
         )
 
-    def _sidelobes(self, part: slice) -> Sidelobes | None:
-        """In some channels of the blocks, beyond what the search knew of their noise."""
-        z = indices(part)
-        excess = self.smoothing.excess_at(np.array([0, 3]), z, 0, 0)[0] / self.smoothing.channels[z]
-        window = self.blocks.part((part, *whole(self.data.shape)[1:])).window
-        return (
-            Sidelobes(window, excess.clip(1).repeat(self.blocks.step[0]))
-            if excess.max() > 1
-            else None
-        )
+    def _sidelobes(self, part: slice, height: float) -> Sidelobes | None:
+        """In some channels of the blocks, for an island that is `height` times the noise."""
+        z, window = indices(part), self.blocks.part((part, *whole(self.data.shape)[1:])).window
+        excess = self.smoothing.excess_at(np.array([0, 3]), z, 0, 0)[0]
+        if height > _DAZZLING:
+            window = window[0], *whole(self.model.grid.cube.shape)[1:]
+        else:
+            excess = excess / self.smoothing.channels[z]
+        if height < OBVIOUS_SNR or excess.max() <= 1:
+            return None
+        return Sidelobes(window, excess.clip(1).repeat(self.blocks.step[0]))
 
     def _baseline(self, box: Window) -> BaselinePatch | None:
         """With the margin that a cubelet has."""

@@ -33,6 +33,7 @@ def associate(
     while True:
         flux, centre, spread = moments(parts.owner, places, height)
         wide = sky_area(spread) > WIDE_BEAMS * beam_area
+        brightness = np.bincount(parts.owner, height**2) / flux
         (a, b), valley = _pairs(parts, flux, wide)
         small, large = np.where(flux[a] < flux[b], [a, b], [b, a])
         share, gap = flux[small] / flux[large], centre[a] - centre[b]
@@ -50,6 +51,11 @@ def associate(
         # Noise breaks up a large, faint disc, and hides how far each piece reaches.
         broken = wide[large] & (parts.snr[large] < _FAINT_SNR) & (on_sky > _SAME_PLACE)
         joins |= ((valley > _SHALLOW) | broken) & (apart < _CLOSE_IF_SHALLOW)
+        # Haze that is far dimmer than a source is no piece of it, unless it is only its skirt.
+        alike = np.minimum(brightness[a], brightness[b]) > _ALIKE * np.maximum(
+            brightness[a], brightness[b]
+        )
+        joins &= alike | (valley > _BRIDGE)
         joins |= skirt & ((valley > 0) | (apart < _CLOSE_IF_SHALLOW))
         if not joins.any():
             return parts

@@ -65,7 +65,9 @@ class Background:
     ) -> Self:
         """Fit (z, y, x) `data` outside `lines` and `spoilt` channels, and subtract it."""
         present, length = data != 0, max(round(len(data) / SEGMENTS), 1)
-        ripple = _ripple(data, present & ~lines & ~spoilt[:, None, None], float(np.median(noise.sky)))
+        ripple = _ripple(
+            data, present & ~lines & ~spoilt[:, None, None], float(np.median(noise.sky))
+        )
         if ripple.any():
             data -= ripple[:, None, None] * present
         counts = block_sums(present.astype(np.float32), (length,))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
 from radiosift.core.windows import Window, whole, widened, within
 from radiosift.line.evidence.block_noise import BlockNoise
 from radiosift.line.evidence.blocks import halved
-from radiosift.line.evidence.islands import Island, bounds, sidelobe_excess
+from radiosift.line.evidence.islands import SPOILT_VARIANCE, Island, bounds, sidelobe_excess
 from radiosift.line.evidence.seeds import SEED, reached
 from radiosift.line.noise.continuum import end_means
 from radiosift.line.noise.model import NoiseModel
@@ -25,6 +26,7 @@ _LEAST_CONTRAST, _BEYOND_NOISE = 2.5, 5.0
 _BOWL_BEAMS = 8
 # The neighbours of a hot pixel have less than this share of what the beam would give them.
 _HOT_SHARE = 0.35
+_AMONG_SIDELOBES_SNR = 2 * OBVIOUS_SNR
 # Continuum keeps this share of its mean at the ends of the band.
 _FLAT_SHARE = 0.6
 
@@ -35,7 +37,11 @@ def is_hot_pixel(
     """Whether the brightest pixel in a window is too sharp to have come through the beam."""
     grid = model.grid
     around = widened(summit, (0, 1, 1), baseline.window if baseline else whole(grid.cube.shape))
-    data = model.without_stripes(around) - (baseline.values(around) if baseline else 0)
+    data = (
+        model.without_stripes(around) - baseline.values(around)
+        if baseline
+        else model.without_baseline(around)
+    )
     plane = np.pad(sign * data.mean(axis=0), 1, constant_values=np.nan)
     _, rows, columns = within(summit, around)
     inner = np.nan_to_num(plane[1:, 1:][rows, columns], nan=-np.inf)
@@ -116,6 +122,12 @@ def without_sidelobes(islands: list[Island], grid: Grid) -> list[Island]:
         causes &= (low[:, 2] <= island.peak_xyz[2]) & (island.peak_xyz[2] <= high[:, 2])
         # The other sign's features must be more than noise, or any faint source would fail.
         mirrored = island.contrast < min(_LEAST_CONTRAST, island.snr / _BEYOND_NOISE)
+        # Where sidelobes are the noise, it has long tails.
+        if island.snr < _AMONG_SIDELOBES_SNR and causes.any():
+            others, width = list(compress(islands, causes)), np.ptp(island.channels, keepdims=True)
+            mirrored |= (
+                sidelobe_excess(others, island.centre_xyz[None], width + 1)[0] > SPOILT_VARIANCE
+            )
         if bowl or (mirrored and causes.any()):
             marked[number] = replace(island, outcome=Outcome.SIDELOBE)
         elif mirrored and island.snr < OBVIOUS_SNR:

@@ -52,8 +52,8 @@ def segment(
         parts = deblend(places, height, error, chi2, VALLEY if deblended else np.nan)
         if deblended:
             # Haze would make neighbours seem to overlap, so bridges count only once it is gone.
-            linked = parts if last else parts.detached()
-            parts = associate(linked, places, height, beam_area)
+            clear = height if last else height * ~_haze(parts, places, height, error, chi2)
+            parts = associate(parts if last else parts.detached(), places, clear, beam_area)
         if not last:
             dropped = (parts.snr < least_snr)[parts.owner] | _haze(
                 parts, places, height, error, chi2

@@ -32,7 +32,7 @@ _UNIT_BOXCAR = 3
 
 
 def split_channels(run: slice) -> list[tuple[slice, slice]]:
-    """The (core, span) grid channels of each band of a run. They depend on it alone."""
+    """The (core, span) grid channels of each chunk of a run. They depend on it alone."""
     chunks = -(-(run.stop - run.start) // _LONGEST_CHUNK)
     edges = np.linspace(run.start, run.stop, chunks + 1).astype(int).tolist()
     return [
@@ -146,7 +146,7 @@ def measure_chunk(
     mapper: Callable[..., Iterable] = map,
     plain: bool = False,
 ) -> NoiseChunk | None:
-    """Model the noise from a fixed sample of `area`, whose channels are the band's span.
+    """Model the noise from a fixed sample of `area`, whose channels are the chunk's span.
 
     None if the sample holds no data, or no noise. A `plain` model has no stripes or baselines.
     """

@@ -20,7 +20,7 @@ SKY_STEP = 3
 
 @dataclass
 class ChunkMaps:
-    """What the tiles of one band found: relative noise (NaN where blank) and baselines."""
+    """What the tiles of one chunk found: relative noise (NaN where blank) and baselines."""
 
     chunk: NoiseChunk
     sky: np.ndarray
@@ -200,7 +200,7 @@ class NoiseModel:
 
     @property
     def baseline_pixels(self) -> int:
-        """The most grid pixels at which any band had continuum subtracted."""
+        """The most grid pixels at which any chunk had continuum subtracted."""
         return max(
             (sum(len(each.y) for *_, each in maps.baselines) for maps in self.maps), default=0
         )
@@ -209,7 +209,7 @@ class NoiseModel:
         return indices(window[1]) / self.grid.step[1], indices(window[2]) / self.grid.step[0]
 
     def _cube_parts(self, channels: slice) -> Iterator[tuple[ChunkMaps, slice, slice]]:
-        """Each band that `channels` meet, with the shared part counted from both their starts."""
+        """Each chunk that `channels` meet, with the shared part counted from both their starts."""
         for maps in self.maps:
             if part := overlap(self.grid.cube_channels(maps.chunk.core), channels):
                 first = maps.chunk.span.start * self.grid.binning
