@@ -160,6 +160,7 @@ def test_completeness_predicts_what_find_finds(tmp_path):
     narrow, wide = selection.predict(0.015 * u.Jy * KMS, [50, 400] * KMS, 5 * u.arcsec)
     assert narrow > wide + 0.2
     rows = selection.injections
+    assert len(rows) > 450
     obvious = rows[rows["snr"] > 40]
     assert obvious["found"].mean() > 0.9
     assert len(set(obvious["shape"])) > 4

@@ -22,6 +22,8 @@ _GRID_VOXELS_PER_GALAXY = 25_000
 _HANNING_CORRELATION = 1.8
 _SAMPLED_PLACES = 200
 _TRIES_PER_PLACE = 20
+# Sources must not touch, so some places go unused.
+_PLACES_PER_SOURCE = 6
 
 
 class LineTrials:
@@ -56,10 +58,10 @@ class LineTrials:
 
     def run(self, count: int) -> QTable:
         """A table of up to `count` galaxies, with `found`."""
-        scan, (xyz, local, _) = self._scan, self._places(count)
+        scan, (xyz, local, _) = self._scan, self._places(_PLACES_PER_SOURCE * count)
         # Were fluxes scaled to the local noise, faint galaxies would lie only where it is low.
         anywhere = self._rng.choice(self._noises, len(xyz))
-        stamps, truth = draw_galaxies(self._cube, xyz, anywhere, self._hanning, self._rng)
+        stamps, truth = draw_galaxies(self._cube, count, xyz, anywhere, self._hanning, self._rng)
         injected = with_stamps(self._cube, stamps, scan.noise_inputs.primary_beam)
         truth["snr"] *= (anywhere / local)[truth["place"]]
         shortlist = CandidateList.run(

@@ -68,20 +68,29 @@ def with_stamps(cube: Cube, stamps: list[Stamp], primary_beam: Overlay | None) -
 
 
 def draw_galaxies(
-    cube: Cube, places: np.ndarray, rms: np.ndarray, hanning: bool, rng: np.random.Generator
+    cube: Cube,
+    count: int,
+    places: np.ndarray,
+    rms: np.ndarray,
+    hanning: bool,
+    rng: np.random.Generator,
 ) -> tuple[list[Stamp], QTable]:
-    """Sources at (x, y, z) `places`, most near the detection limit for the noise `rms` at each.
+    """Up to `count` sources, most near the detection limit, at those of `places` that have room.
 
-    Where two would touch, the smaller is left out. The cube needs a beam and a unit. The truth's
-    `snr` assumes a usual noise spectrum, and its `place` is the row of `places`.
+    `places` are (x, y, z), and `rms` is the noise at each. The cube needs a beam and a unit. The
+    truth's `snr` assumes a usual noise spectrum, and its `place` is the row of `places`.
     """
     assert cube.beam_pix is not None
     telescope = Telescope().with_beam(cube.beam_pix)
     pixel_arcsec = 3600 * abs(np.linalg.det(cube.pixel_matrix)) ** 0.5
-    stamps, rows, shapes = [], [], []
-    for (x, y, z), noise in zip(places, rms, strict=True):
+    usual_kms = float(np.median(cube.spectral.width_kms))
+    drawn = [_draw_cloud(cube.shape, telescope.beam_pix, usual_kms, rng) for _ in range(count)]
+    reach = np.array([_reach(*each, telescope.beam_pix, usual_kms) for each in drawn])
+    chosen = _apart(places, reach)
+    stamps, rows = [], []
+    for place, source in chosen.items():
+        (x, y, z), noise, (cloud, beams) = places[place], rms[place], drawn[source]
         channel_kms = float(cube.spectral.width_at(z))
-        cloud, beams = _draw_cloud(cube.shape, telescope.beam_pix, channel_kms, rng)
         snr = _log_uniform(rng, *(BRIGHT_SNR if rng.random() < BRIGHT_SHARE else SNR))
         galaxy = Galaxy(
             cloud=cloud,
@@ -98,14 +107,13 @@ def draw_galaxies(
         size = galaxy.diameter_pix * pixel_arcsec
         w20, _ = true_widths_kms(cloud)
         rows.append((x, y, z, snr, flux, w20, size, cloud.inclination_deg, channel_kms))
-        shapes.append(cloud.shape)
     truth = QTable(
         np.reshape(rows, (-1, len(_UNITS))), names=list(_UNITS), units=list(_UNITS.values())
     )
-    truth["shape"], truth["place"] = np.array(shapes, str), np.arange(len(truth))
+    truth["shape"] = np.array([drawn[source][0].shape for source in chosen.values()], str)
+    truth["place"] = np.array(list(chosen), int)
     truth.meta = {"beam_pix": telescope.beam_pix, "pixel_arcsec": pixel_arcsec}
-    kept = _apart(truth)
-    return [stamps[number] for number in kept], truth[kept]
+    return stamps, truth
 
 
 def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -128,18 +136,26 @@ def _draw_cloud(
     return shaped(rng.choice(list(SHAPES)), rng, particles, width), beams
 
 
-def _apart(truth: QTable) -> np.ndarray:
-    """The rows, in their order, that touch no larger one."""
-    xyz = np.column_stack([truth[axis] for axis in "xyz"])
-    diameter = truth["diameter"].value / truth.meta["pixel_arcsec"]
-    radius = np.hypot(diameter * _REACH_DIAMETERS, _REACH_BEAMS * truth.meta["beam_pix"])
-    half_line = truth["w20"].value / truth["channel_kms"] * _REACH_DIAMETERS + 1
-    reach, kept = np.column_stack([radius, radius, half_line]), np.ones(len(truth), bool)
-    for row in np.argsort(-reach.prod(axis=1)):
-        if kept[row]:
-            kept &= np.any(np.abs(xyz - xyz[row]) > reach + reach[row], axis=1)
-            kept[row] = True
-    return np.flatnonzero(kept)
+def _reach(cloud: Cloud, beams: float, beam_pix: float, channel_kms: float) -> np.ndarray:
+    """How far a source extends from its middle, as (x, y, z)."""
+    radius = beam_pix * np.hypot(beams * _REACH_DIAMETERS, _REACH_BEAMS)
+    return np.array(
+        [radius, radius, true_widths_kms(cloud)[0] / channel_kms * _REACH_DIAMETERS + 1]
+    )
+
+
+def _apart(places: np.ndarray, reach: np.ndarray) -> dict[int, int]:
+    """The source at each place that gets one. Largest first, each takes the first with room."""
+    chosen: dict[int, int] = {}
+    start = 0
+    for source in np.argsort(-reach.prod(axis=1)).tolist():
+        taken, least = places[list(chosen)], reach[list(chosen.values())] + reach[source]
+        for place in range(start, len(places)):
+            start = place + 1
+            if np.any(np.abs(taken - places[place]) > least, axis=1).all():
+                chosen[place] = source
+                break
+    return chosen
 
 
 def _observed(stamp: Stamp, telescope: Telescope, flux: float, hanning: bool) -> Stamp:
