@@ -150,7 +150,7 @@ class Workers:
     ) -> list[Outcome]:
         """The outcomes, in the order of `tasks`, wherever and whenever each was made.
 
-        Tasks and outcomes are plain values (`serialisation`); a task may also hold cubes and models.
+        Tasks and outcomes are what `serialisation` takes; a task may also hold cubes and models.
         `function` may hold anything but `self`. A cluster is sent it once, with cubes and models
         as their paths. With `here`, tasks take turns on this thread, and may use `map`.
         """
