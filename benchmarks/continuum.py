@@ -1,7 +1,7 @@
 """radiosift's defaults beside tuned peers on the `continuum` mock, at 98% reliability.
 
-A peer lists components, so its further rows on an extended source are not held against it;
-radiosift's are. Each peer is tuned on the first seed, for the most points.
+Further rows on an extended source are held against no finder, since the peers list components.
+Each peer is tuned on the first seed, for the most points.
 """
 
 import argparse
@@ -98,11 +98,12 @@ def main():
         for method in ({}, {"method": "threshold"}):
             found = [radiosift.find(each.path, **method).catalogue for each in cases]
             pairs = zip(found, cases, strict=True)
-            scores = [
-                score_image(rows, each.truth, forgive_fragments=bool(method))
-                for rows, each in pairs
-            ]
+            scores = [score_image(rows, each.truth, forgive_fragments=True) for rows, each in pairs]
             show(f"radiosift {method or ''}", scores)
+            strict = [
+                score_image(rows, each.truth) for rows, each in zip(found, cases, strict=True)
+            ]
+            print("  points, if further rows are false:", [one.figures["points"] for one in strict])
         real_galaxies(options.seeds)
 
 

@@ -132,6 +132,14 @@ def test_a_source_on_the_edge_is_a_flagged_row_or_a_candidate(x):
     assert len(unexplained_peaks(result)) == 0
 
 
+def test_no_flux_is_extrapolated_from_a_ragged_edge(data):
+    result = radiosift.find(data / "continuum" / "parkes_1904-66.fits")
+    brightest = result.catalogue["flux"].value.max()
+    for name in ("padded", "cropped"):
+        rows = radiosift.find(changed_image(result.cube, CHANGES[name])).catalogue
+        assert rows["flux"].value.max() == pytest.approx(brightest, rel=0.1)
+
+
 def test_a_negative_source_is_a_candidate_and_its_bowl_is_no_row():
     result = radiosift.find(sky((120, 120, -3000), (133, 120, 20), (30, 30, 20)))
     assert [round(x) for x in result.catalogue["x"]] == [30]

@@ -50,6 +50,10 @@ class ImageCandidateList:
             # Less than half of such a source is in the image, so its fit is a guess.
             centres = np.column_stack([sources["x"], sources["y"]])
             outside = np.any(np.abs(centres - last / 2) >= (last + 1) / 2, axis=1)
+            # So is that of a faint one whose flux the blank pixels leave unknown.
+            unknown = sources["integrated_flux_err"] > np.abs(sources["integrated_flux"])
+            unknown &= sources["flags"] & Quality.TOUCHES_BLANK > 0
+            outside |= unknown & (sources["snr"] < OBVIOUS_SNR)
             tested[outside & (sources["snr"] > CLEAR_SNR)], sources["probability"][outside] = (
                 Outcome.EDGE,
                 -1,

@@ -123,7 +123,15 @@ FITTED = np.dtype(
         ("on_blank", bool),
         *(
             (name, bool)
-            for name in ("mirrored", "dirty", "unseen", "broad", "in_pixels", "from_moments")
+            for name in (
+                "mirrored",
+                "dirty",
+                "beyond",
+                "unseen",
+                "broad",
+                "in_pixels",
+                "from_moments",
+            )
         ),
         *((name, np.int64) for name in ("patch", "basin")),
         *((name, np.float32) for name in ("underlay", "ridge")),
@@ -135,6 +143,8 @@ FITTED = np.dtype(
 
 mirrored, dirty
     Whether it is one of a pattern that is symmetric about a bright source, or of a dirty beam.
+beyond
+    Whether its centre and half of its outline are on blank pixels, so that its fit is a guess.
 unseen
     Whether the pixels fail to show it, so that it only makes up for errors in other Gaussians.
 broad, in_pixels

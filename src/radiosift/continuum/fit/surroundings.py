@@ -43,7 +43,10 @@ def sample_surroundings(residual_image: ResidualImage, fits: np.ndarray) -> np.n
     )
     fitted["rms"] = at_places(residual_image.noise.rms, fits["xy"])
     fitted["excess"] = at_places(residual_image.noise.excess, fits["xy"])
-    fitted["on_blank"] = ~nearest(residual_image.covered, outline).all(axis=1)
+    blank = ~nearest(residual_image.covered, outline)
+    fitted["on_blank"] = blank.any(axis=1)
+    fitted["beyond"] = 2 * blank.mean(axis=1) >= 1
+    fitted["beyond"] &= ~nearest(residual_image.covered, fits["xy"])
 
     rms = [residual_image.rms(fits["xy"], np.array(level))[:, None] for level in (0, 1, 2)]
 

@@ -58,7 +58,7 @@ def local_errors(
     failed[row[np.bincount(pair[far & like], minlength=len(row)) > 1]] = True
 
     failed |= own["mirrored"] & (own["snr"] > OBVIOUS_SNR)
-    return np.where(failed, Outcome.SIDELOBE, Outcome.LISTED)
+    return np.select([own["beyond"], failed], [Outcome.EDGE, Outcome.SIDELOBE], Outcome.LISTED)
 
 
 def _stronger(these: np.ndarray, a: np.ndarray, those: np.ndarray, b: np.ndarray) -> np.ndarray:
