@@ -1,6 +1,7 @@
 """Searching by level and layer, `validate` and `study`."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,12 +17,19 @@ from radiosift.simulate import preset
 
 
 @pytest.mark.parametrize("discard", [0, 1, 2])
-def test_positions_stay_in_full_resolution_pixels(small_file, small_result, discard):
-    bright = small_result.catalogue[small_result.catalogue["snr"] > 9]
-    catalogue = radiosift.find(small_file, discard=discard).catalogue
-    # A coarse level loses signal, so that a line's centre may be known to worse than 3 channels.
+def test_positions_stay_in_full_resolution_pixels(small_file, discard):
+    model = Path(__file__).parents[1] / "stored" / "0.1" / "hi-1"
+    plain = radiosift.find(small_file, model=model).catalogue
+    catalogue = radiosift.find(small_file, discard=discard, model=model).catalogue
+    for row in plain[plain["snr"] > 9]:
+        distance = np.abs(positions(catalogue) - [row["x"], row["y"], row["z"]]) / [1, 1, 3]
+        assert distance.max(axis=1).min() < 1.5
+
+
+def test_a_coarse_level_moves_no_line_by_much_more_than_its_error(small_file, small_result):
+    catalogue = radiosift.find(small_file, discard=2).catalogue
     units = np.column_stack(np.broadcast_arrays(1, 1, np.maximum(catalogue["z_err"], 3)))
-    for row in bright:
+    for row in small_result.catalogue[small_result.catalogue["snr"] > 9]:
         distance = np.abs(positions(catalogue) - [row["x"], row["y"], row["z"]]) / units
         assert distance.max(axis=1).min() < 1.5
 

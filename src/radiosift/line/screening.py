@@ -4,13 +4,13 @@ import numpy as np
 
 from radiosift.core import outcomes
 from radiosift.core.grid import BEAM_PIX, Grid
-from radiosift.core.neighbours import neighbours
+from radiosift.core.neighbours import near_pairs, neighbours
 from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
 from radiosift.line.detect.candidates import as_candidate, centres, line_ends, values
 from radiosift.line.evidence.islands import Island, sidelobe_excess
 from radiosift.line.evidence.seeds import SEED, reached
 from radiosift.line.evidence.windows import Evidence
-from radiosift.line.measure.apertures import aperture
+from radiosift.line.measure.apertures import aperture, window_around
 from radiosift.line.noise.model import NoiseModel
 
 # Where the variance is this many times what the network was told, a candidate needs this much.
@@ -19,7 +19,7 @@ _RAISED, _SAFE_SNR = 1.3, 6.5
 _EDGE_PIX, _EDGE_SHARE = 1.5 * BEAM_PIX, 0.3
 # Only an island this wide has clumps, and only one this bright has those or a negative bowl.
 _HOST_PIX, _HOST_SNR = 4.5 * BEAM_PIX, 25
-_SAME_CHANNELS = 8
+_SAME_CHANNELS, _CARRIED = 8, 3
 
 
 def screened(
@@ -31,13 +31,25 @@ def screened(
     if evidence.local_noise and noise.maps:
         excess = (evidence.local_noise.at(xyz, values(faint, "w20")) / noise.relative_at(xyz)) ** 2
     sidelobes = sidelobe_excess(islands, centres(faint), values(faint, "w50") + 1)
-    for variance, reason in ((excess, Outcome.EDGE), (sidelobes, Outcome.SIDELOBE)):
+    # A baseline that was carried across a bright line leaves offsets as large as the noise.
+    windows = (window_around(place, np.zeros(3), grid.cube.shape) for place in xyz[score > 0])
+    offsets = np.ones(len(faint))
+    offsets[score > 0] += [_CARRIED * noise.patches.has_continuum(each) for each in windows]
+    tests = (excess, Outcome.EDGE), (offsets, Outcome.CONTINUUM), (sidelobes, Outcome.SIDELOBE)
+    for variance, reason in tests:
         outcome[(variance > _RAISED) & (snr**2 < _SAFE_SNR**2 * variance)] = reason
     outcome[_hosts(islands, faint, -faint["sign"], grid) >= 0] = Outcome.SIDELOBE
     # An obvious peak that a physical test rejected is on record already.
     tested = evidence.unconfirmed["xyz"][evidence.unconfirmed["outcome"] != Outcome.FAINT]
     places = grid.from_cube(np.concatenate([faint["peak_xyz"], tested]))
     near = neighbours(places, BEAM_PIX / 2, _SAME_CHANNELS, np.arange(len(faint), len(places)))[1]
+    # Continuum is in every channel, and an obvious line on top of it would be an island.
+    flat = grid.from_cube(
+        evidence.unconfirmed["xyz"][evidence.unconfirmed["outcome"] == Outcome.CONTINUUM]
+    )
+    if evidence.local_noise and len(bright := np.flatnonzero(snr >= OBVIOUS_SNR)):
+        on_continuum = near_pairs(places[bright, :2], BEAM_PIX, flat[:, :2])[0]
+        outcome[bright[on_continuum]] = Outcome.CONTINUUM
     new, stands = ~np.isin(np.arange(len(faint)), near), outcome == Outcome.LISTED
     rows = outcomes.considered(centres(faint), faint["snr"], np.nan, outcome)
     return faint[new & stands], rows[new & ~stands & (score > 0) & (faint["sign"] > 0)]

@@ -98,7 +98,8 @@ def score_peaks(
     answers = calibrated(answers[kept], peaks["snr"], model.calibration)
     chance = chances(answers)
     likeliest = np.einsum("np,npo->no", chance, answers)
-    # Only a disc has an inclination.
+    # Only a disc has an inclination and a receding side.
+    likeliest[:, layout.KINEMATIC] = answers[:, 0, layout.KINEMATIC]
     likeliest[:, _INCLINATION] = answers[:, 0, _INCLINATION]
     for name, pair in _lines(likeliest, peaks, normalised, noise, version).items():
         rows["line"][name]["value"], rows["line"][name]["error"] = pair

@@ -140,7 +140,7 @@ class NoiseModel:
     def has_baseline(self, window: Window) -> bool:
         for patch, part in self.patches.meeting(window):
             if part == window or not patch.is_zero:
-                return patch.is_used_in(part)
+                return bool(patch.ripple.any()) or patch.has_terms_in(part)
         y, x = self.grid.pixels_of(*_to_far_edge(window))
         return any(
             baseline.meets(y, x)

@@ -29,9 +29,9 @@ class BaselinePatch:
     def is_zero(self) -> bool:
         return not (len(self.terms) or self.ripple.any())
 
-    def is_used_in(self, window: Window) -> bool:
+    def has_terms_in(self, window: Window) -> bool:
         _, y, x = within(window, self.window)
-        return bool(self.ripple.any() or (len(self.terms) and self.terms[:, y, x].any()))
+        return bool(len(self.terms) and self.terms[:, y, x].any())
 
     def values(self, window: Window) -> np.ndarray:
         """For part of the patch. The result broadcasts to that part's shape."""
@@ -56,3 +56,6 @@ class BaselinePatches:
     def meeting(self, window: Window) -> list[tuple[BaselinePatch, Window]]:
         """Each patch that meets a window, with the part that they share."""
         return [(self.patches[number], part) for number, part in self._boxes.meeting(window)]
+
+    def has_continuum(self, window: Window) -> bool:
+        return any(patch.has_terms_in(part) for patch, part in self.meeting(window))
