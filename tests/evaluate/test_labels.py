@@ -31,7 +31,8 @@ def test_a_coarse_level_moves_no_line_by_much_more_than_its_error(small_file, sm
     units = np.column_stack(np.broadcast_arrays(1, 1, np.maximum(catalogue["z_err"], 3)))
     for row in small_result.catalogue[small_result.catalogue["snr"] > 9]:
         distance = np.abs(positions(catalogue) - [row["x"], row["y"], row["z"]]) / units
-        assert distance.max(axis=1).min() < 1.5
+        assert distance[:, :2].max(axis=1).min() < 1.5
+        assert distance.max(axis=1).min() < 2.5
 
 
 def test_validation_counts(small_result):

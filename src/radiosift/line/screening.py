@@ -4,10 +4,10 @@ import numpy as np
 
 from radiosift.core import outcomes
 from radiosift.core.grid import BEAM_PIX, Grid
-from radiosift.core.neighbours import near_pairs, neighbours
+from radiosift.core.neighbours import neighbours
 from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
 from radiosift.line.detect.candidates import as_candidate, centres, line_ends, values
-from radiosift.line.evidence.islands import Island, sidelobe_excess
+from radiosift.line.evidence.islands import Island, holders, sidelobe_excess
 from radiosift.line.evidence.seeds import SEED, reached
 from radiosift.line.evidence.windows import Evidence
 from radiosift.line.measure.apertures import aperture, window_around
@@ -19,6 +19,7 @@ _RAISED, _SAFE_SNR = 1.3, 6.5
 _EDGE_PIX, _EDGE_SHARE = 1.5 * BEAM_PIX, 0.3
 # Only an island this wide has clumps, and only one this bright has those or a negative bowl.
 _HOST_PIX, _HOST_SNR = 4.5 * BEAM_PIX, 25
+_CERTAINLY_OBVIOUS = 1.5 * OBVIOUS_SNR
 _SAME_CHANNELS, _CARRIED = 8, 3
 
 
@@ -38,18 +39,15 @@ def screened(
     tests = (excess, Outcome.EDGE), (offsets, Outcome.CONTINUUM), (sidelobes, Outcome.SIDELOBE)
     for variance, reason in tests:
         outcome[(variance > _RAISED) & (snr**2 < _SAFE_SNR**2 * variance)] = reason
+    if evidence.local_noise:
+        # The whole cube was analysed, so what is obvious and in no island was in its background.
+        unseen = (snr > _CERTAINLY_OBVIOUS) & (holders(evidence.islands, xyz) < 0)
+        outcome[unseen & (outcome == Outcome.LISTED)] = Outcome.CONTINUUM
     outcome[_hosts(islands, faint, -faint["sign"], grid) >= 0] = Outcome.SIDELOBE
     # An obvious peak that a physical test rejected is on record already.
     tested = evidence.unconfirmed["xyz"][evidence.unconfirmed["outcome"] != Outcome.FAINT]
     places = grid.from_cube(np.concatenate([faint["peak_xyz"], tested]))
     near = neighbours(places, BEAM_PIX / 2, _SAME_CHANNELS, np.arange(len(faint), len(places)))[1]
-    # Continuum is in every channel, and an obvious line on top of it would be an island.
-    flat = grid.from_cube(
-        evidence.unconfirmed["xyz"][evidence.unconfirmed["outcome"] == Outcome.CONTINUUM]
-    )
-    if evidence.local_noise and len(bright := np.flatnonzero(snr >= OBVIOUS_SNR)):
-        on_continuum = near_pairs(places[bright, :2], BEAM_PIX, flat[:, :2])[0]
-        outcome[bright[on_continuum]] = Outcome.CONTINUUM
     new, stands = ~np.isin(np.arange(len(faint)), near), outcome == Outcome.LISTED
     rows = outcomes.considered(centres(faint), faint["snr"], np.nan, outcome)
     return faint[new & stands], rows[new & ~stands & (score > 0) & (faint["sign"] > 0)]
