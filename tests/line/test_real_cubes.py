@@ -127,3 +127,9 @@ def test_hyperfine_groups_are_a_row_each(data):
 def test_noisy_seam_gives_no_row_with_the_sign_flipped(data):
     cube = radiosift.open_cube(data / "line" / "ccs_m025.fits")
     assert len(radiosift.find(changes.flipped(cube).cube).catalogue) == 0
+
+
+@pytest.mark.parametrize(("name", "rms"), [("l1448_13co", 0.16), ("nh3_11", 0.3)])
+def test_emission_that_fills_channels_leaves_their_noise_as_it_is(data, name, rms):
+    found = radiosift.find(data / "line" / f"{name}.fits").noise.channel_rms()
+    assert np.percentile(found, [5, 95]) == pytest.approx(rms, rel=0.25)

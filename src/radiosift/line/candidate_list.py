@@ -27,6 +27,7 @@ from radiosift.line.evidence.residual import (
     ResidualStore,
     baselines,
     disturbs,
+    filled_channels,
     restored,
     spoilt_channels,
 )
@@ -174,10 +175,11 @@ def _without(
     if voxels > MODEST_VOXELS or not any(disturbs(each, noise) for each in islands):
         return replace(found, noise=noise)
     store = ResidualStore.of(cube, islands, scan.noise_inputs.pattern)
-    residual = replace(cube, store=replace(store, masks=store.masks + spoilt_channels(islands)))
+    masks = [*store.masks, *spoilt_channels(islands), filled_channels(islands, noise)]
+    residual = replace(cube, store=replace(store, masks=masks))
     grid = replace(scan.grid, cube=residual)
     again = _scanned(replace(scan, grid=grid), model, workers)
-    return replace(again, noise=restored(again.noise, noise))
+    return replace(again, noise=restored(again.noise, noise, islands[0].rms))
 
 
 def measure_candidates(

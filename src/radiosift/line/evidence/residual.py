@@ -1,5 +1,6 @@
 """What the obvious sources leave of a cube, and the noise that a search of that finds."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from radiosift.core.cube import Cube
-from radiosift.core.windows import Boxes, Window, lengths, within
+from radiosift.core.windows import Boxes, Window, lengths, whole, within
 from radiosift.io.overlay import Overlay
 from radiosift.line.evidence.blocks import Blocks
 from radiosift.line.evidence.islands import SPOILT_VARIANCE, Island
@@ -16,6 +17,7 @@ from radiosift.line.noise.patches import BaselinePatches
 
 # A mask that covers this share of the field in some channel may have disturbed that one's weight.
 _DISTURBING_SHARE = 0.02
+_FILLED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,19 @@ def spoilt_channels(islands: list[Island]) -> list[tuple[Blocks, np.ndarray]]:
     ]
 
 
+def filled_channels(islands: list[Island], noise: NoiseModel) -> tuple[Blocks, np.ndarray]:
+    """A mask for the channels that islands fill so far that what is left is no fair sample."""
+    shape = noise.grid.cube.shape
+    covered = np.zeros(shape[0])
+    for island in islands:
+        areas = island.mask.sum(axis=(1, 2)) * math.prod(island.blocks.step[1:])
+        own = covered[island.window[0]]
+        own += areas.repeat(island.blocks.step[0])[: len(own)]
+    live = max((np.isfinite(maps.sky).mean() for maps in noise.maps), default=1)
+    filled = covered > _FILLED_SHARE * live * shape[1] * shape[2]
+    return Blocks(whole(shape), (1, shape[1], shape[2])), filled[:, None, None]
+
+
 def baselines(islands: list[Island]) -> BaselinePatches:
     """Where two differ, that of the earlier island holds."""
     return BaselinePatches([each.baseline for each in islands[::-1] if each.baseline])
@@ -85,11 +100,21 @@ def disturbs(island: Island, noise: NoiseModel) -> bool:
     )
 
 
-def restored(masked: NoiseModel, first: NoiseModel) -> NoiseModel:
-    """The noise of the residual, carried over to the channels and pixels that masks filled."""
+def restored(masked: NoiseModel, first: NoiseModel, rms: float) -> NoiseModel:
+    """The noise of the residual, carried over to the channels and pixels that masks filled.
+
+    A chunk of which nothing is left gets `rms`, the noise that the brightest island was found in.
+    """
     again = {maps.chunk.core.start: maps for maps in masked.maps}
-    maps = [_filled(again.get(each.chunk.core.start, each), each) for each in first.maps]
+    maps = [
+        _filled(again.get(each.chunk.core.start) or _flat(each, rms), each) for each in first.maps
+    ]
     return replace(first, maps=maps)
+
+
+def _flat(maps: ChunkMaps, rms: float) -> ChunkMaps:
+    channels = replace(maps.chunk.channels, rms=maps.chunk.channels.rms * 0 + rms)
+    return ChunkMaps(replace(maps.chunk, channels=channels), maps.sky * 0 + 1)
 
 
 def _filled(maps: ChunkMaps, first: ChunkMaps) -> ChunkMaps:
