@@ -76,13 +76,11 @@ class ContinuumFit:
         rough = (
             ((free.mean(axis=0) < _SMOOTH_STRAIGHT) | (sides > count / 10))
             & (np.abs(running - level).max(axis=0) < (1 - _ROUGH) * np.abs(level))
-            & (means[[0, -1]] / level > _ROUGH).all(axis=0)
+            & (means[[0, -1]] * level > _ROUGH * level**2).all(axis=0)
         )
         # A single hump with lower ends is a line that fills the band.
-        rough &= (
-            end_means(means).mean(axis=0) / np.median(means[count // 4 : -(count // 4)], axis=0)
-            > 1 - _ROUGH
-        )
+        middle = np.median(means[count // 4 : -(count // 4)], axis=0)
+        rough &= end_means(means).mean(axis=0) * middle > (1 - _ROUGH) * middle**2
         free = np.where(rough, _close(means, running), free & smooth)
         bending = np.where(rough, _ROUGH * np.abs(level), _CLIP * np.maximum(scatter - 1.5, 0))
         return cls(free, bending), rough
