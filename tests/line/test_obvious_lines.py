@@ -180,3 +180,12 @@ def test_crowded_bright_points_keep_a_row_each():
     found = fluxes(radiosift.find(cube.hdu()))
     assert len(found) == 98
     assert np.median(found) == pytest.approx(flux, rel=0.08)
+
+
+@pytest.mark.parametrize("peak", [3.3, 30])
+def test_sources_where_the_noise_is_far_lower_than_in_most_of_the_field(peak):
+    cube = Gaussians((32, 192, 192), seed=1)
+    cube.data[:, :, 64:] *= 30
+    for y in (30, 90, 150):
+        cube.add(24, y, 16, peak, 100)
+    assert np.sum(np.abs(radiosift.find(cube.hdu()).catalogue["x"] - 24) < 4) == 3

@@ -17,6 +17,7 @@ from radiosift.core.statistics import (
     median_present,
     shrink,
 )
+from radiosift.line.evidence.blocks import dilated
 
 WHITE = 1 / (2 * np.pi)
 """The variance of the Gaussian correlation function that acts as none at all."""
@@ -24,8 +25,9 @@ WHITE = 1 / (2 * np.pi)
 _MOST_PLANES, _CORRELATED_VALUES = 96, 2**17
 _RADIUS = 3
 _LONE_SIGMAS = 4
-# Where the noise is this many times under the typical, the data have faded out.
-_QUIETEST = 20
+# Data have faded where their noise is this many times under the typical, and nearby falls as far
+# again or ends.
+_FADING = 20
 # Data with no noise at all are treated as having this much, relative to their greatest value.
 _LEAST_NOISE = 1e-6
 
@@ -123,4 +125,6 @@ def _pooled(logs: np.ndarray, count: np.ndarray, area: float) -> tuple[np.ndarra
     # A lone quiet pixel is chance, unless it is where the data fade out towards their edge.
     scores = np.where(model < typical - 1, np.abs(scores), scores)
     model = np.where(scores > _LONE_SIGMAS * scatter, logs, model)
-    return np.maximum(model, lowest := typical - np.log(_QUIETEST)), (model < lowest) & (count > 0)
+    lowest, gone = typical - np.log(_FADING), (count == 0) | (model < typical - 2 * np.log(_FADING))
+    faded = (model < lowest) & (count > 0) & dilated(gone, *(0, 1) * round(2 * np.sqrt(area)))
+    return np.where(faded, lowest, model), faded
