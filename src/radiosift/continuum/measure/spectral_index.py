@@ -61,6 +61,13 @@ def channel_fluxes(
     areas = np.ones(cube.shape[0])
     if cube.channel_beam_area_deg2 is not None and noise.cube.beam is not None:
         areas = cube.channel_beam_area_deg2 / noise.cube.beam.area_deg2
+    # The mean of unequal beams has wings, which pass for a halo. So each source's narrowest
+    # Gaussian is then fitted apart from its others.
+    parts = 2 * owners
+    if np.ptp(areas) > 0:
+        order = np.argsort(determinants(shown.ellipses), kind="stable")
+        parts[order[np.unique(owners[order], return_index=True)[1]]] += 1
+    part_shares = sizes / np.bincount(parts, sizes)[parts]
     per_sum = 1 / areas if np.isnan(cube.jy_per_pixel).all() else cube.jy_per_pixel
     reach = _in_beam(shown, noise.beam, areas.max()).reach(depth)
 
@@ -74,9 +81,11 @@ def channel_fluxes(
         high = np.maximum((shown.xy[own] + reach[own]).max(axis=0) + 1, corner + side)
         x, y = map(slice, *np.clip([low, high], 0, cube.shape[:0:-1]).astype(int).tolist())
         near = np.union1d(shown.meeting(reach, y, x), own)
-        rows, column = np.unique(owners[near], return_inverse=True)
-        local = shown.part(near, (x.start, y.start))._replace(peaks=shares[near])
-        sums, errors = _fit_channels(local, depth[near], column, areas, noise, y, x)
+        fitted, column = np.unique(parts[near], return_inverse=True)
+        rows, row = np.unique(fitted // 2, return_inverse=True)
+        adding = sparse.csr_array((np.ones(len(row)), (row, np.arange(len(row)))))
+        local = shown.part(near, (x.start, y.start))._replace(peaks=part_shares[near])
+        sums, errors = _fit_channels(local, depth[near], column, adding, areas, noise, y, x)
         wanted = np.isin(rows, owners[own])
         yield rows[wanted], sums[wanted] * per_sum, errors[wanted] * per_sum
 
@@ -117,13 +126,17 @@ def _fit_channels(
     shown: Apparent,
     depth: np.ndarray,
     column: np.ndarray,
+    adding: sparse.csr_array,
     areas: np.ndarray,
     noise: ImageNoise,
     y: slice,
     x: slice,
 ) -> np.ndarray:
-    """Sums of pixels and their errors, shape (2, column, channel). `shown.peaks` are shares."""
-    found = np.full((2, column.max() + 1, len(areas)), np.nan)
+    """Sums of pixels and their errors, shape (2, source, channel).
+
+    `shown.peaks` are shares of a `column`, and `adding` sums the columns of each source.
+    """
+    found = np.full((2, adding.shape[0], len(areas)), np.nan)
     if y.start >= y.stop or x.start >= x.stop:
         return found
     rms, background = noise.rms(y, x), noise.background(y, x).ravel()
@@ -134,7 +147,7 @@ def _fit_channels(
         beam_area = np.pi / FOUR_LN2 * area * np.sqrt(determinants(noise.beam))
         covariance = beam_area * (smoothed @ smoothed.T).toarray()
         whole, totals = (shapes @ shapes.T).toarray(), shapes.sum(axis=1)
-        local_rms = shapes @ rms.ravel() / np.maximum(totals, 1e-30)
+        local_rms = adding @ (shapes @ rms.ravel()) / np.maximum(adding @ totals, 1e-30)
         sky = np.flatnonzero(np.bincount(shapes.indices, minlength=rms.size) == 0)
         sky = sky if len(sky) > rms.size / 10 else np.arange(rms.size)
         sky = sky[:: -(-len(sky) // _NOISE_SAMPLES)]
@@ -155,11 +168,16 @@ def _fit_channels(
             normal = normal[np.ix_(fitted, fitted)]
             # Two Gaussians in one place would otherwise make it singular.
             inverse = np.linalg.inv(normal + 1e-6 * np.diag(normal.diagonal()))
+            inverse = adding[:, fitted] @ inverse
             variance = ((inverse @ covariance[np.ix_(fitted, fitted)]) * inverse).sum(axis=1)
-            coverage = normal.diagonal() / whole.diagonal()[fitted]
-            error = level * local_rms[fitted] * np.sqrt(np.abs(variance)) * coverage
+            coverage = (
+                adding[:, fitted]
+                @ normal.diagonal()
+                / np.maximum(adding @ whole.diagonal(), 1e-300)
+            )
+            error = level * local_rms * np.sqrt(np.abs(variance)) * coverage
             sums = inverse @ (shapes @ data)[fitted]
-            found[:, fitted, channel] = np.where(coverage > _LEAST_COVERAGE, [sums, error], np.nan)
+            found[..., channel] = np.where(coverage > _LEAST_COVERAGE, [sums, error], np.nan)
     return found
 
 
