@@ -218,6 +218,22 @@ def test_obit_gives_the_images_flux_and_the_sub_bands_index(terms, kind, copy, t
     assert row["spectral_index"] == pytest.approx(-0.7, abs=0.03)
 
 
+@pytest.mark.parametrize("peak", [0.01, 0.1, 1.0])
+def test_numbered_beams_give_the_spectral_index_at_any_brightness(peak):
+    hertz = 1e9 + 1e8 * np.arange(8)
+    widths = 6e9 / hertz
+    sky = peak * (hertz[:, None, None] / 1.35e9) ** -0.8 * [spot(w, w) for w in widths]
+    cards = {"CRVAL3": 1e9, "CDELT3": 1e8, "CRPIX3": 1, "RESTFRQ": None}
+    for n, width in zip(["", *range(1, 9)], [widths[0], *widths], strict=True):
+        cards |= {f"BMAJ{n}": width * PIXEL, f"BMIN{n}": width * PIXEL, f"BPA{n}": 0.0}
+    indices = []
+    for seed in range(0, 64, 8):
+        planes = sky + [noise(1, w, w, seed=seed + n)[0] for n, w in enumerate(widths)]
+        indices.append(brightest(make(planes, **cards))["spectral_index"])
+    # One index scatters by up to 2e-3 / peak, so this is three errors of the mean of eight.
+    assert np.mean(indices) == pytest.approx(-0.8, abs=2e-3 / peak)
+
+
 def test_parts_of_an_obit_cube(tmp_path):
     hdus = obit()
     extract(hdus, tmp_path / "a.fits", region="z=3:5")
