@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from radiosift.core.sampling import low_pass_97
+from radiosift.core.statistics import RMS_PER_MEDIAN
 from radiosift.jpeg2000.local_noise import Gain, cell_noise, guarded, is_even
 
 CEILING = 24576
 """The largest sample. The rest of the range is room for a coarse level to overshoot."""
 
-_SIGMA_PER_MAD = 1.4826
 _CELLS, _CELL_SIDE = 4, 32
 _FEWEST_PIXELS = 64
 
@@ -56,7 +56,7 @@ def level_and_noise(plane: np.ndarray) -> tuple[float, float]:
     for cell in cells:
         middles.append(_quantile(cell, 0.5))
         spreads.append(_quantile(np.abs(cell.astype(float) - middles[-1]), 0.5))
-    return _quantile(np.array(middles), 0.5), _SIGMA_PER_MAD * _quantile(np.array(spreads), 0.25)
+    return _quantile(np.array(middles), 0.5), RMS_PER_MEDIAN * _quantile(np.array(spreads), 0.25)
 
 
 def _quantile(values: np.ndarray, share: float) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage, spatial
 
 from radiosift.core.sampling import FWHM_PER_SIGMA
+from radiosift.core.statistics import RMS_PER_MEDIAN
 from radiosift.errors import InputError
 from radiosift.io import open_cube
 from radiosift.simulate.continuum.blobs import blob
@@ -99,7 +100,7 @@ def _directions(ra_deg: np.ndarray, dec_deg: np.ndarray) -> np.ndarray:
 
 def _central_source(image: np.ndarray, size_pix: float) -> np.ndarray:
     """The islands within the source's catalogued size; nothing, if noise would show in them."""
-    rms = 1.4826 * np.median(np.abs(image))
+    rms = RMS_PER_MEDIAN * np.median(np.abs(image))
     islands, _ = ndimage.label(image > 2.5 * rms)
     y, x = np.indices(image.shape) - (np.array(image.shape)[:, None, None] - 1) / 2
     seeds = (image > 6 * rms) & (np.hypot(x, y) < size_pix / 2 + _FIRST_BEAM_PIX)
