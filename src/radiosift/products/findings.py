@@ -1,8 +1,9 @@
 """Everything that a search found, from which all products are made."""
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Collection, Sized
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 from astropy.table import QTable
 
 from radiosift.core.cube import Cube
+from radiosift.errors import InputError
 from radiosift.execution.request import CONTINUUM, LINE
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.source import Source
@@ -61,6 +63,11 @@ class Findings(Generic[Sources, Noise]):
         noise: NoiseModel | ImageNoise = self.noise
         return noise.grid.cube if isinstance(noise, NoiseModel) else noise.cube
 
+    @property
+    def ids(self) -> np.ndarray:
+        """Each row's `id`, which is its label in the masks. They need not count up from 1."""
+        return np.asarray(self.catalogue["id"])
+
     @cached_property
     def candidates(self) -> QTable:
         """What was considered and not listed, with the `reason`, as in candidates.ecsv."""
@@ -68,6 +75,16 @@ class Findings(Generic[Sources, Noise]):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self.sources)} sources in {self.cube.name}>"
+
+
+def check_id(label: object, ids: Collection[int]) -> None:
+    """Fail unless `label` is one of a catalogue's `ids`."""
+    if isinstance(label, Integral) and label in ids:
+        return
+    cure = "Give an id that is in the catalogue." if len(ids) else "The catalogue is empty."
+    if len(ids) and max(ids) == len(ids):
+        cure = f"Give an id from 1 to {len(ids)}."
+    raise InputError(f"There is no source {label!r}. {cure}")
 
 
 LineFindings: TypeAlias = Findings[list[Source], NoiseModel]

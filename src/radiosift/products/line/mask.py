@@ -24,9 +24,9 @@ _BAND_ROWS = 32
 
 
 def paint(sources: dict[int, Source], window: Window) -> np.ndarray:
-    """Labels in a window. Where masks overlap, the lowest label, the most certain source, wins."""
+    """Labels in a window. Where masks overlap, the first, which is the most certain, wins."""
     labels = np.zeros([part.stop - part.start for part in window], np.int32)
-    for label, source in sorted(sources.items(), reverse=True):
+    for label, source in reversed(sources.items()):
         here, there = [], []
         for outer, own in zip(window, source.window, strict=True):
             start = max(outer.start, own.start)
@@ -40,8 +40,9 @@ def paint(sources: dict[int, Source], window: Window) -> np.ndarray:
 class LabelCube:
     """The 3-D mask, painted on demand from the sources that meet a window."""
 
-    def __init__(self, sources: list[Source]) -> None:
+    def __init__(self, sources: list[Source], ids: np.ndarray | None = None) -> None:
         self._sources = sources
+        self._ids = range(1, len(sources) + 1) if ids is None else ids.tolist()
         edges = [[(part.start, part.stop) for part in each.window] for each in sources]
         self._starts, self._stops = np.array(edges, int).reshape(-1, 3, 2).T
         bands = defaultdict(list)
@@ -57,7 +58,11 @@ class LabelCube:
             some = self._by_band[band]
             meets = (self._starts[:, some] < stops) & (self._stops[:, some] > starts)
             near.update(some[meets.all(axis=0)].tolist())
-        return paint({index + 1: self._sources[index] for index in near}, window)
+        return paint({self._ids[index]: self._sources[index] for index in sorted(near)}, window)
+
+
+def _by_id(findings: LineFindings) -> dict[int, Source]:
+    return dict(zip(findings.ids.tolist(), findings.sources, strict=True))
 
 
 def _bands(rows: slice) -> range:
@@ -67,7 +72,7 @@ def _bands(rows: slice) -> range:
 def write_sky_mask(findings: LineFindings, folder: Path, prefix: str = "") -> None:
     """The 2-D mask: on each line of sight, the id of the most certain source."""
     labels = Canvas(findings.cube.shape[1:], np.int32, 0, folder)
-    for label, source in reversed(list(enumerate(findings.sources, 1))):
+    for label, source in reversed(_by_id(findings).items()):
         _, y, x = source.window
         for _, rows, _ in slabs((1, y.stop - y.start, x.stop - x.start)):
             box = moved(rows, y.start), x
@@ -83,7 +88,7 @@ def write_mask(findings: LineFindings, folder: Path) -> None:
         tile *= 2
     tile = np.minimum(tile, shape)
     touching: dict[tuple[int, ...], dict[int, Source]] = defaultdict(dict)
-    for label, source in enumerate(findings.sources, 1):
+    for label, source in _by_id(findings).items():
         spans = (
             range(p.start // n, (p.stop - 1) // n + 1)
             for p, n in zip(source.window, tile.tolist(), strict=True)
