@@ -56,10 +56,11 @@ def _write(
         pattern = 'ellipse(%.7f,%.7f,%.3f",%.3f",%.2f)'
     lines = ["# Region file format: DS9 version 4.1", "global color=green", frame]
     names, table = findings.catalogue["name"].tolist(), np.column_stack(numbers)
+    ids = findings.ids[owners]
     for row in np.flatnonzero(np.isfinite(table).all(axis=1)).tolist():
         name = re.sub(r"[^\w .+-]", "_", names[owners[row]], flags=re.ASCII)
         colour = " color=red" if shown.peaks[row] < 0 else ""
-        label = f"text={{{owners[row] + 1}}} tag={{{name}}}"
+        label = f"text={{{ids[row]}}} tag={{{name}}}"
         lines.append(f"{pattern % tuple(table[row])} #{colour} {label}")
     path.write_text("\n".join(lines) + "\n", encoding="ascii")
 

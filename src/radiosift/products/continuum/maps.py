@@ -37,7 +37,8 @@ class GaussianModel:
 
 
 def write_mask(findings: ImageFindings, folder: Path) -> None:
-    runs, (_, rows, columns) = findings.sources.runs, findings.cube.shape
+    runs, (_, rows, columns) = findings.sources.runs.copy(), findings.cube.shape
+    runs["source"] = findings.ids[runs["source"]] - 1
     height = min(max(_MASK_TILE_PIXELS // columns, 1), rows)
     tiles = (
         ((number, 0), read_labels(runs, slice(top, min(top + height, rows)), slice(0, columns)))

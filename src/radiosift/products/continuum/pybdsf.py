@@ -43,7 +43,7 @@ def write_pybdsf(findings: ImageFindings, folder: Path) -> None:
     for name in ("x", "y", "x_err", "y_err"):
         tops[name][having] = parts[name][highest[first]]
     top = {f"{name}_max": field for name, field in _fields(findings, tops)[0].items()}
-    ids: Fields = {"Source_id": (np.arange(len(rows)), None), "Isl_id": (island, None)}
+    ids: Fields = {"Source_id": (findings.ids - 1, None), "Isl_id": (island, None)}
     fields = ids | position | fluxes | top | shapes | ending | {"S_Code": (code, None)} | spectral
     _write(folder / "pybdsf.srl.fits", fields, findings)
 
@@ -53,7 +53,7 @@ def write_pybdsf(findings: ImageFindings, folder: Path) -> None:
     position, fluxes, shapes = _fields(findings, parts)
     zeros = np.zeros(len(parts))
     ids = {"Gaus_id": (np.arange(len(parts)), None), "Isl_id": (island[owners], None)}
-    ids |= {"Source_id": (owners, None), "Wave_id": (zeros.astype(int), None)}
+    ids |= {"Source_id": (findings.ids[owners] - 1, None), "Wave_id": (zeros.astype(int), None)}
     fields = ids | position | fluxes
     for axis in "xy":
         fields |= _measured(f"{axis.upper()}posn", parts[axis], parts[f"{axis}_err"], "pix")

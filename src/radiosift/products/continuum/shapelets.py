@@ -46,7 +46,7 @@ def write_shapelets(findings: ImageFindings, folder: Path) -> None:
     )
     columns: dict[str, Column] = {
         "island": (islands[first], None, "As in the table of components"),
-        "source": (owners[first] + 1, None, "The most certain source in it"),
+        "source": (findings.ids[owners[first]], None, "The most certain source in it"),
         "x": (x, None, "Centre, zero-based pixel"),
         "y": (y, None, "Centre, zero-based pixel"),
         "scale": (scale, None, "Beta, in pixels"),

@@ -29,9 +29,9 @@ def write_skymodel(findings: ImageFindings, folder: Path) -> None:
     usable = np.isfinite(flux + places.lon_lat[0] + centres.lon_lat[0][owners])
     usable &= (parts["flags"] | rows["flags"][owners]) & Quality.UPPER_LIMIT == 0
     (frequency,), previous = cube.spectral.frequency_at(np.zeros(1)), -1
-    lines = [_FORMAT.format(frequency), ""]
+    lines, ids = [_FORMAT.format(frequency), ""], findings.ids
     for row, owner in zip(np.flatnonzero(usable).tolist(), owners[usable].tolist(), strict=True):
-        patch = f"s{owner + 1}"
+        patch = f"s{ids[owner]}"
         if owner != previous:
             lines.append(f", , {patch}, {_position(*centres.lon_lat[:, owner].tolist())}")
         previous = owner

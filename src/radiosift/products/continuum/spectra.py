@@ -21,7 +21,7 @@ def write_spectra(findings: ImageFindings, folder: Path) -> None:
     row, channel = np.indices(found.shape[1:]).reshape(2, -1)
     flux, error = found.reshape(2, -1)
     columns: dict[str, Column] = {
-        "id": (row + 1, None, "The source"),
+        "id": (findings.ids[row], None, "The source"),
         "channel": (channel, None, "Zero-based channel of the input"),
         "frequency": (cube.spectral.frequency_at(channel), u.Hz, "Observed frequency"),
     }

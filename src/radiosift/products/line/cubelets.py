@@ -77,9 +77,9 @@ class CutWriter:
 
     def add(self, cutout: SourceCutout) -> None:
         for kind, turn in (("pv", 0), ("pv_min", 90)):
-            angle = float(self._angles_deg[cutout.id - 1] + turn) % 360
+            angle = float(self._angles_deg[cutout.row] + turn) % 360
             north_east = np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])
-            step = self._to_pixels[cutout.id - 1] @ north_east * self._step_deg
+            step = self._to_pixels[cutout.row] @ north_east * self._step_deg
             if (cut := self._cuts.add(kind, (cutout.around or cutout).data, cutout, step)) is None:
                 continue
             note = f"Offsets increase towards {angle:.1f} deg, from north through east."

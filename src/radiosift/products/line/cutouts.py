@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, product
-from numbers import Integral
 from typing import Protocol, Self
 
 import numpy as np
@@ -14,14 +13,13 @@ from threadpoolctl import threadpool_limits
 
 from radiosift.core.quality import Quality
 from radiosift.core.windows import Window, divided, widened, within
-from radiosift.errors import InputError
 from radiosift.io.tables.writing import plain_values
 from radiosift.line.measure.apertures import LEAST_MARGIN, cutout_window
 from radiosift.line.measure.moments import Moments, measure_moments
 from radiosift.line.noise.correlation import Correlation
 from radiosift.line.source import Source
 from radiosift.products.brightness import product_factor
-from radiosift.products.findings import LineFindings
+from radiosift.products.findings import LineFindings, check_id
 from radiosift.products.line.mask import LabelCube
 
 _BATCH_VOXELS = 2**25
@@ -40,6 +38,8 @@ class SourceCutout:
 
     Attributes
     ----------
+    id, row : int
+        Its label in the mask, and its place in the catalogue, from 0.
     window, whole : tuple of slice
         Of this cutout, and of all the source's tiles together. They have the same channels.
     around : SourceCutout or None
@@ -55,6 +55,7 @@ class SourceCutout:
     """
 
     id: int
+    row: int
     name: str
     source: Source
     window: Window
@@ -199,14 +200,16 @@ class SourceCutouts:
         self._sources, self._noise = findings.sources, findings.noise
         self._cube, self._threads = findings.cube, findings.run["settings"].get("threads")
         self._names = findings.catalogue["name"].tolist()
-        self._labels, self._factor = LabelCube(findings.sources), product_factor(findings.cube)
+        self._rows = {label: row for row, label in enumerate(findings.ids.tolist())}
+        self._labels = LabelCube(findings.sources, findings.ids)
+        self._factor = product_factor(findings.cube)
         self._sky_margin = sky_margin
         x, y = (plain_values(findings.catalogue[axis]) for axis in "xy")
         self._flux_scales = findings.cube.flux_scale(x, y).tolist()
 
     def __iter__(self) -> Iterator[SourceCutout]:
         """By channel and in batches, so that a compressed block is seldom decoded twice."""
-        windows = {label: self._window(each) for label, each in enumerate(self._sources, 1)}
+        windows = {label: self._window(self._sources[row]) for label, row in self._rows.items()}
         # A plain file is read a slab at a time, row by row, so that the page cache can keep up.
         slab = 1 if self._cube.wavelets else _SLAB_CHANNELS
         corners = {label: (z.start // slab, y.start) for label, (z, y, _) in windows.items()}
@@ -247,14 +250,11 @@ class SourceCutouts:
             )
 
     def _source(self, label: int) -> Source:
-        count = len(self._sources)
-        if not isinstance(label, Integral) or not 1 <= label <= count:
-            cure = f"Give an id from 1 to {count}." if count else "The catalogue is empty."
-            raise InputError(f"There is no source {label!r}. {cure}")
-        return self._sources[label - 1]
+        check_id(label, self._rows)
+        return self._sources[self._rows[label]]
 
     def _read(self, label: int, window: Window, whole: Window) -> SourceCutout:
-        source = self._sources[label - 1]
+        source = self._sources[row := self._rows[label]]
         extent = widened(source.window, (0, 0, 0), window)
         factor = self._factor[window[0], None, None]
         data = self._noise.line_data(window)
@@ -262,7 +262,8 @@ class SourceCutouts:
         rms = self._noise.rms((window[0], *extent[1:]))
         return SourceCutout(
             id=label,
-            name=self._names[label - 1],
+            row=row,
+            name=self._names[row],
             source=source,
             window=window,
             whole=whole,
@@ -270,7 +271,7 @@ class SourceCutouts:
             mask=self._labels.read(extent) == label,
             rms=np.where(np.isnan(rms), np.float32(source.rms), rms) * factor,
             correlation=Correlation.at(self._noise, source.line.z.value),
-            flux_scale=self._flux_scales[label - 1],
+            flux_scale=self._flux_scales[row],
         )
 
 

@@ -117,7 +117,7 @@ class SpectrumWriter:
     def __init__(self, findings: LineFindings, folder: Path) -> None:
         self._cube, self._path = findings.cube, folder / "spectra.ecsv"
         self._sums = SpectrumSums()
-        # Sources come in the order of the cube and are written in that of their ids.
+        # Sources come in the order of the cube and are written in that of the catalogue.
         self._kept = tempfile.SpooledTemporaryFile(_MOST_HELD_BYTES, dir=str(folder))  # noqa: SIM115
         weakref.finalize(self, self._kept.close)
         self._places = np.zeros((len(findings.sources), 2), int)
@@ -125,7 +125,7 @@ class SpectrumWriter:
     def add(self, cutout: SourceCutout) -> None:
         if spectrum := self._sums.add(cutout):
             start = self._kept.tell()
-            self._places[cutout.id - 1] = start, self._kept.write(np.array(spectrum, float).data)
+            self._places[cutout.row] = start, self._kept.write(np.array(spectrum, float).data)
 
     def finish(self) -> None:
         batches = np.array_split(self._places, self._places[:, 1].sum() // _BATCH_BYTES + 1)

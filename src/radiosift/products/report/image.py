@@ -109,7 +109,8 @@ def _gaussians(
     need[near_pairs(centres, 1.5 * halves, shown.xy)[1]] |= 2
     negative = (owners["integrated_flux"] < 0) & (owners["flags"] & Quality.UPPER_LIMIT == 0)
     columns = [*shown.xy.T, *shown.ellipses.reshape(-1, 4).T[[0, 1, 3]], shown.peaks]
-    columns += [parts["source"] + 1, np.where(negative, 2, owners["kind"] == Kind.EXTENDED)]
+    columns += [findings.ids[parts["source"]]]
+    columns += [np.where(negative, 2, owners["kind"] == Kind.EXTENDED)]
     columns += [np.where(owners["components"] > 1, owners[axis], np.nan) for axis in "xy"]
     table = np.column_stack(columns)[np.argsort(-need, kind="stable")[:MOST_GAUSSIANS]]
     return as_text(table.astype("<f4").tobytes())

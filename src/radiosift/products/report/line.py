@@ -37,14 +37,14 @@ class ReportWriter:
         self._least_stride = max(int(findings.noise.grid.step.min() / _OVERSAMPLING), 1)
         largest = np.argsort([-each.mask.size for each in findings.sources], kind="stable")
         self._rows = rows_with_cards(len(largest), largest)
-        self._cards: dict[int, dict[str, Any]] = {row + 1: {} for row in self._rows.tolist()}
+        self._cards: dict[int, dict[str, Any]] = {row: {} for row in self._rows.tolist()}
         self._largest_image = min(
             _LARGEST_IMAGE, math.isqrt(_MOST_PIXELS // max(len(self._rows), 1))
         )
         self._sums, self._images = SpectrumSums(), dict[str, np.ndarray]()
 
     def add(self, cutout: SourceCutout) -> None:
-        if cutout.id not in self._cards:
+        if cutout.row not in self._cards:
             return
         z, y, x = cutout.source.window
         sides = (part.stop - part.start for part in cutout.whole[1:])
@@ -67,7 +67,7 @@ class ReportWriter:
         if (spectrum := self._sums.add(cutout)) is None:
             return
         per_sum = self._per_sum[cutout.window[0]] * (cutout.flux_scale if self._in_jy else 1)
-        self._cards[cutout.id] = {
+        self._cards[cutout.row] = {
             "corner": [part.start for part in cutout.whole[::-1]],
             "box": [x.start, y.start],
             "stride": stride,

@@ -107,7 +107,7 @@ class Columns:
             "n_pix": found.pixels.sum(),
             "f_sum": line.integrated_flux.value * to_flux,
             "err_f_sum": line.integrated_flux.error * to_flux,
-            "rel": self._probability[cutout.id - 1],
+            "rel": self._probability[cutout.row],
             "flag": int(source.flags & _SHARED_FLAGS),
             "fill": found.pixels.sum() / source.mask.size,
             "rms": source.rms * self._factor[channel],

@@ -69,7 +69,7 @@ class SofiaWriter:
         if spectrum := self._spectrum.add(cutout):
             self._write_spectrum(cutout, spectrum)
             row = self._columns.row(cutout, self._sums, spectrum)
-            self._rows[cutout.id - 1] = tuple(row[field.name] for field in self._columns.fields)
+            self._rows[cutout.row] = tuple(row[field.name] for field in self._columns.fields)
             self._sums = PixelSums()
 
     def finish(self) -> None:
@@ -77,7 +77,7 @@ class SofiaWriter:
         write_columns(self._path("cat.txt"), _ABOUT_CATALOGUE, fields, self._rows)
         write_xml(self._path("cat.xml"), fields, self._rows)
         # Not compressed, because SoFiA itself could not read it back.
-        read, cards = LabelCube(findings.sources).read, self._headers.cube() | origin
+        read, cards = LabelCube(findings.sources, findings.ids).read, self._headers.cube() | origin
         stream_cube(self._path("mask.fits"), findings.cube.shape, np.int32, read, cards)
         write_sky_mask(findings, self._folder, PREFIX)
         self._channels.write(self._path("chan.fits"), self._headers.sky() | origin)
