@@ -11,6 +11,8 @@ from astropy.io import fits
 from astropy.wcs import WCS
 
 from radiosift.core.beam import Beam
+from radiosift.core.beam_map import BeamMap
+from radiosift.core.gaussians import determinants
 from radiosift.core.sampling import low_pass_97
 from radiosift.core.spectral_axis import C_KMS, SpectralAxis
 from radiosift.core.windows import Window
@@ -73,6 +75,8 @@ class Cube:
         The typical beam.
     channel_beam_area_deg2 : ndarray, shape (channel,), or None
         Where channels have their own beams.
+    beam_map : BeamMap or None
+        Where the beam changes across the field. `beam` then fits inside it everywhere.
     repairs : tuple of str
         What the reader changed or assumed.
     labels : ndarray, shape (n, 3)
@@ -95,6 +99,7 @@ class Cube:
     unit: u.UnitBase | None
     beam: Beam | None
     channel_beam_area_deg2: np.ndarray | None = field(default=None, repr=False)
+    beam_map: BeamMap | None = field(default=None, repr=False)
     name: str = "cube"
     repairs: tuple[str, ...] = ()
     labels: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)), repr=False)
@@ -257,22 +262,35 @@ class Cube:
     def flux_scale(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Give the factor, shape (n,), by which `jy_per_pixel` is to be multiplied at each place.
 
-        It is the local pixel's area over that of `pixel_matrix`, unless the unit makes it 1.
+        It allows for the local area of the pixel, and of the beam, where the unit depends on them.
         """
         unit = self.unit or u.Jy / u.pix
-        per_beam = unit.is_equivalent(u.Jy / u.beam) and self._beam_is_fixed_in_pixels
-        if per_beam or unit.is_equivalent(u.Jy / u.pix) or not self.has_sky:
+        if unit.is_equivalent(u.Jy / u.beam) and self.beam is not None:
+            return 1 / self.beam_growth(x, y)
+        if unit.is_equivalent(u.Jy / u.pix) or not self.has_sky:
             return np.ones(np.shape(x))
         areas = np.abs(np.linalg.det(self._local_pixel_matrices(x, y)))
         return areas / abs(np.linalg.det(self.pixel_matrix))
 
+    def peak_scale(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Give the factor, shape (n,), by which `jy_per_beam` is to be multiplied at each place."""
+        if self.beam_map is None:
+            return np.ones(np.shape(x))
+        return self.flux_scale(x, y) * self.beam_growth(x, y)
+
+    def beam_growth(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Give the area of `beam_pix_at` each place over that of `beam_pix`."""
+        assert self.beam_pix is not None
+        return np.sqrt(determinants(self.beam_pix_at(x, y)) / determinants(self.beam_pix))
+
     def beam_pix_at(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Give `beam_pix` at each place, shape (n, 2, 2). The cube must have a beam."""
         assert self.beam is not None and self.beam_pix is not None
-        if self._beam_is_fixed_in_pixels:
+        if self.beam_map is None and self._beam_is_fixed_in_pixels:
             return np.broadcast_to(self.beam_pix, (*np.shape(x), 2, 2))
+        on_sky = self.beam.matrix if self.beam_map is None else self.beam_map.at(self.sky, x, y)
         to_pixels = np.linalg.inv(self._local_pixel_matrices(x, y))
-        return to_pixels @ self.beam.matrix @ to_pixels.mT
+        return to_pixels @ on_sky @ to_pixels.mT
 
     def _local_pixel_matrices(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """As `north_east_per_pixel`, but the projection plane's where the sky is flat or absent."""
