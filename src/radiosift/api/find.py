@@ -36,7 +36,7 @@ _SEARCHES = {
 def find(
     source: CubeLike,
     *,
-    beam: str | u.Quantity | Beam | None = None,
+    beam: str | os.PathLike[str] | u.Quantity | Beam | None = None,
     rest_frequency: str | u.Quantity | None = None,
     noise: Noise | None = None,
     primary_beam: str | os.PathLike[str] | None = None,

@@ -18,7 +18,8 @@ class SelectionOptions:
     Parameters
     ----------
     beam
-        The beam, if the file lacks it: 30arcsec, or 30arcsec,20arcsec,45deg.
+        The beam, if the file lacks it: 30arcsec, or 30arcsec,20arcsec,45deg. Where it varies, a
+        FITS map whose three planes are its major axis, minor axis and angle in degrees.
     rest_frequency
         The line's rest frequency, if the file lacks it or has another line's: 1420.405752MHz.
         For an image with no spectral axis, its frequency.

@@ -29,7 +29,7 @@ NETWORK, THRESHOLD = "network", "threshold"
 _MODES = {FINDER: LINE, GFINDER: LINE, IMAGE_FINDER: CONTINUUM}
 # Lines can span channels this many times the widest, and sub-bands are seldom as many as this.
 _DOUBT, _FEW_CHANNELS, _FEWEST_LINE_CHANNELS = 5, 32, 3
-_FILES = ("noise", "primary_beam", "at")
+_FILES = ("beam", "noise", "primary_beam", "at")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class Request:
     """The arguments of `find` that can change the catalogue, and the device."""
 
     source: CubeLike
-    beam: str | u.Quantity | Beam | None = None
+    beam: str | os.PathLike[str] | u.Quantity | Beam | None = None
     rest_frequency: str | u.Quantity | None = None
     noise: Noise | None = None
     primary_beam: str | os.PathLike[str] | None = None

@@ -28,7 +28,7 @@ _files_by_store: dict[int, Path] = {}
 def open_cube(
     source: CubeLike,
     *,
-    beam: str | u.Quantity | Beam | None = None,
+    beam: str | os.PathLike[str] | u.Quantity | Beam | None = None,
     rest_frequency: str | u.Quantity | None = None,
     discard: int = 0,
     layers: int | None = None,
@@ -39,8 +39,9 @@ def open_cube(
     ----------
     source : path, HDU, HDUList, (array, header), SpectralCube or Cube
         A path is FITS, JPEG2000, HDF5, CASA, MIRIAD or NDF. An image is a cube of one channel.
-    beam : str, Quantity or Beam, optional
-        Replaces the file's beam: ``"30arcsec"`` or ``"30arcsec,20arcsec,45deg"``.
+    beam : str, path, Quantity or Beam, optional
+        Replaces the file's beam: ``"30arcsec"``, ``"30arcsec,20arcsec,45deg"``, or a map whose
+        three planes are its major axis, minor axis and angle in degrees.
     rest_frequency : str or Quantity, optional
         The line's rest frequency, ``"1420.405752MHz"``, which never moves an observed frequency.
         For an image with no spectral axis, the image's frequency.
@@ -59,7 +60,7 @@ def open_cube(
     if beam is not None:
         if not cube.has_sky:
             raise InputError(f"{cube.name} gives no pixel size, so --beam cannot be used.")
-        cube = replace(cube, beam=_parse_beam(beam), channel_beam_area_deg2=None)
+        cube = _with_beam(cube, beam)
     if rest_frequency is not None:
         hertz = _positive(rest_frequency, u.Hz, "--rest-frequency 1420.405752MHz")
         cube = with_rest_frequency(cube, hertz)
@@ -147,10 +148,18 @@ def _open_folder(path: Path) -> Cube:
     return open_miriad(path)
 
 
+def _with_beam(cube: Cube, beam: str | os.PathLike[str] | u.Quantity | Beam) -> Cube:
+    if isinstance(beam, os.PathLike) or (isinstance(beam, str) and os.path.exists(beam)):  # noqa: PTH110 - Path.exists raises on a name that is too long
+        from radiosift.io.beam_map import with_beam_map
+
+        return with_beam_map(cube, open_planes(beam))
+    return replace(cube, beam=_parse_beam(beam), channel_beam_area_deg2=None, beam_map=None)
+
+
 def _parse_beam(beam: str | u.Quantity | Beam) -> Beam:
     if isinstance(beam, Beam):
         return beam
-    example = "--beam 30arcsec or --beam 30arcsec,20arcsec,45deg"
+    example = "--beam 30arcsec or --beam 30arcsec,20arcsec,45deg, or name a map that exists"
     parts = beam.split(",") if isinstance(beam, str) else [beam]
     if len(parts) > 3:
         raise InputError(f"Cannot read the beam {beam!r}. Write it like {example}.")

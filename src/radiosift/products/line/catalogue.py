@@ -51,7 +51,7 @@ def build_catalogue(sources: list[Source], probability: np.ndarray, grid: Grid) 
 
     x, y, z = pairs("x"), pairs("y"), pairs("z")
     places, channel = Places.at(cube, x[0], y[0], z[0]), np.rint(z[0]).astype(int)
-    jy_per_beam = cube.jy_per_beam[channel] * u.Jy / u.beam
+    jy_per_beam = cube.jy_per_beam[channel] * cube.peak_scale(*places.xy) * u.Jy / u.beam
     flags = np.array([each.flags for each in sources], int)
     columns = places.identities(flags, x=x[0], y=y[0], z=z[0]) | {"x": x, "y": y, "z": z}
     columns |= places.coordinates(x[1], y[1]) | {
