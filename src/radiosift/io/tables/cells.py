@@ -55,7 +55,10 @@ def to_column(cells: Sequence[str], table_mark: str | None) -> Column:
         return Column(cells, dtype=str)
     spelling = str.maketrans({",": "", ".": "", "'": "", "d": "e", "D": "e"} | {mark: "."})
     given = ["".join(text.translate(spelling).split()) for text in given]
-    whole = all(text.lstrip("+-").isdigit() and len(text) < 19 for text in given)
+    whole = all(text.lstrip("+-").isdigit() for text in given)
+    # A float would lose the last digits of a survey's identifiers.
+    if whole and any(len(text) > 20 or abs(int(text)) >= 2**63 for text in given if len(text) > 18):
+        return Column(cells, dtype=str)
     values = np.zeros(len(cells), int if whole and given else float)
     values[~blank] = given
     return MaskedColumn(values, mask=blank) if blank.any() else Column(values)

@@ -2,42 +2,69 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 from astropy import units as u
-from astropy.table import QTable, Table
-from astropy.utils.data import get_readable_fileobj
+from astropy.table import QTable, Table, vstack
 
 from radiosift.errors import InputError
 from radiosift.io.tables.cells import BLANKS, is_number, plain
-from radiosift.io.tables.ds9 import is_regions, parse_regions
 from radiosift.io.tables.headings import parse_unit, split_heading
-from radiosift.io.tables.text import parse_text
-
-# Text is parsed in memory, at some thirty times its size.
-LARGEST_TEXT_BYTES = 50_000_000
-# Our own catalogues are ECSV. This is room for 1.8 million sources.
-LARGEST_ECSV_BYTES = 500_000_000
-
-# Catalogues pack by 2 to 20 times.
-_MOST_COMPRESSION, _SMALL_BYTES, _LARGEST_UNPACKED = 50, 4_000_000, 1_000_000_000
-
-_OTHER_SUFFIXES = (".html", ".htm", ".tex", ".hdf5", ".h5", ".parquet")
-# What spreadsheets save, where no byte-order mark says otherwise.
-_ENCODINGS = ["utf-8", "windows-1252"]
-_VO_FRAMES = {"eq_FK4": "FK4", "eq_FK5": "FK5", "FK4": "FK4", "FK5": "FK5", "ICRS": "ICRS"}
+from radiosift.io.tables.parts import table_parts
+from radiosift.io.tables.stacking import stack_tables
 
 
 def read_table(path: Path, columns: Iterable[str] = ()) -> QTable:
     """Read a table, whatever its suffix, and insist on some columns, as `require_columns` does."""
+    parts = read_parts(path)
+    table = next(parts)
+    if (second := next(parts, None)) is not None:
+        with _explained(path):
+            tables = chain([table, second], parts)
+            is_plain = all(isinstance(each, np.ndarray) for each in table.itercols())
+            table = stack_tables(tables) if is_plain else vstack(list(tables))
+    return require_columns(table, columns, str(path))
+
+
+def read_parts(
+    path: Path,
+    choose: Callable[[QTable], list[str]] | None = None,
+    rows: np.ndarray | None = None,
+) -> Iterator[QTable]:
+    """Read a table in consecutive parts, of which there is at least one.
+
+    `choose` picks the columns, given the first rows. `rows` are zero-based, and in order.
+    """
+    parts, start, names = table_parts(path), 0, None
+    while True:
+        with _explained(path):
+            if (part := next(parts, None)) is None:
+                return
+        if names is None:
+            assert part.whole is not None
+            names = choose(part.whole) if choose else part.whole.colnames
+        stop = start + part.count
+        own = slice(None) if rows is None else rows[(rows >= start) & (rows < stop)] - start
+        with _explained(path):
+            is_all = part.whole is not None and choose is None and rows is None
+            table = part.whole if is_all else QTable(part.take(names, own), copy=False)
+        yield table
+        start = stop
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             # Readers warn of departures from their standards that do not change the values.
             warnings.simplefilter("ignore")
-            table = _read(path)
+            yield
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(
             f"{path} cannot be read as a table ({error.strerror or error}). "
@@ -47,71 +74,6 @@ def read_table(path: Path, columns: Iterable[str] = ()) -> QTable:
     except Exception as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path} cannot be read as a table: {cause}") from None
-    return require_columns(table, columns, str(path))
-
-
-def _read(path: Path) -> QTable:
-    if path.suffix.lower() in _OTHER_SUFFIXES:
-        return QTable.read(path)
-    # An open file, so that no name is ever taken for an address.
-    with path.open("rb") as raw, get_readable_fileobj(raw, encoding="binary") as file:
-        _check_unpacked_size(file, path.stat().st_size)
-        start = file.read(2000)
-        file.seek(0)
-        if start.startswith(b"SIMPLE  ="):
-            return QTable.read(file, format="fits", character_as_bytes=False)
-        if b"<VOTABLE" in start:
-            return _read_votable(file)
-        limit = LARGEST_ECSV_BYTES if start.startswith(b"# %ECSV") else LARGEST_TEXT_BYTES
-        content = file.read(limit + 1)
-    if len(content) > limit:
-        raise ValueError(f"text is limited to {limit / 1e6:g} MB. Save it as FITS.")
-    text = _decoded(content).replace("\r\n", "\n").replace("\r", "\n")
-    if text.lstrip().startswith("# %ECSV"):
-        return _read_ecsv(text.strip().split("\n"))
-    return parse_regions(text) if is_regions(text) else parse_text(text)
-
-
-def _check_unpacked_size(file: IO[bytes], packed_bytes: int) -> None:
-    """Seeking unpacks a piece at a time, so it costs no memory."""
-    most = max(packed_bytes, min(_MOST_COMPRESSION * packed_bytes, _LARGEST_UNPACKED), _SMALL_BYTES)
-    file.seek(most)
-    if file.read(1):
-        raise ValueError(
-            f"it unpacks to over {most / 1e6:.0f} MB, from {packed_bytes:,} bytes. Unpack it first."
-        )
-    file.seek(0)
-
-
-def _decoded(content: bytes) -> str:
-    from bs4.dammit import UnicodeDammit
-
-    text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
-    if "\0" in text:
-        raise ValueError("it is not UTF-8 text. Save it as CSV UTF-8, FITS or a VOTable.")
-    return text
-
-
-def _read_ecsv(lines: list[str]) -> QTable:
-    """astropy writes a first cell such as #1 bare, and would read its row as a comment."""
-    names = next((at for at, line in enumerate(lines) if not line.startswith("#")), len(lines))
-    first_type = re.search(r"datatype: (\w+)", "\n".join(lines[:names]))
-    if first_type and first_type[1] == "string":
-        cell = re.compile(r"^#\d[^,]*" if "# delimiter: ','" in lines[:names] else r"^#\d\S*")
-        lines[names:] = [cell.sub(r'"\g<0>"', line) for line in lines[names:]]
-    return QTable.read(lines, format="ascii.ecsv")
-
-
-def _read_votable(file: object) -> QTable:
-    from astropy.io.votable import parse
-
-    document = parse(file, verify="ignore")
-    table = QTable(document.get_first_table().to_table(use_names_over_ids=True))
-    systems = list(document.iter_coosys())
-    if len(systems) == 1 and systems[0].system in _VO_FRAMES:
-        table.meta["frame"] = _VO_FRAMES[systems[0].system]
-        table.meta["equinox"] = systems[0].equinox
-    return table
 
 
 def require_columns(table: Table, columns: Iterable[str], name: str) -> QTable:

@@ -3,8 +3,10 @@
 import csv
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
 
+import numpy as np
 from astropy import units as u
 from astropy.table import Column, QTable
 
@@ -16,6 +18,7 @@ COMMENTED_ROWS = "commented_rows"
 
 _DELIMITERS = "\t;,| "
 _PREAMBLE_LINES = 1000
+_RULES = "-=:+ "
 # Follows the last line, so a cell holds it only if its quote is never closed.
 _END = "\uffff"
 # They tell the row of names from titles and comments.
@@ -29,15 +32,40 @@ _ENCLOSED = re.compile(r'"[^"]*"|[(\[][^()\[\]]*[)\]]|["\']')
 _PYBDSF_EQUINOX = re.compile(r"#\s*Equinox\s*:\s*(\d+(?:\.\d*)?)")
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """What the first lines of a text settle for the rest of it."""
+
+    delimiter: str
+    names: list[str]
+    units: list[str]
+    decimal_mark: str | None
+
+    def are_rows(self, cells: np.ndarray) -> bool:
+        """Say whether these hold no empty row, rule or second row of names."""
+        for row in cells[[not cell.strip(_RULES) or cell == self.names[0] for cell in cells[:, 0]]]:
+            if list(row) == self.names or not any(cell.strip(_RULES) for cell in row):
+                return False
+        return True
+
+
 def parse_text(text: str) -> QTable:
     """Raises ValueError, with the cause and the cure, if the text is no table."""
+    return parse_block(text)[0]
+
+
+def parse_block(
+    text: str, earlier: Dialect | None = None, lines_before: int = 0
+) -> tuple[QTable, Dialect]:
+    """Parse the start of a table, or more rows of an `earlier` one."""
     lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
-    start, delimiter = _find_names(lines)
-    names = _cells(lines[start], delimiter, heading=True)
-    units = [""] * len(names)
+    start, delimiter = (-1, earlier.delimiter) if earlier else _find_names(lines)
+    names = earlier.names if earlier else _cells(lines[start], delimiter, heading=True)
+    units = earlier.units if earlier else [""] * len(names)
     rows: list[list[str]] = []
     hashed: dict[int, tuple[int, bool]] = {}
-    for number, cells, commented in _rows(lines, start + 1, delimiter):
+    for place, cells, commented in _rows(lines, start + 1, delimiter):
+        number = lines_before + place
         if len(rows) == len(hashed) and _are_units(cells) and len(cells) == len(names):
             units = cells
         elif cells[-1].endswith(_END):
@@ -46,7 +74,7 @@ def parse_text(text: str) -> QTable:
             continue
         elif commented:
             if len(_trimmed(names)) <= len(cells) <= len(names) and any(map(is_number, cells[1:])):
-                hashed[len(rows)] = number, bool(re.match(r"\s*#\d", lines[number - 1]))
+                hashed[len(rows)] = number, bool(re.match(r"\s*#\d", lines[place - 1]))
                 rows.append([f"#{cells[0]}", *cells[1:]] + [""] * (len(names) - len(cells)))
         elif len(cells) < len(_trimmed(names)) or any(cells[len(names) :]):
             raise ValueError(
@@ -59,6 +87,7 @@ def parse_text(text: str) -> QTable:
     rows = [row for place, row in enumerate(rows) if place not in skipped]
     has_commas = any("," in cell for cell in chain.from_iterable(rows))
     mark = decimal_mark(chain.from_iterable(rows)) if has_commas else None
+    mark = (earlier and earlier.decimal_mark) or mark
     table = QTable()
     if skipped:
         first = hashed[min(skipped)][0]
@@ -71,10 +100,10 @@ def parse_text(text: str) -> QTable:
             raise ValueError(f"two columns are named {name!r}. Rename one.")
         if name:
             table[name] = _column(name, unit, cells, mark)
-    for line in lines[:start]:
+    for line in lines[: max(start, 0)]:
         if equinox := _PYBDSF_EQUINOX.match(line):
             table.meta["equinox"] = float(equinox[1])
-    return table
+    return table, Dialect(delimiter, names, units, mark)
 
 
 def _comments_among(
@@ -148,7 +177,7 @@ def _rows(lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, l
             cells = _delimited(more, delimiter)
         else:
             cells = _cells(line, delimiter)
-        if any(cell.strip("-=:+ ") for cell in cells):
+        if any(cell.strip(_RULES) for cell in cells):
             yield number, cells, commented
 
 

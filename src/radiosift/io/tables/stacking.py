@@ -1,0 +1,65 @@
+"""Tables that follow one another, as one table."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from astropy.table import Column, MaskedColumn, QTable, Table
+from astropy.table.serialize import represent_mixins_as_columns
+from astropy.utils.masked import Masked
+
+
+def as_plain_table(table: Table) -> Table:
+    """Give a table of plain columns and text, in which coordinates and times are numbers."""
+    plain = Table(represent_mixins_as_columns(table, exclude_classes=(u.Quantity,)), copy=False)
+    plain.meta = {key: each for key, each in table.meta.items() if key != "__serialized_columns__"}
+    for name, values in list(plain.columns.items()):
+        if values.dtype.kind == "S":
+            text = np.char.decode(np.asarray(values), "utf-8", "replace")
+            plain[name] = like(values, text, np.ma.getmaskarray(values))
+    return plain
+
+
+def like(model: Any, values: np.ndarray, missing: np.ndarray) -> Column:
+    """Make a column that has the unit and the description of `model`."""
+    info = {key: getattr(model.info, key) for key in ("unit", "description", "meta")}
+    if missing.any():
+        return MaskedColumn(values, mask=missing, copy=False, **info)
+    return Column(values, copy=False, **info)
+
+
+def stack_tables(tables: Iterable[Table]) -> QTable:
+    """Join rows, masking columns that a table lacks. The first gives the units and metadata.
+
+    astropy's `vstack` needs twice the memory, and refuses numbers that are followed by text.
+    """
+    pieces: dict[str, list[tuple[int, Column]]] = {}
+    count, meta = 0, None
+    for table in map(as_plain_table, tables):
+        meta = table.meta if meta is None else meta
+        for name, values in table.columns.items():
+            pieces.setdefault(name, []).append((count, values))
+        count += len(table)
+    del table
+    columns = {name: _joined(pieces.pop(name), count) for name in list(pieces)}
+    return QTable(columns, meta=meta, copy=False)
+
+
+def _joined(pieces: list[tuple[int, Column]], count: int) -> Any:
+    model = pieces[0][1]
+    # An empty or wholly blank piece says nothing of the type.
+    telling = [each for _, each in pieces if not np.ma.getmaskarray(each).all()] or [model]
+    dtype = np.result_type(*{each.dtype for each in telling})
+    shape = (count, *model.shape[1:])
+    values, missing = np.zeros(shape, dtype), np.ones(shape, bool)
+    for start, each in pieces:
+        if not (mask := np.ma.getmaskarray(each)).all():
+            values[start : start + len(each)], missing[start : start + len(each)] = each, mask
+    if model.unit is None or dtype.kind != "f":
+        return like(model, values, missing)
+    # QTable would make a copy to do this.
+    quantity = u.Quantity(values, model.unit, copy=False)
+    quantity = Masked(quantity, mask=missing) if missing.any() else quantity
+    quantity.info.description = model.info.description
+    return quantity
