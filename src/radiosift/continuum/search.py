@@ -1,7 +1,7 @@
 """The search of a continuum image: noise, Gaussians, association, reliability, measurement."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,75 +51,123 @@ class ImageSearch:
 
 
 def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
-    channels, region = cube, parse_region(request.region, cube)
-    cube = at_least_a_pixel(without_padding(averaged := one_channel(channels, region)))
-    noise_inputs = NoiseAndPrimaryBeam.read(cube, request.noise, request.primary_beam)
-    targets = None if request.at is None else TargetTable.read(request.at, cube)
-    model, judge = None, None
-    if request.method != THRESHOLD:
-        model = request.load_model(DEFAULT_IMAGE_FINDER, False, workers)
-        judge = by_model(Model(DEFAULT_ASSOCIATION, "cpu"))
-    grid = image_grid(noise_inputs.searched(cube), request.discard, request.layers)
-    places = np.zeros((0, 2)) if targets is None else targets.xyz[:, :2]
-    search = ImageScan.run(
-        grid, region, workers, noise_inputs.rms, request.negative, places / grid.step
-    )
+    detections = ImageSurvey.run(cube, request, workers).detect(request, workers)
+    return detections.measure(request, workers)
 
-    with workers.timing("select"):
+
+@dataclass(frozen=True, kw_only=True)
+class ImageSurvey:
+    """The first step: an image's noise, and the Gaussians and patches that the noise leaves out.
+
+    `scale` is a map on the noise's cells, of what turns searched values into measured ones.
+    """
+
+    scan: ImageScan
+    noise: ImageNoise
+    scale: np.ndarray
+    region: Region
+    model: Model | None
+    targets: TargetTable | None
+    details: dict[str, Any]
+    notes: list[str]
+
+    @classmethod
+    def run(cls, cube: Cube, request: Request, workers: Workers) -> Self:
+        channels, region = cube, parse_region(request.region, cube)
+        cube = at_least_a_pixel(without_padding(averaged := one_channel(channels, region)))
+        noise_inputs = NoiseAndPrimaryBeam.read(cube, request.noise, request.primary_beam)
+        targets = None if request.at is None else TargetTable.read(request.at, cube)
+        plain = request.method == THRESHOLD
+        model = None if plain else request.load_model(DEFAULT_IMAGE_FINDER, False, workers)
+        grid = image_grid(noise_inputs.searched(cube), request.discard, request.layers)
+        places = np.zeros((0, 2)) if targets is None else targets.xyz[:, :2]
+        search = ImageScan.run(
+            grid, region, workers, noise_inputs.rms, request.negative, places / grid.step
+        )
         step = CELL * grid.step
         scale = _scale_map(noise_inputs, search.rms.shape, step, cube)
-        scores = ScanScores.of(search, model, request.negative, workers.map)
-        shortlist, rejected = ImageCandidateList.of(search, scores, judge, request.negative)
-        rejected = np.append(rejected, _hot_pixels(search))
-        rejected = rejected[_inside(dict(zip("xyz", rejected["xyz"].T, strict=True)), region)]
-        shortlist = shortlist.taken(np.flatnonzero(_inside(shortlist.sources, region)))
-        x, y, probability = (shortlist.sources[name] for name in ("x", "y", "probability"))
-        outcome = by_cut(len(x), reliable_count(probability, request.reliability))
-        xyz = np.column_stack([x, y, np.zeros(len(x))])
-        candidates = considered(xyz, shortlist.sources["snr"], probability, outcome)
-        candidates = np.append(candidates, rejected)
-        if targets is None:
-            shortlist = shortlist.taken(np.arange(reliable_count(probability, request.reliability)))
-        else:
-            shortlist = at_targets(shortlist, places, search)
-        for rows in (shortlist.sources, shortlist.components):
-            _finish(rows, scale, step, region, search.beam)
-        if targets is None:
-            shortlist = shortlist.taken(
-                np.flatnonzero(np.isfinite(shortlist.sources["integrated_flux"]))
-            )
-
-    rms = search.rms * scale
-    noise = ImageNoise(
-        cube=noise_inputs.measured(without_hot_pixels(cube, search.hot[:, :2].astype(int))),
-        channels=NoiseAndPrimaryBeam.read(channels, None, request.primary_beam).measured(channels),
-        step=step,
-        rms_map=_filled(rms),
-        background_map=_filled(search.background * scale),
-        beam=search.beam,
-    )
-    details = replace(grid, cube=cube).describe() | {
-        "rms": float(np.nanmedian(rms)) if np.isfinite(rms).any() else None,
-        "gaussians": int(np.count_nonzero(search.fitted["sign"] > 0)),
-    }
-    notes = ["Nothing was searched: the image is blank or has no noise."] * (not search.pixels)
-    if cube.beam != averaged.beam:
-        notes.append(
-            "The beam is narrower than a pixel, so it was taken to be one pixel wide. "
-            "Points between the pixels' centres have lost flux."
+        rms = search.rms * scale
+        only_gain = NoiseAndPrimaryBeam.read(channels, None, request.primary_beam)
+        noise = ImageNoise(
+            cube=noise_inputs.measured(without_hot_pixels(cube, search.hot[:, :2].astype(int))),
+            channels=only_gain.measured(channels),
+            step=step,
+            rms_map=_filled(rms),
+            background_map=_filled(search.background * scale),
+            beam=search.beam,
         )
-    with workers.timing("flooding"):
-        patches = PatchMap(search.extended.runs, 2 * grid.step)
-        sources = measure_sources(shortlist.sources, shortlist.components, noise, patches)
-    return ImageSearch(
-        sources=sources,
-        considered=candidates,
-        noise=noise,
-        model=model,
-        details=details,
-        notes=notes,
-        targets=targets,
-    )
+        details = replace(grid, cube=cube).describe() | {
+            "rms": float(np.nanmedian(rms)) if np.isfinite(rms).any() else None,
+            "gaussians": int(np.count_nonzero(search.fitted["sign"] > 0)),
+        }
+        notes = ["Nothing was searched: the image is blank or has no noise."] * (not search.pixels)
+        if cube.beam != averaged.beam:
+            notes.append(
+                "The beam is narrower than a pixel, so it was taken to be one pixel wide. "
+                "Points between the pixels' centres have lost flux."
+            )
+        return cls(
+            scan=search,
+            noise=noise,
+            scale=scale,
+            region=region,
+            model=model,
+            targets=targets,
+            details=details,
+            notes=notes,
+        )
+
+    def detect(self, request: Request, workers: Workers) -> "ImageDetections":
+        search, region, model, targets = self.scan, self.region, self.model, self.targets
+        judge = None if model is None else by_model(Model(DEFAULT_ASSOCIATION, "cpu"))
+        with workers.timing("select"):
+            scores = ScanScores.of(search, model, request.negative, workers.map)
+            shortlist, rejected = ImageCandidateList.of(search, scores, judge, request.negative)
+            rejected = np.append(rejected, _hot_pixels(search))
+            rejected = rejected[_inside(dict(zip("xyz", rejected["xyz"].T, strict=True)), region)]
+            shortlist = shortlist.taken(np.flatnonzero(_inside(shortlist.sources, region)))
+            x, y, probability = (shortlist.sources[name] for name in ("x", "y", "probability"))
+            count = reliable_count(probability, request.reliability)
+            xyz = np.column_stack([x, y, np.zeros(len(x))])
+            candidates = considered(
+                xyz, shortlist.sources["snr"], probability, by_cut(len(x), count)
+            )
+            if targets is None:
+                shortlist = shortlist.taken(np.arange(count))
+            else:
+                shortlist = at_targets(shortlist, targets.xyz[:, :2], search)
+            for rows in (shortlist.sources, shortlist.components):
+                _finish(rows, self.scale, self.noise.step, region, search.beam)
+            if targets is None:
+                shortlist = shortlist.taken(
+                    np.flatnonzero(np.isfinite(shortlist.sources["integrated_flux"]))
+                )
+        return ImageDetections(self, shortlist, np.append(candidates, rejected))
+
+
+@dataclass(frozen=True)
+class ImageDetections:
+    """The second step: the sources that are to be listed, and their Gaussians."""
+
+    survey: ImageSurvey
+    shortlist: ImageCandidateList
+    considered: np.ndarray
+
+    def measure(self, request: Request, workers: Workers) -> ImageSearch:
+        """The third step."""
+        survey, shortlist, noise = self.survey, self.shortlist, self.survey.noise
+        with workers.timing("flooding"):
+            patches = PatchMap(survey.scan.extended.runs, 2 * survey.scan.grid.step)
+            sources = measure_sources(shortlist.sources, shortlist.components, noise, patches)
+        return ImageSearch(
+            sources=sources,
+            considered=self.considered,
+            noise=noise,
+            model=survey.model,
+            details=survey.details,
+            notes=survey.notes,
+            targets=survey.targets,
+        )
 
 
 def _hot_pixels(scan: ImageScan) -> np.ndarray:

@@ -88,34 +88,69 @@ class CubeSearch:
 
 
 def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
-    orientation = Orientation.of(cube)
     targets = None if request.at is None else TargetTable.read(request.at, cube)
-    scan, model = prepare_scan(orientation, request, workers)
-    shortlist = CandidateList.run(scan, model, workers, request.negative)
-    if targets is None:
+    detections = CubeSurvey.run(cube, request, workers).detect(request, workers)
+    return detections.measure(request, workers, targets)
+
+
+@dataclass(frozen=True)
+class CubeSurvey:
+    """The first step: a cube's noise, and whatever stands out of it, which the noise leaves out.
+
+    `shortlist` is in the `orientation` in which the cube was searched.
+    """
+
+    orientation: Orientation
+    model: Model | None
+    shortlist: CandidateList
+
+    @classmethod
+    def run(cls, cube: Cube, request: Request, workers: Workers) -> Self:
+        orientation = Orientation.of(cube)
+        scan, model = prepare_scan(orientation, request, workers)
+        shortlist = CandidateList.run(scan, model, workers, request.negative)
+        return cls(orientation, model, shortlist)
+
+    def detect(self, request: Request, workers: Workers) -> "CubeDetections":
+        shortlist = self.shortlist
         count = reliable_count(shortlist.probability, request.reliability)
-        sources, probability = (
-            shortlist.measure(range(count), workers),
-            shortlist.probability[:count],
+        outcome = by_cut(len(shortlist.probability), count)
+        candidates = outcomes.considered(
+            shortlist.places, shortlist.candidates["snr"], shortlist.probability, outcome
         )
-    else:
-        sources, probability = measure_targets(targets, orientation, shortlist, workers)
-    outcome = by_cut(
-        len(shortlist.probability), reliable_count(shortlist.probability, request.reliability)
-    )
-    candidates = outcomes.considered(
-        shortlist.places, shortlist.candidates["snr"], shortlist.probability, outcome
-    )
-    return CubeSearch.in_file_order(
-        orientation,
-        request,
-        model,
-        shortlist.noise,
-        sources,
-        np.concatenate([candidates, shortlist.rejected]),
-        probability=probability,
-        targets=targets,
-    )
+        return CubeDetections(
+            self, np.arange(count), np.concatenate([candidates, shortlist.rejected])
+        )
+
+
+@dataclass(frozen=True)
+class CubeDetections:
+    """The second step: the `rows` of the survey's shortlist that are to be listed."""
+
+    survey: CubeSurvey
+    rows: np.ndarray
+    considered: np.ndarray
+
+    def measure(
+        self, request: Request, workers: Workers, targets: TargetTable | None = None
+    ) -> CubeSearch:
+        """The third step."""
+        orientation, shortlist = self.survey.orientation, self.survey.shortlist
+        if targets is None:
+            sources = shortlist.measure(self.rows.tolist(), workers)
+            probability = shortlist.probability[self.rows]
+        else:
+            sources, probability = measure_targets(targets, orientation, shortlist, workers)
+        return CubeSearch.in_file_order(
+            orientation,
+            request,
+            self.survey.model,
+            shortlist.noise,
+            sources,
+            self.considered,
+            probability=probability,
+            targets=targets,
+        )
 
 
 def prepare_scan(
