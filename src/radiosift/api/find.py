@@ -17,7 +17,7 @@ from radiosift.execution.request import LINE, NETWORK, Request, TableLike, doubt
 from radiosift.execution.workers import Progress, Workers, start_workers
 from radiosift.io.inputs import unchanged
 from radiosift.io.noise_and_primary_beam import Noise
-from radiosift.io.opening import CubeLike, open_cube
+from radiosift.io.opening import CubeLike
 from radiosift.models.card import FINDER, GFINDER, IMAGE_FINDER
 from radiosift.products.choices import products_for
 from radiosift.products.columns import explain_masking
@@ -38,6 +38,7 @@ def find(
     *,
     beam: str | os.PathLike[str] | u.Quantity | Beam | None = None,
     rest_frequency: str | u.Quantity | None = None,
+    stokes: str | None = None,
     noise: Noise | None = None,
     primary_beam: str | os.PathLike[str] | None = None,
     region: str | None = None,
@@ -64,6 +65,8 @@ def find(
         A file in any format that `open_cube` reads, or a cube or image in memory.
     beam, rest_frequency : str or Quantity, optional
         What the file lacks or has wrong; see `open_cube`.
+    stokes : str, optional
+        The polarisation to search, if not I. Q, U and V are searched in both signs.
     noise : path, number or Quantity, optional
         A FITS map or cube of how the noise varies, or a level to use in place of the measured one.
     primary_beam : path, optional
@@ -104,6 +107,7 @@ def find(
         source=source,
         beam=beam,
         rest_frequency=rest_frequency,
+        stokes=stokes,
         noise=noise,
         primary_beam=primary_beam,
         region=region,
@@ -136,7 +140,7 @@ def run_search(
     check_reliability(request.reliability)
     checkpoints: Checkpoints | None = None
     with unchanged(request.files(), lambda: checkpoints.discard() if checkpoints else None):
-        cube = open_cube(request.source, beam=request.beam, rest_frequency=request.rest_frequency)
+        cube = request.open()
         products_for(products, request.mode_for(cube), cube)
         checkpoints = None if resume is None else Checkpoints(resume, request.identity())
         with start_workers(
@@ -148,6 +152,7 @@ def run_search(
 
 def search_with(workers: Workers, cube: Cube, request: Request) -> Result:
     """Search a cube that is open, on workers that are running."""
+    request = request.signs_for(cube)
     search = resolve_name(_SEARCHES[request.architecture_for(cube)])(cube, request, workers)
     if is_line := request.mode_for(cube) == LINE:
         measured, probability = cube, search.probability

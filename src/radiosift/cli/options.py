@@ -57,6 +57,8 @@ class SearchOptions(SelectionOptions):
 
     Parameters
     ----------
+    stokes
+        The polarisation to search, if not I. Q, U and V are searched in both signs.
     discard
         The wavelet level to search; by default the coarsest that loses nothing.
     layers
@@ -70,6 +72,7 @@ class SearchOptions(SelectionOptions):
         such as cuda:0,cuda:1. By default, the fastest that is installed.
     """
 
+    stokes: str | None = None
     discard: int | None = None
     layers: int | None = None
     negative: bool = False

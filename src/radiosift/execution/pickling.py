@@ -11,7 +11,7 @@ from astropy.io import fits
 from radiosift.core.cube import Store
 from radiosift.errors import InputError
 from radiosift.io.formats.stores import SectionStore
-from radiosift.io.opening import file_of, open_cube
+from radiosift.io.opening import open_cube, origin_of
 
 
 def dumps(value: object) -> bytes:
@@ -23,9 +23,10 @@ def dumps(value: object) -> bytes:
 
 class _PathPickler(cloudpickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
-        if path := file_of(item):
+        if origin := origin_of(item):
+            path, stokes = origin
             status = path.stat()
-            return _reopened, (path, status.st_size, status.st_mtime_ns)
+            return _reopened, (path, stokes, status.st_size, status.st_mtime_ns)
         if isinstance(item, SectionStore):
             raise InputError(
                 "Dask workers read the cube for themselves, and this one is in memory. "
@@ -39,8 +40,8 @@ class _PathPickler(cloudpickle.Pickler):
 
 # Room for a cube, its noise map and its primary beam.
 @lru_cache(3)
-def _reopened(path: Path, size: int, changed_ns: int) -> Store:
+def _reopened(path: Path, stokes: str, size: int, changed_ns: int) -> Store:
     """The time of change only keeps a rewritten file from being taken for one that is open."""
     if not path.exists() or (path.is_file() and path.stat().st_size != size):
         raise InputError(f"A Dask worker cannot see {path}. Put it on a disk that they all share.")
-    return open_cube(path).store
+    return open_cube(path, stokes=stokes).store

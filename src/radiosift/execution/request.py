@@ -1,9 +1,9 @@
 """What `find` was asked for, whatever kind of search answers it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from astropy import units as u
@@ -18,8 +18,9 @@ from radiosift.execution.serialisation import digest
 from radiosift.execution.workers import Workers
 from radiosift.io.inputs import paths_among
 from radiosift.io.noise_and_primary_beam import Noise
-from radiosift.io.opening import CubeLike
+from radiosift.io.opening import CubeLike, open_cube
 from radiosift.io.tables.targets import TableLike
+from radiosift.io.wcs.axes import SIGNED_STOKES
 from radiosift.models.card import CARD, FINDER, GFINDER, IMAGE_FINDER, SHIPPED, ModelCard, locate
 from radiosift.models.runtime import Model
 
@@ -39,6 +40,7 @@ class Request:
     source: CubeLike
     beam: str | os.PathLike[str] | u.Quantity | Beam | None = None
     rest_frequency: str | u.Quantity | None = None
+    stokes: str | None = None
     noise: Noise | None = None
     primary_beam: str | os.PathLike[str] | None = None
     region: str | None = None
@@ -51,6 +53,19 @@ class Request:
     method: str = NETWORK
     mode: str | None = None
     device: str | None = None
+
+    def open(self) -> Cube:
+        """Open the input, with what the user says that it lacks."""
+        return open_cube(
+            self.source,
+            beam=self.beam,
+            rest_frequency=self.rest_frequency,
+            stokes=self.stokes or "I",
+        )
+
+    def signs_for(self, cube: Cube) -> Self:
+        """Ask for negative sources too, if the polarisation has no preferred sign."""
+        return replace(self, negative=True) if cube.stokes in SIGNED_STOKES else self
 
     def mode_for(self, cube: Cube) -> str:
         """Which kind of search it is. Options that do not suit that kind are refused."""

@@ -71,7 +71,7 @@ def extract(
     hdu : str or int, optional
         The name or number of an image in a FITS file; the first by default.
     stokes : str
-        The polarisation to take from a FITS file: I, Q, U, V, RR, XX and so on.
+        The polarisation to take: I, Q, U, V, RR, XX and so on.
     threads : int, optional
         All available cores by default.
     overwrite : bool

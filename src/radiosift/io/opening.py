@@ -3,18 +3,20 @@
 import os
 import weakref
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, TypeAlias
 
+import numpy as np
 from astropy import units as u
 
 from radiosift.core.beam import Beam
 from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.formats.fits import open_fits
-from radiosift.io.formats.memory import InMemory, open_in_memory
-from radiosift.io.wcs.axes import STOKES_CODES
-from radiosift.io.wcs.from_header import VISIBILITIES, reading
+from radiosift.io.formats.memory import InMemory, is_from, open_in_memory
+from radiosift.io.wcs.axes import STOKES_CODES, STOKES_NAMES
+from radiosift.io.wcs.from_header import VISIBILITIES, MakeCube, cube_from_sections, reading
 from radiosift.io.wcs.spectral_axis import with_rest_frequency
 from radiosift.io.wcs.sub_bands import as_sub_bands
 
@@ -22,7 +24,7 @@ CubeLike: TypeAlias = str | os.PathLike[str] | InMemory | Cube
 
 _JPEG2000_SUFFIXES = (".jp2", ".jpx", ".jpf", ".jph", ".j2k", ".j2c", ".jpc", ".jhc")
 
-_files_by_store: dict[int, Path] = {}
+_origins_by_store: dict[int, tuple[Path, str]] = {}
 
 
 def open_cube(
@@ -30,6 +32,7 @@ def open_cube(
     *,
     beam: str | os.PathLike[str] | u.Quantity | Beam | None = None,
     rest_frequency: str | u.Quantity | None = None,
+    stokes: str = "I",
     discard: int = 0,
     layers: int | None = None,
 ) -> Cube:
@@ -37,26 +40,28 @@ def open_cube(
 
     Parameters
     ----------
-    source : path, HDU, HDUList, (array, header), SpectralCube or Cube
+    source : path, HDU, HDUList, array, (array, header or WCS), CCDData, SpectralCube or Cube
         A path is FITS, JPEG2000, HDF5, CASA, MIRIAD or NDF. An image is a cube of one channel.
-    beam : str, path, Quantity or Beam, optional
+    beam : str, path, Quantity or radio_beam.Beam, optional
         Replaces the file's beam: ``"30arcsec"``, ``"30arcsec,20arcsec,45deg"``, or a map whose
         three planes are its major axis, minor axis and angle in degrees.
     rest_frequency : str or Quantity, optional
         The line's rest frequency, ``"1420.405752MHz"``, which never moves an observed frequency.
         For an image with no spectral axis, the image's frequency.
+    stokes : str
+        The polarisation to take: I, Q, U, V, RR, XX and so on.
     discard : int
         Give this wavelet level as the cube, with its own shape, coordinates and labels.
     layers : int, optional
         Decode only the first quality layers of a JPEG2000 file.
     """
-    cube = source if isinstance(source, Cube) else open_planes(source)
+    cube = open_planes(source, stokes=stokes)
     if not isinstance(source, Cube):
         with reading(cube.name, "FITS"):
             cube = as_sub_bands(cube)
     if isinstance(source, str | os.PathLike):
-        _files_by_store[id(cube.store)] = Path(source).resolve()
-        weakref.finalize(cube.store, _files_by_store.pop, id(cube.store))
+        _origins_by_store[id(cube.store)] = Path(source).resolve(), stokes
+        weakref.finalize(cube.store, _origins_by_store.pop, id(cube.store))
     if beam is not None:
         if not cube.has_sky:
             raise InputError(f"{cube.name} gives no pixel size, so --beam cannot be used.")
@@ -68,33 +73,52 @@ def open_cube(
 
 
 def file_of(store: object) -> Path | None:
-    """The file from which `open_cube` made this store, so that another process can do the same."""
-    return _files_by_store.get(id(store))
+    """The file from which `open_cube` made this store."""
+    origin = origin_of(store)
+    return origin and origin[0]
+
+
+def origin_of(store: object) -> tuple[Path, str] | None:
+    """Give that file and the polarisation, so that another process can open the same store."""
+    return _origins_by_store.get(id(store))
 
 
 def open_planes(
-    source: CubeLike, *, for_copying: bool = False, hdu: str | None = None, stokes: str = "I"
+    source: CubeLike,
+    *,
+    for_copying: bool = False,
+    hdu: str | None = None,
+    stokes: str = "I",
+    make: MakeCube = cube_from_sections,
 ) -> Cube:
     """Open a cube with a channel for each plane of the file, whatever those planes hold.
 
-    `for_copying` is for one pass over the values as they are stored. `hdu`, a name or a number, and
-    `stokes` choose part of a FITS file.
+    `for_copying` is for one pass over the values as they are stored. `hdu`, a name or a number,
+    chooses an image in a FITS file.
     """
-    if (code := STOKES_CODES.get(stokes.upper())) is None:
+    if (code := STOKES_CODES.get(str(stokes).upper())) is None:
         raise InputError(f"--stokes is one of {', '.join(STOKES_CODES)}, not {stokes!r}.")
-    if hdu is not None or code != 1:
+    make = partial(make, stokes=code)
+    if hdu is not None:
         if not isinstance(source, str | os.PathLike):
-            raise InputError("`hdu` and `stokes` choose from a FITS file. Give its path.")
-        return open_fits(Path(source), hdu, code)
+            raise InputError("`hdu` chooses from a FITS file. Give its path.")
+        return open_fits(Path(source), make, hdu)
     if isinstance(source, str | os.PathLike):
-        return _open_file(Path(source), for_copying)
-    return source if isinstance(source, Cube) else open_in_memory(source)
+        return _open_file(Path(source), make, for_copying, code)
+    if not isinstance(source, Cube):
+        return open_in_memory(source, make, STOKES_NAMES[code])
+    if code not in (1, source.stokes):
+        raise InputError(
+            f"{source.name} was opened as Stokes {STOKES_NAMES[source.stokes]}. "
+            "Give `stokes` to `open_cube`."
+        )
+    return source
 
 
-def _open_file(path: Path, for_copying: bool) -> Cube:
+def _open_file(path: Path, make: MakeCube, for_copying: bool, stokes: int) -> Cube:
     """Choose the reader by content. Each is imported only if it is needed."""
     if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
-        return _open_folder(path)
+        return _open_folder(path, make)
     with reading(path, "file"), path.open("rb") as file:
         start = file.read(8)
         if start.startswith(b"SDS"):
@@ -108,14 +132,14 @@ def _open_file(path: Path, for_copying: bool) -> Cube:
     if hdf5:
         from radiosift.io.formats.hdf5 import open_hdf5
 
-        return open_hdf5(path)
+        return open_hdf5(path, make)
     # The suffix counts too, so that damage to the first bytes is reported as such.
     named = path.suffix.lower() in _JPEG2000_SUFFIXES and not start.startswith(b"SIMPLE")
     if not (named or start[4:] == b"jP  " or start.startswith(b"\xff\x4f\xff\x51")):
-        return open_fits(path)
+        return open_fits(path, make)
     from radiosift.io.formats.jpeg2000 import open_jpeg2000
 
-    return open_jpeg2000(path, for_copying=for_copying)
+    return open_jpeg2000(path, for_copying=for_copying, stokes=stokes)
 
 
 def _is_hdf5(file: IO[bytes]) -> bool:
@@ -127,7 +151,7 @@ def _is_hdf5(file: IO[bytes]) -> bool:
     return False
 
 
-def _open_folder(path: Path) -> Cube:
+def _open_folder(path: Path, make: MakeCube) -> Cube:
     with reading(path, "folder"):
         names = {each.name for each in path.iterdir()}
         if {"table.dat", "ANTENNA"} <= names:
@@ -142,10 +166,10 @@ def _open_folder(path: Path) -> Cube:
     if "table.dat" in names:
         from radiosift.io.formats.casa import open_casa
 
-        return open_casa(path)
+        return open_casa(path, make)
     from radiosift.io.formats.miriad import open_miriad
 
-    return open_miriad(path)
+    return open_miriad(path, make)
 
 
 def _with_beam(cube: Cube, beam: str | os.PathLike[str] | u.Quantity | Beam) -> Cube:
@@ -160,8 +184,13 @@ def _parse_beam(beam: str | u.Quantity | Beam) -> Beam:
     if isinstance(beam, Beam):
         return beam
     example = "--beam 30arcsec or --beam 30arcsec,20arcsec,45deg, or name a map that exists"
-    parts = beam.split(",") if isinstance(beam, str) else [beam]
-    if len(parts) > 3:
+    if is_from(beam, "radio_beam."):
+        parts = [getattr(beam, name) for name in ("major", "minor", "pa")]
+    elif isinstance(beam, str):
+        parts = beam.split(",")
+    else:
+        parts = list(beam) if np.iterable(beam) else [beam]
+    if not 1 <= len(parts) <= 3:
         raise InputError(f"Cannot read the beam {beam!r}. Write it like {example}.")
     widths = [_positive(part, u.deg, example) for part in parts[:2]]
     angle = _value(parts[2], u.deg, example) if len(parts) == 3 else 0.0

@@ -12,12 +12,12 @@ from radiosift.errors import InputError, import_extra
 from radiosift.io.formats.casa_header import casa_header
 from radiosift.io.formats.mapped import MappedArray
 from radiosift.io.wcs.axes import Index
-from radiosift.io.wcs.from_header import cube_from_sections, reading
+from radiosift.io.wcs.from_header import MakeCube, reading
 
 _DTYPES = {"float": "f4", "double": "f8", "bool": "u1"}
 
 
-def open_casa(path: Path) -> Cube:
+def open_casa(path: Path, make: MakeCube) -> Cube:
     with reading(path, "CASA"):
         table = _read_table(path)
         keywords = table.desc.keywords.as_dict()
@@ -33,9 +33,7 @@ def open_casa(path: Path) -> Cube:
             return pixels[index] if mask is None else np.where(mask[index], pixels[index], np.nan)
 
         header, beams = casa_header(keywords, pixels.shape)
-        return cube_from_sections(
-            fetch, header, name=path.resolve().name, beam_table=beams, chunks=pixels.tile
-        )
+        return make(fetch, header, name=path.resolve().name, beam_table=beams, chunks=pixels.tile)
 
 
 def _read_table(path: Path) -> Any:

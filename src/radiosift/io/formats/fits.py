@@ -22,15 +22,15 @@ from radiosift.io.formats.mapped import MappedArray, check_size
 from radiosift.io.formats.stores import Fetch, SampleFormat, watched
 from radiosift.io.notes import other_images
 from radiosift.io.wcs.axes import NO_IMAGE, Index, number
-from radiosift.io.wcs.from_header import VISIBILITIES, cube_from_sections, reading
+from radiosift.io.wcs.from_header import VISIBILITIES, MakeCube, reading
 
 _DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
 
 
-def open_fits(path: Path, hdu: str | None = None, stokes: int = 1) -> Cube:
+def open_fits(path: Path, make: MakeCube, hdu: str | None = None) -> Cube:
     """Open an image, by default the first, in a file that may be gzipped or tile-compressed."""
     with reading(path, "FITS"), ExitStack() as opened:
-        cube = _read(opened.enter_context(open_unpacked(path)), path.name, hdu, stokes)
+        cube = _read(opened.enter_context(open_unpacked(path)), path.name, hdu, make)
         weakref.finalize(cube.store, opened.pop_all().close)
         return cube
 
@@ -89,7 +89,7 @@ def _tile_steps(hdu: fits.CompImageHDU) -> Callable[[Index], np.ndarray] | None:
     return step
 
 
-def _read(file: IO[bytes], name: str, wanted: str | None, stokes: int) -> Cube:
+def _read(file: IO[bytes], name: str, wanted: str | None, make: MakeCube) -> Cube:
     notes: list[str] = []
     image, beams = _find_parts(file, wanted, notes)
     # A second, read-only handle, because astropy takes a temporary file's mode as "update".
@@ -111,7 +111,7 @@ def _read(file: IO[bytes], name: str, wanted: str | None, stokes: int) -> Cube:
         shape = tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1))
         samples = header_samples(header)
         fetch = MappedArray(file, image.start, shape, _DTYPES[header["BITPIX"]])
-    return cube_from_sections(
+    return make(
         fetch,
         header,
         name=name,
@@ -119,7 +119,6 @@ def _read(file: IO[bytes], name: str, wanted: str | None, stokes: int) -> Cube:
         beam_table=table,
         notes=notes,
         chunks=chunks,
-        stokes=stokes,
     )
 
 

@@ -17,14 +17,14 @@ from radiosift.io.formats.ndf import hdf5_watch, read_ndf
 from radiosift.io.formats.stores import watched
 from radiosift.io.notes import other_images
 from radiosift.io.wcs.axes import Index
-from radiosift.io.wcs.from_header import VISIBILITIES, cube_from_sections, reading, set_shape
+from radiosift.io.wcs.from_header import VISIBILITIES, MakeCube, reading, set_shape
 
 # Deflate never shrinks anything by more than half of this.
 _MOST_COMPRESSION = 2064
 _SMALL_BYTES, _LARGEST_VIRTUAL_BYTES = 2**26, 2**44
 
 
-def open_hdf5(path: Path) -> Cube:
+def open_hdf5(path: Path, make: MakeCube) -> Cube:
     with reading(path, "HDF5"), ExitStack() as opened:
         # Locking fails on read-only and cluster file systems.
         file = opened.enter_context(h5py.File(path, "r", locking=False))
@@ -34,11 +34,11 @@ def open_hdf5(path: Path) -> Cube:
         if "0/DATA" in file:
             others = [f"group {key}" for key in file if key != "0" and f"{key}/DATA" in file]
             notes = other_images("group 0", others, "export the one that you want as FITS")
-            cube = _read_idia(file["0"], path.name, notes)
+            cube = _read_idia(file["0"], path.name, notes, make)
         elif "coordinfo" in file and "map" in file:
-            cube = _read_casacore(file, path.name)
+            cube = _read_casacore(file, path.name, make)
         elif "DATA_ARRAY" in file:
-            cube = read_ndf(file, path.name)
+            cube = read_ndf(file, path.name, make)
         elif "Data/visdata" in file:
             raise InputError(f"{VISIBILITIES} Convert it to UVFITS first.")
         else:
@@ -59,7 +59,7 @@ def _check_declared_size(array: h5py.Dataset, file_bytes: int) -> None:
         )
 
 
-def _read_idia(group: h5py.Group, name: str, notes: list[str]) -> Cube:
+def _read_idia(group: h5py.Group, name: str, notes: list[str], make: MakeCube) -> Cube:
     """The attributes are FITS cards, and the pixels are already scaled."""
     header, data = fits.Header(), group["DATA"]
     for key, stored in group.attrs.items():
@@ -71,7 +71,7 @@ def _read_idia(group: h5py.Group, name: str, notes: list[str]) -> Cube:
         if usable and re.fullmatch(r"[A-Z0-9_-]{1,8}", key):
             header[key] = value
     set_shape(header, data.shape)
-    return cube_from_sections(
+    return make(
         watched(data.__getitem__, hdf5_watch(data)),
         header,
         name=name,
@@ -80,7 +80,7 @@ def _read_idia(group: h5py.Group, name: str, notes: list[str]) -> Cube:
     )
 
 
-def _read_casacore(file: h5py.File, name: str) -> Cube:
+def _read_casacore(file: h5py.File, name: str, make: MakeCube) -> Cube:
     data = file["map"]
     keywords = _record(file["coordinfo"]) | _record(file.get("unitinfo"))
     keywords["imageinfo"] = _record(file.get("imageinfo"))
@@ -92,7 +92,7 @@ def _read_casacore(file: h5py.File, name: str) -> Cube:
         return data[index] if mask is None else np.where(mask[index], data[index], np.nan)
 
     header, beams = casa_header(keywords, data.shape)
-    return cube_from_sections(
+    return make(
         watched(fetch, hdf5_watch(data)), header, name=name, beam_table=beams, chunks=data.chunks
     )
 

@@ -12,7 +12,7 @@ from radiosift.core.cube import Cube, pixel_wcs
 from radiosift.core.spectral_axis import SpectralAxis
 from radiosift.errors import InputError
 from radiosift.io.notes import Caution
-from radiosift.io.wcs.axes import find_axes
+from radiosift.io.wcs.axes import STOKES_NAMES, find_axes
 from radiosift.io.wcs.from_header import describe_cube, reading
 from radiosift.jpeg2000.access import FileBytes
 from radiosift.jpeg2000.cache import BlockCache
@@ -23,11 +23,12 @@ _CARD = 80
 _MOST_CARDS = 200_000
 
 
-def open_jpeg2000(path: Path, *, for_copying: bool = False) -> Cube:
+def open_jpeg2000(path: Path, *, for_copying: bool = False, stokes: int = 1) -> Cube:
     """Open a JPEG2000 file or a bare codestream.
 
     With `for_copying`, nothing is cached, and samples whose scale is unknown stay as they are
-    stored. Otherwise they are moved so that empty sky is zero.
+    stored. Otherwise they are moved so that empty sky is zero. The file holds one polarisation,
+    which must be `stokes` if that is not I.
     """
     with naming(str(path)):
         reader = Reader(FileBytes(path))
@@ -36,6 +37,9 @@ def open_jpeg2000(path: Path, *, for_copying: bool = False) -> Cube:
         if reader.manifest is None:
             zero, scale, cube = _scale(reader, cube, for_copying)
             cube = replace(cube, store=Jpeg2000Store(reader, str(path), cache, zero, scale))
+    if stokes not in (1, cube.stokes):
+        held = STOKES_NAMES[cube.stokes]
+        raise InputError(f"{path} holds only Stokes {held}. Leave out --stokes.")
     bits = 8 * path.stat().st_size / math.prod(cube.shape)
     return replace(cube, labels=reader.labels, bits_per_voxel=bits)
 

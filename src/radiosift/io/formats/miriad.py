@@ -11,7 +11,7 @@ from astropy.io import fits
 from radiosift.core.cube import Cube
 from radiosift.io.formats.mapped import MappedArray
 from radiosift.io.wcs.axes import Index
-from radiosift.io.wcs.from_header import cube_from_sections, reading, set_shape
+from radiosift.io.wcs.from_header import MakeCube, reading, set_shape
 
 _NUMBER_TYPES = {2: ">i4", 3: ">i2", 4: ">f4", 5: ">f8", 8: ">i8"}
 _TEXT_TYPE = 1
@@ -25,7 +25,7 @@ _FIDUCIAL = ("xyzero", "phi0", "theta0")
 _ANGLES = ("RA", "DEC", "GLON", "GLAT", "ELON", "ELAT")
 
 
-def open_miriad(path: Path) -> Cube:
+def open_miriad(path: Path, make: MakeCube) -> Cube:
     with reading(path, "MIRIAD"):
         small = _small_items((path / "header").read_bytes())
         items = {name: _value(item) for name, item in small.items()}
@@ -39,7 +39,7 @@ def open_miriad(path: Path) -> Cube:
             data = pixels.values[index]
             return data if mask is None else np.where(_good(mask, shape, index), data, np.nan)
 
-        return cube_from_sections(fetch, _header(items, shape), name=path.resolve().name)
+        return make(fetch, _header(items, shape), name=path.resolve().name)
 
 
 class _Item:

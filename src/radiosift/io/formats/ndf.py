@@ -11,13 +11,13 @@ from radiosift.core.file_watch import FileWatch
 from radiosift.errors import InputError, import_extra
 from radiosift.io.formats.stores import SampleFormat, watched
 from radiosift.io.wcs.axes import Index
-from radiosift.io.wcs.from_header import cube_from_sections, set_shape
+from radiosift.io.wcs.from_header import MakeCube, set_shape
 
 # With a WCS component, nothing else is taken from the FITS extension, which goes stale.
 _FROM_EXTENSION = ("BMAJ", "BMIN", "BPA", "BUNIT", "OBJECT", "TELESCOP")
 
 
-def read_ndf(file: h5py.File, name: str) -> Cube:
+def read_ndf(file: h5py.File, name: str, make: MakeCube) -> Cube:
     array = file["DATA_ARRAY"]
     data, notes = _values(array), []
     if "FIRST_DATA" in _parts(array) or data.dtype.kind not in "iuf":
@@ -44,9 +44,7 @@ def read_ndf(file: h5py.File, name: str) -> Cube:
     if data.dtype.kind != "f":
         step = abs(samples.scale)
         samples = replace(samples, step=lambda _: step)
-    return cube_from_sections(
-        watched(fetch, hdf5_watch(data)), header, name=name, samples=samples, notes=notes
-    )
+    return make(watched(fetch, hdf5_watch(data)), header, name=name, samples=samples, notes=notes)
 
 
 def hdf5_watch(array: h5py.Dataset) -> FileWatch:

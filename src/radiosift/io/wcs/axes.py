@@ -36,6 +36,9 @@ _AXIS_UNITS = {
 STOKES_CODES = dict(zip("IQUV", range(1, 5), strict=True)) | dict(
     zip(("RR", "LL", "RL", "LR", "XX", "YY", "XY", "YX"), range(-1, -9, -1), strict=True)
 )
+STOKES_NAMES = {code: name for name, code in STOKES_CODES.items()}
+SIGNED_STOKES = {STOKES_CODES[name] for name in ("Q", "U", "V", "RL", "LR", "XY", "YX")}
+"""Emission in these is as often negative as positive."""
 LONGEST_AXIS = 2**22
 NO_IMAGE = "holds no image. Give a cube or an image, not a table or a spectrum."
 
@@ -46,7 +49,8 @@ Index = tuple[slice | int, ...]
 class Axes:
     """One-based FITS axis numbers, and the plane taken along every other axis.
 
-    In an image, `spectral` may be beyond the array's axes, or 0.
+    In an image, `spectral` may be beyond the array's axes, or 0. `stokes` is the FITS code of the
+    polarisation that is taken.
     """
 
     spectral: int
@@ -55,6 +59,7 @@ class Axes:
     lengths: tuple[int, ...]
     planes: dict[int, int]
     on_sky: bool = True
+    stokes: int = 1
 
     @property
     def stores_channels(self) -> bool:
@@ -91,7 +96,7 @@ class Axes:
 
 
 def find_axes(header: fits.Header, notes: list[str], stokes: int = 1) -> Axes:
-    """`stokes` is the FITS code of the polarisation to take."""
+    """`stokes` is the FITS code of the polarisation to take. In place of I, a lone one will do."""
     lengths = tuple(int(header[f"NAXIS{axis}"]) for axis in range(1, header["NAXIS"] + 1))
     if len(lengths) < 2 or min(lengths) < 1:
         raise InputError(NO_IMAGE)
@@ -122,7 +127,7 @@ def find_axes(header: fits.Header, notes: list[str], stokes: int = 1) -> Axes:
     for axis in sorted(types.keys() - {longitude, latitude, spectral}):
         planes[axis], length = 0, lengths[axis - 1]
         if types[axis] == "STOKES":
-            planes[axis] = _stokes_plane(header, axis, length, stokes, notes)
+            planes[axis], stokes = _stokes_plane(header, axis, length, stokes, notes)
         elif length > 1 and spectral not in types:
             raise InputError(
                 f"has {length} planes along axis {axis}, but no spectral axis (its CTYPEs are "
@@ -132,30 +137,42 @@ def find_axes(header: fits.Header, notes: list[str], stokes: int = 1) -> Axes:
             notes.append(
                 Omission(f"axis {axis}: took the first of {length} planes of {types[axis]!r}")
             )
-    if stokes != 1 and "STOKES" not in types.values():
+    if "STOKES" not in types.values():
+        stokes = _lone_stokes(header, described, stokes, notes)
+    return Axes(spectral, latitude, longitude, lengths, planes, on_sky, stokes)
+
+
+def _lone_stokes(header: fits.Header, types: dict[int, str], wanted: int, notes: list[str]) -> int:
+    """An array with no Stokes axis may still describe one, or have the card of our products."""
+    for axis, name in types.items():
+        if name == "STOKES":
+            return _stokes_plane(header, axis, 1, wanted, notes)[1]
+    code = STOKES_CODES.get(str(header.get("STOKES")).strip().upper(), 1)
+    if wanted not in (1, code):
         raise InputError("has no Stokes axis. Leave out --stokes.")
-    return Axes(spectral, latitude, longitude, lengths, planes, on_sky)
+    return code
 
 
 def _stokes_plane(
     header: fits.Header, axis: int, length: int, wanted: int, notes: list[str]
-) -> int:
+) -> tuple[int, int]:
+    """Give the plane and its code."""
     first, value, step = (number(header, f"{key}{axis}", 1) for key in ("CRPIX", "CRVAL", "CDELT"))
     codes = (value + (np.arange(length) + 1 - first) * (step or 1)).tolist()
-    names = {code: name for name, code in STOKES_CODES.items()}
+    names = STOKES_NAMES
     others = ", ".join(names.get(code, f"{code:g}") for code in codes[:12] if code != wanted)
     cure = "`radiosift extract --stokes` takes another"
     if wanted in codes:
         if others:
             taken = f"took Stokes {names[wanted]} of {length} planes"
             notes.append(Omission(f"axis {axis}: {taken}, and left out {others}; {cure}"))
-        return int(codes.index(wanted))
+        return int(codes.index(wanted)), wanted
     if length == 1 and wanted == 1:
         notes.append(f"axis {axis}: the only polarisation is not Stokes I")
-        return 0
+        return 0, int(codes[0]) if codes[0] in names else 1
     raise InputError(
         f"has {others} along axis {axis}, and none is Stokes {names[wanted]}. "
-        "Take one with `radiosift extract --stokes`."
+        "Take one with `--stokes` of `find` or `extract`."
     )
 
 

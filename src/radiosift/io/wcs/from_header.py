@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -22,6 +22,9 @@ from radiosift.io.wcs.sky_axes import sky_wcs
 from radiosift.io.wcs.spectral_axis import read_spectral_axis
 
 VISIBILITIES = "holds visibilities, not an image. Make one with `radiosift image`."
+
+MakeCube = Callable[..., Cube]
+"""Has the arguments of `cube_from_sections`. Each format hands its pixels and header to one."""
 
 
 @contextmanager
@@ -67,7 +70,7 @@ def cube_from_sections(
     axes = find_axes(header, notes, stokes)
     store = SectionStore(fetch, axes, samples or SampleFormat(), name)
     cube = describe_cube(store, header, axes, beam_table, name, notes)
-    return replace(cube, channels_together=axes.channels_together(chunks), stokes=stokes)
+    return replace(cube, channels_together=axes.channels_together(chunks))
 
 
 def describe_cube(
@@ -106,6 +109,7 @@ def describe_cube(
         beam=beam,
         channel_beam_area_deg2=areas,
         pixels_follow_wavelength=follows,
+        stokes=axes.stokes,
         name=name,
         repairs=tuple(notes),
         header=header,

@@ -9,6 +9,7 @@ from astropy.io import fits
 
 from radiosift.core.cube import Cube
 from radiosift.core.windows import Window
+from radiosift.io.wcs.axes import STOKES_NAMES
 from radiosift.version import __version__
 
 Cards = dict[str, Any]
@@ -29,6 +30,7 @@ class Headers:
         if cube.beam is not None:
             beam = cube.beam
             self._beam = {"BMAJ": beam.major_deg, "BMIN": beam.minor_deg, "BPA": beam.pa_deg}
+        self._stokes = {} if cube.stokes == 1 else {"STOKES": STOKES_NAMES[cube.stokes]}
         axis = cube.spectral.wcs.to_header()
         self._axis = {key: axis[f"{key}1"] for key in _AXIS_KEYS if f"{key}1" in axis}
         frame = {"RESTFRQ": cube.spectral.rest_frequency_hz, "SPECSYS": cube.spectral.frame}
@@ -40,7 +42,7 @@ class Headers:
 
     def sky(self, window: Window | None = None) -> Cards:
         """Celestial coordinates and beam for a map of the cube, or of a window on it."""
-        cards = self._sky | self._beam
+        cards = self._sky | self._beam | self._stokes
         if window is not None:
             cards["CRPIX1"] -= window[2].start
             cards["CRPIX2"] -= window[1].start
@@ -55,7 +57,8 @@ class Headers:
         unit, step = ("deg", step_deg) if self._has_sky else ("pixel", 1.0)
         offset = ("OFFSET", unit, 0.0, (length + 1) / 2, step)
         cards: Cards = {f"{key}1": value for key, value in zip(_AXIS_KEYS, offset, strict=True)}
-        return cards | self._spectral(2, window) | self._beam | {"PVD_PA": angle_deg}
+        cards |= self._spectral(2, window) | self._beam | self._stokes
+        return cards | {"PVD_PA": angle_deg}
 
     def _spectral(self, number: int, window: Window | None) -> Cards:
         cards = {f"{key}{number}": value for key, value in self._axis.items()}
