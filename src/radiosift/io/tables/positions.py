@@ -1,6 +1,7 @@
 """Places in a cube, from a user's table."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from astropy import units as u
@@ -21,17 +22,20 @@ _NAMES_BY_FRAME = {"BAR": ("v_hel", "v_helio"), "HEL": ("v_hel", "v_helio"), "LS
 _WRONG_UNIT_FACTOR = 30
 
 
-def pixel_positions(table: QTable, cube: Cube, name: str) -> np.ndarray:
+def pixel_positions(table: QTable, cube: Cube, name: str, any_z: bool = False) -> np.ndarray:
     """(x, y, z) for each row, shape (n, 3); NaN beyond the band. `name` is for messages.
 
-    World coordinates are preferred, since pixel ones may belong to another cube.
+    World coordinates are preferred, since pixel ones may belong to another cube. With `any_z`, a
+    row may lack a spectral position, and its z is then infinite.
     """
     # astropy.coordinates is slow to import, and most runs have no table.
     from radiosift.io.tables.sky import sky_pixels
 
     try:
-        (xy, from_world), z = sky_pixels(table, cube), _channel(table, cube)
-        return np.column_stack([cube.on_sky_grid(xy.T, z, inverse=True).T if from_world else xy, z])
+        (xy, from_world), z = sky_pixels(table, cube), _channel(table, cube, any_z)
+        plane = np.where(np.isinf(z), (cube.shape[0] - 1) / 2, z)
+        xy = cube.on_sky_grid(xy.T, plane, inverse=True).T if from_world else xy
+        return np.column_stack([xy, z])
     except ValueError as error:
         cause = str(error)
         raise InputError(f"{name} cannot be used: {cause[:1].lower()}{cause[1:]}") from None
@@ -50,9 +54,13 @@ def line_widths_kms(table: QTable, cube: Cube, channels: np.ndarray) -> np.ndarr
     return column(table, name, KMS)
 
 
-def _channel(table: QTable, cube: Cube) -> np.ndarray:
+def _channel(table: QTable, cube: Cube, any_z: bool) -> np.ndarray:
     if cube.shape[0] == 1:
         return np.zeros(len(table))
+
+    def given(values: np.ndarray, name: str) -> np.ndarray:
+        return np.isfinite(values if any_z else filled(values, name))
+
     unusable = None
     for names, unit, axis in _spectral_scales(cube.spectral):
         if not (name := find_column(table, *names)):
@@ -64,14 +72,18 @@ def _channel(table: QTable, cube: Cube) -> np.ndarray:
         if axis is None:
             unusable = unusable or name
         elif not len(values) or not np.isnan(values).all():
+            known = given(values, name)
             if column_unit(table, name) is None:
-                _check_default_unit(name, filled(values, name), unit, axis)
-            return _locate(filled(values, name), axis)
+                _check_default_unit(name, values[known], unit, axis)
+            return np.where(known, _locate(values, axis), np.inf)
     if name := find_column(table, "channel", "chan") or _channel_named_z(table):
-        return filled(column(table, name, u.pix), name)
+        values = column(table, name, u.pix)
+        return np.where(given(values, name), values, np.inf)
     if unusable:
         hint = " `find` also takes --rest-frequency." * cube.spectral.known
         raise ValueError(f"the cube's axis has no {unusable!r}. Give a column channel.{hint}")
+    if any_z and not find_column(table, "z", *chain(*_NAMES_BY_FRAME.values())):
+        return np.full(len(table), np.inf)
     raise ValueError(
         "it has no spectral position. Add a column frequency (Hz), velocity (optical km/s), "
         "redshift or channel. A column z is taken for the channel only beside x and y."
@@ -129,7 +141,8 @@ def _channel_named_z(table: QTable) -> str | None:
     name = find_column(table, "x") and find_column(table, "z")
     if name and column_unit(table, name) is None and len(table):
         values = column(table, name)
-        if np.all((values > 0) & (values < 0.5)):
+        values = values[~np.isnan(values)]
+        if len(values) and np.all((values > 0) & (values < 0.5)):
             raise ValueError(
                 f"column {name!r} seems to be a redshift. Name it redshift or channel."
             )
