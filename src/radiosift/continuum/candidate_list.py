@@ -15,7 +15,7 @@ from radiosift.continuum.measure.sizes import deconvolve_sizes
 from radiosift.continuum.records import CLEAR_SNR, COMPONENT, EXTENDED_BEAMS
 from radiosift.continuum.reject.local_errors import local_errors
 from radiosift.continuum.scores import ScanScores
-from radiosift.core.gaussians import determinants, peak_of
+from radiosift.core.gaussians import determinants, peak_of, shape_axes, shape_matrices
 from radiosift.core.neighbours import ranges
 from radiosift.core.outcomes import OBVIOUS_SNR, Outcome, considered
 from radiosift.core.quality import Quality
@@ -108,14 +108,11 @@ def _measured(
         alike = (members[source] > 1) == parts
         weights = probability[source[alike]].clip(0)
         components[alike] = deconvolve_sizes(
-            fitted[alike], scan.grid.beam, weights, scan.grid.step, parts
+            fitted[alike], scan.local_beam, weights, scan.grid.step, parts
         )
     components["source"], components["probability"] = source, probability[source]
     large = obvious[source] | (scores.kind[rows] == Kind.EXTENDED)
-    least = EXTENDED_BEAMS * determinants(scan.beam) ** 0.25
-    components["kind"] = np.where(
-        large & (components["major"] > least), Kind.EXTENDED, Kind.COMPACT
-    )
+    components["kind"] = np.where(large & _long(components, scan), Kind.EXTENDED, Kind.COMPACT)
     a, b, _ = overlaps(fitted)
     for one, other in ((a, b), (b, a)):
         blended = (source[one] != source[other]) & (2 * probability[source[other]] > 1)
@@ -125,9 +122,19 @@ def _measured(
     owner[grouping.rows] = grouping.source
     patches = _with_patches(scan, fitted, components, owner[scan.extended.anchor])
     sources = combine(components, len(score), scan.beam, patches)
-    sources["kind"][sources["major"] < least] = Kind.COMPACT
+    sources["kind"][~_long(sources, scan)] = Kind.COMPACT
     sources["association"] = grouping.association
     return sources, components
+
+
+def _long(rows: np.ndarray, scan: ImageScan) -> np.ndarray:
+    """Say which sources or components are too long to be called compact."""
+    step = scan.grid.step
+    beams = scan.local_beam.at(np.column_stack([rows["x"], rows["y"]]) / step) * np.outer(
+        step, step
+    )
+    length = shape_axes(shape_matrices(rows) + scan.beam - beams)[0]
+    return length > EXTENDED_BEAMS * np.sqrt(np.sqrt(determinants(beams)))
 
 
 def _with_patches(
@@ -144,6 +151,8 @@ def _with_patches(
     components["flags"] |= replaced * Quality.FROM_PIXELS
     summed = extended.from_pixels & (owners >= 0)
     moments = extended.moments[summed]
-    patches = deconvolve_sizes(moments, scan.grid.beam, np.ones(len(moments)), scan.grid.step, True)
+    patches = deconvolve_sizes(
+        moments, scan.local_beam, np.ones(len(moments)), scan.grid.step, True
+    )
     patches["source"] = owners[summed]
     return patches

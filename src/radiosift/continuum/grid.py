@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from radiosift.continuum.fit.tiles import ImageTile
+from radiosift.continuum.local_beam import LocalBeam
 from radiosift.continuum.noise.overview import Overview
 from radiosift.core.beam import Beam, ellipse_axes, ellipse_matrix
 from radiosift.core.cube import Cube
@@ -120,7 +121,7 @@ def _estimate_beam(cube: Cube) -> np.ndarray:
         wider = tile.with_halo(grid)
         with start_workers(1, None) as workers:
             overview = Overview.of(grid, wider.y, wider.x, workers)
-        fitted = tile.search(grid, overview, tile).fitted
+        fitted = tile.search(grid, overview, LocalBeam(grid.beam), tile).fitted
         shapes = fitted["ellipse"][
             (fitted["snr"] > OBVIOUS_SNR) & (fitted["sign"] > 0) & ~fitted["point"]
         ]

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from astropy.wcs import WCS
 
+MOST_NODES = 257
+"""Along each side of an image."""
+
 
 @dataclass(frozen=True, eq=False)
 class BeamMap:

@@ -32,7 +32,7 @@ def determinants(matrices: np.ndarray) -> np.ndarray:
 def in_beams(ellipses: np.ndarray, beam: np.ndarray) -> np.ndarray:
     """In the frame where the beam is a circle of unit FWHM, whose axes are its Cholesky factor."""
     to_beams = np.linalg.inv(np.linalg.cholesky(beam))
-    return to_beams @ ellipses @ to_beams.T
+    return to_beams @ ellipses @ to_beams.mT
 
 
 def peak_of(total: np.ndarray, ellipse: np.ndarray, beam: np.ndarray) -> np.ndarray:

@@ -1,39 +1,59 @@
 """Read a map of the beam, as `--beam FILE` gives it."""
 
+import math
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+from astropy.io import fits
 from astropy.wcs.utils import pixel_to_pixel
 from scipy import ndimage
 
 from radiosift.core.beam import Beam
-from radiosift.core.beam_map import BeamMap, ellipses_at
+from radiosift.core.beam_map import MOST_NODES, BeamMap, ellipses_at
 from radiosift.core.cube import Cube
 from radiosift.core.gaussians import determinants, in_beams, shape_axes, shape_matrices
 from radiosift.errors import InputError
+from radiosift.io.formats.memory import open_in_memory
 from radiosift.io.notes import Caution
 from radiosift.io.wcs.beams import WIDEST_BEAM_PIX
+from radiosift.io.wcs.from_header import reading
 
-# Along each side of the image, and of the part of the file that is read.
-_MOST_NODES = 257
-_MOST_SAMPLES = 2 * _MOST_NODES
+# Along each side of the part of the file that is read.
+_MOST_SAMPLES = 2 * MOST_NODES
 
 
-def with_beam_map(cube: Cube, planes: Cube) -> Cube:
-    """Give `cube` the beam whose major axis, minor axis and angle `planes` has, in degrees.
+def with_beam_map(cube: Cube, path: Path) -> Cube:
+    """Give `cube` the beam whose major axis, minor axis and angle a FITS file has, in degrees.
 
     The cube's one `beam` becomes the widest that fits inside the beam everywhere. If its channels
     have their own beams, they keep their ratios.
     """
-    if planes.shape[0] != 3:
+    with ExitStack() as opened:
+        with reading(path, "FITS"):
+            image = _three_planes(opened.enter_context(fits.open(path, memmap=False)))
+        return _with_planes(cube, replace(open_in_memory(image), name=path.name))
+
+
+def _three_planes(hdus: fits.HDUList) -> fits.ImageHDU:
+    """Programs name the axis of the planes as they please, so it is renamed for the reader."""
+    image = next((each for each in hdus if each.is_image and each.shape), None)
+    if image is None or math.prod(image.shape[:-2]) != 3:
         raise InputError(
-            f"{planes.name} has {planes.shape[0]} plane{'s' * (planes.shape[0] > 1)}. A map of the "
-            "beam needs three: the major axis, the minor axis and the angle, all in degrees."
+            "is no map of the beam. That needs three planes: the major axis, the minor axis and "
+            "the angle, all in degrees."
         )
+    for axis, length in enumerate(image.shape[-3::-1], 3):
+        image.header[f"CTYPE{axis}"] = "CHANNEL" if length > 1 else ""
+    return image
+
+
+def _with_planes(cube: Cube, planes: Cube) -> Cube:
     if not planes.has_sky:
         raise InputError(f"{planes.name} has no sky coordinates. Add them to its header.")
     sides = np.array(cube.shape[:0:-1])
-    counts = sides.clip(2, _MOST_NODES)
+    counts = sides.clip(2, MOST_NODES)
     step = (sides - 1).clip(1) / (counts - 1)
     x, y = np.meshgrid(*(np.arange(n) * each for n, each in zip(counts, step, strict=True)))
     places = np.stack(pixel_to_pixel(cube.sky, planes.sky, x, y), axis=-1)

@@ -23,7 +23,8 @@ class Grouping:
     def of(cls, scan: ImageScan, wanted: np.ndarray, judge: Judge | None) -> Self:
         """Group the `wanted` Gaussians, which have one sign. With no `judge`, group by island."""
         rows, number = np.flatnonzero(wanted), np.cumsum(wanted) - 1
-        pieces = Pieces.of(scan.fitted[rows], scan.extended.island, scan.grid.beam, scan.beams)
+        fitted = scan.local_beam.removed(scan.fitted[rows])
+        pieces = Pieces.of(fitted, scan.extended.island, scan.grid.beam, scan.beams)
         ties = np.array(scan.extended.ties(scan.fitted))
         ties = number[ties[:, wanted[ties].all(axis=0)]]
         if judge is None:

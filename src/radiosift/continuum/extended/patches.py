@@ -152,7 +152,8 @@ def find_patches(
         The pixels of level 1 that make their patches obvious.
     """
     beam, sign = residual_image.beam, residual_image.sign
-    fitted["broad"] = shape_axes(in_beams(fitted["ellipse"], beam))[0] > _BROAD_BEAMS
+    shapes = in_beams(fitted["ellipse"], residual_image.local_beam.at(fitted["xy"]))
+    fitted["broad"] = shape_axes(shapes)[0] > _BROAD_BEAMS
     fitted["broad"] |= (fitted["misfit"] > _POOR_MISFIT) & (fitted["area"] > _RESOLVED_AREA)
     fitted["in_pixels"] = fitted["broad"] | fitted["unseen"] | (fitted["snr"] < _FOREGROUND_SNR)
     diffuse = halved(residual_image.without(fitted[~fitted["in_pixels"]]) + sign * pedestal)

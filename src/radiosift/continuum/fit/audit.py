@@ -5,7 +5,7 @@ import numpy as np
 from radiosift.continuum.fit.residual_image import ResidualImage
 from radiosift.continuum.fit.surroundings import nearest
 from radiosift.continuum.records import FIT, NEARLY_OBVIOUS_SNR
-from radiosift.core.gaussians import determinants
+from radiosift.core.gaussians import determinants, peak_of
 
 _AROUND = np.stack(np.meshgrid(*[np.arange(-3, 4)] * 2), axis=-1).reshape(-1, 2)
 
@@ -25,9 +25,10 @@ def leftover_points(residual_image: ResidualImage, extended: np.ndarray) -> np.n
     sharp &= residual[y, x] >= nearest(residual, xy[:, None] + _AROUND).max(axis=1)
     sharp &= ~nearest(extended, xy / 2) & (2 * image[y, x] > residual[y, x])
     points = np.zeros(np.count_nonzero(sharp), FIT)
-    points["xy"], points["ellipse"], points["point"] = xy[sharp], beam, True
+    points["xy"], points["point"] = xy[sharp], True
+    points["ellipse"] = residual_image.local_beam.at(points["xy"])
     points["whole"]["xy"] = points["xy"]
-    points["integrated_flux"] = residual[y, x][sharp]
+    points["integrated_flux"] = residual[y, x][sharp] / peak_of(np.ones(1), points["ellipse"], beam)
     for name in ("snr", "seed_snr", "distinct"):
         points[name] = snr[y, x][sharp]
     points["integrated_flux_err"] = 1 / points["snr"]

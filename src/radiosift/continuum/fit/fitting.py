@@ -38,7 +38,7 @@ def sweep(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
     major = shape_axes(fits["ellipse"])[0]
     widths = np.hypot(major[:, None], np.sqrt(blur(np.arange(LEVELS))[:, 0, 0]))
     too_wide = widths[:, :-1] > _WIDE_FWHM * 2 ** np.arange(LEVELS - 1)
-    too_wide[:, 0] &= major > 1.4 * shape_axes(residual_image.beam)[0]
+    too_wide[:, 0] &= major > 1.4 * shape_axes(residual_image.local_beam.at(fits["xy"]))[0]
     level = np.count_nonzero(too_wide, axis=1) * ~fits["point"]
     a, b, overlap = overlaps(fits)
     due = fits["stale"].copy()
@@ -107,13 +107,14 @@ def refit(
     new["xy"] = (
         found.xy.clip(-stamp.offsets.max(), stamp.offsets.max()) + centres[:, None]
     ) * scale
-    bounded = _bounded(fitted - smoothing, residual_image.beam, _GREATEST_FWHM * scale[..., 0])
-    new["ellipse"] = np.where(start["point"][..., None, None], residual_image.beam, bounded)
+    beams = residual_image.local_beam.at(new["xy"])
+    bounded = _bounded(fitted - smoothing, beams, _GREATEST_FWHM * scale[..., 0])
+    new["ellipse"] = np.where(start["point"][..., None, None], beams, bounded)
     new["integrated_flux"] = (
         found.peak * rms / peak_of(np.ones(1), new["ellipse"] + smoothing, residual_image.beam)
     )
     new["misfit"] = solution.chi2[:, None] / stamp.usual_chi2
-    _note_errors(new, solution, fitted, scale, residual_image.beam)
+    _note_errors(new, solution, fitted, scale, beams)
     grown = np.abs(found.moved[..., AREA:]).max(axis=-1) > 0.5
     new["stale"] = (grown | ~solution.settled[:, None]) & (new["snr"] > CLEAR_SNR)
     return new, np.sum((left @ stamp.whitener) ** 2, axis=1) - solution.chi2

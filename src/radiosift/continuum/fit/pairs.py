@@ -34,7 +34,7 @@ def split_cusps(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
             continue
         start = whole[:, None].repeat(2, axis=1)
         start["integrated_flux"] *= _CUSP_FLUXES
-        excess = start["ellipse"] - 0.7 * residual_image.beam
+        excess = start["ellipse"] - 0.7 * residual_image.local_beam.at(start["xy"])
         start["ellipse"] += (
             (_CUSP_SIZES[:, None, None] - 1)
             * excess
@@ -48,8 +48,8 @@ def split_cusps(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
 
 
 def split_pairs(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
-    to_pixels = np.linalg.cholesky(residual_image.beam)
-    length, width, angle = shape_axes(in_beams(fits["ellipse"], residual_image.beam) - np.eye(2))
+    beams = residual_image.local_beam.at(fits["xy"])
+    length, width, angle = shape_axes(in_beams(fits["ellipse"], beams) - np.eye(2))
     tried = np.flatnonzero(
         (fits["snr"] > _LEAST_SNR)
         & (fits["pair_gain"] == 0)
@@ -63,13 +63,13 @@ def split_pairs(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
     arm = 0.4 * length[tried, None] * np.column_stack([np.cos(angle), np.sin(angle)])[tried]
     start = fits[tried, None].repeat(2, axis=1)
     start["whole"] = start[list(SINGLE.names or ())]
-    start["xy"] += np.stack([arm, -arm], axis=1) @ to_pixels.T
+    start["xy"] += np.stack([arm, -arm], axis=1) @ np.linalg.cholesky(beams[tried]).mT
     start["integrated_flux"] /= 2
-    start["ellipse"], start["point"] = residual_image.beam, True
+    start["ellipse"], start["point"] = beams[tried, None], True
     pairs, gain = refit(residual_image, fits[tried, None], start, residual_image.wide)
     fits = fits.copy()
     fits["pair_gain"][tried], pairs["pair_gain"] = gain, gain[:, None]
-    apart = squared_distance(pairs["xy"][:, 0] - pairs["xy"][:, 1], residual_image.beam)
+    apart = squared_distance(pairs["xy"][:, 0] - pairs["xy"][:, 1], beams[tried])
     split = (
         (gain > _LEAST_GAIN)
         & (apart > _LEAST_SEPARATION**2)

@@ -10,6 +10,7 @@ from radiosift.continuum.fit.levels import (
     filtered,
     pyramid,
 )
+from radiosift.continuum.local_beam import LocalBeam
 from radiosift.continuum.noise.correlation import (
     WhitenedStamp,
     gaussian_correlation,
@@ -47,19 +48,20 @@ class ResidualImage:
     def __init__(
         self,
         image: np.ndarray,
-        beam: np.ndarray,
+        local_beam: LocalBeam,
         noise: LocalNoise,
         sky: np.ndarray,
         level: float | None = None,
     ) -> None:
-        self.beam, self.level, self.covered = beam, level, image != 0
+        self.local_beam, self.beam = local_beam, local_beam.narrowest
+        self.level, self.covered = level, image != 0
         self._whole = bool(self.covered.all())
         self._cover = pyramid(self.covered.astype(np.float32))
         self._floor = _FAINTEST_DRAWN * float(noise.rms.min())
         self.image, self.residual = image, image.copy()
         self.gains, self.sign, self.sky = np.ones(LEVELS), 1, sky
         self.noise = LocalNoise(np.zeros_like(noise.rms), noise.rms, noise.excess)
-        coarse = (beam + 2 * blur(2)) / 16
+        coarse = (self.beam + 2 * blur(2)) / 16
         self.coarse = WhitenedStamp.of(
             WIDE_RADIUS, gaussian_correlation(coarse) + 0.05, 2 * coarse, _COARSE_FLOOR
         )

@@ -9,6 +9,7 @@ import numpy as np
 from radiosift.continuum.extended.describing import Extended
 from radiosift.continuum.extended.patches import Patches
 from radiosift.continuum.fit.tiles import NO_TARGETS, ImageTile, on_grid, seam
+from radiosift.continuum.local_beam import LocalBeam
 from radiosift.continuum.network_inputs import ComponentField
 from radiosift.continuum.noise.local import CELL
 from radiosift.continuum.noise.overview import Overview
@@ -31,6 +32,7 @@ class ImageScan:
     """
 
     grid: Grid
+    local_beam: LocalBeam
     fitted: np.ndarray
     rms: np.ndarray
     background: np.ndarray
@@ -56,10 +58,12 @@ class ImageScan:
         if len(tiles) > _FEW_TILES:
             workers.use_processes(grid.cube, None)
         grid = replace(grid, cube=without_hot_pixels(grid.cube, overview.hot[:, :2].astype(int)))
+        local_beam = LocalBeam.of(grid)
         search = partial(
             ImageTile.search,
             grid=grid,
             overview=overview,
+            local_beam=local_beam,
             area=area,
             rms=rms,
             negative=negative,
@@ -87,14 +91,18 @@ class ImageScan:
         fitted = np.delete(fitted, _twins(fitted, home, strays))
         pixels = sum(each.pixels for each in found)
         extended, fitted = Extended.of(patches, fitted, grid.beam)
-        return cls(grid, fitted, maps[0], maps[1], pixels, forced, extended, overview.hot)
+        return cls(
+            grid, local_beam, fitted, maps[0], maps[1], pixels, forced, extended, overview.hot
+        )
 
     def judged(self, sign: int) -> np.ndarray:
         """Say which Gaussians are fits of one sign, and not part of a dirty beam."""
         return (self.fitted["sign"] == sign) & ~self.fitted["from_moments"] & ~self.fitted["dirty"]
 
     def field(self, sign: int) -> ComponentField:
-        return ComponentField(self.fitted[self.judged(sign)], self.grid.beam, self.beams)
+        return ComponentField(
+            self.local_beam.removed(self.fitted[self.judged(sign)]), self.grid.beam, self.beams
+        )
 
     @property
     def beam(self) -> np.ndarray:

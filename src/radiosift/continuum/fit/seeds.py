@@ -28,15 +28,14 @@ def first_seeds(residual_image: ResidualImage) -> np.ndarray:
     """Compact peaks that stand out from their surroundings. Bumps on diffuse emission do not."""
     seeds = _peaks(residual_image, residual_image.significance(1)[0], 0, _FIRST_SNR)
     around = residual_image.pedestal(seeds["xy"], 2)
-    own_share = np.sqrt(
-        determinants(residual_image.beam) / determinants(residual_image.beam + blur(2))
-    )
-    contrast = (1 - around / seeds["integrated_flux"]) / (1 - own_share)
+    own_share = np.sqrt(determinants(seeds["ellipse"]) / determinants(seeds["ellipse"] + blur(2)))
+    peaks = peak_of(seeds["integrated_flux"], seeds["ellipse"], residual_image.beam)
+    contrast = (1 - around / peaks) / (1 - own_share)
     # The filter rings around a bright source of the other sign, where the pixels have no peak.
     shown = (
         interpolate(each, seeds["xy"]) for each in (residual_image.residual, residual_image.image)
     )
-    own = np.minimum(*shown) > LEAST_SHOWN * seeds["integrated_flux"]
+    own = np.minimum(*shown) > LEAST_SHOWN * peaks
     return seeds[own & (contrast * seeds["snr"] > LEAST_SNR)]
 
 
@@ -86,12 +85,11 @@ def _peaks(residual_image: ResidualImage, snr: np.ndarray, level: int, least: fl
 
     seeds = np.zeros(len(xy), FIT)
     seeds["xy"], seeds["level"], seeds["stale"] = xy * 2**level, level, True
-    seeds["ellipse"] = residual_image.beam + blur(level)
+    beams = residual_image.local_beam.at(seeds["xy"])
+    seeds["ellipse"] = beams + blur(level)
     rms = at_places(residual_image.noise.rms, seeds["xy"]) * residual_image.gains[level]
     seeds["integrated_flux"] = (
-        height
-        * rms
-        / peak_of(np.ones(1), residual_image.beam + 2 * blur(level), residual_image.beam)
+        height * rms / peak_of(np.ones(1), beams + 2 * blur(level), residual_image.beam)
     )
     doubt = _COARSE_DYNAMIC_RANGE * (
         residual_image.originals[level][y, x] - residual_image.levels[level][y, x]

@@ -11,6 +11,7 @@ from radiosift.continuum.fit.levels import LEVELS
 from radiosift.continuum.fit.pursuit import decompose
 from radiosift.continuum.fit.residual_image import ResidualImage
 from radiosift.continuum.fit.surroundings import sample_surroundings
+from radiosift.continuum.local_beam import LocalBeam
 from radiosift.continuum.measure.forced import force_points
 from radiosift.continuum.noise.local import CELL, measure_local_noise, rough_noise
 from radiosift.continuum.noise.maps import enlarge
@@ -80,6 +81,7 @@ class ImageTile:
         self,
         grid: Grid,
         overview: Overview,
+        local_beam: LocalBeam,
         area: "ImageTile",
         rms: float | None = None,
         negative: bool = False,
@@ -103,7 +105,9 @@ class ImageTile:
         sides, patches = [], []
         with timed("fitting"):
             noise = measure_local_noise(image, image != 0, sky, noise)
-            residual_image = ResidualImage(image, grid.beam, noise, sky, rms and rms / unit)
+            residual_image = ResidualImage(
+                image, local_beam.from_corner(corner), noise, sky, rms and rms / unit
+            )
             for fits in decompose(residual_image, negative):
                 side = sample_surroundings(residual_image, fits)
                 if residual_image.sign > 0 and len(places):

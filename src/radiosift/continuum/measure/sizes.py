@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from radiosift.continuum.fit.fitting import overlaps
+from radiosift.continuum.local_beam import LocalBeam
 from radiosift.continuum.records import (
     AREA_FLOOR,
     BRIGHT_SNR,
@@ -18,7 +19,7 @@ from radiosift.continuum.records import (
     NEARLY_OBVIOUS_SNR,
     UNKNOWN_ANGLE,
 )
-from radiosift.core.gaussians import determinants, in_beams, shape_axes, shape_matrices
+from radiosift.core.gaussians import determinants, in_beams, peak_of, shape_axes, shape_matrices
 from radiosift.core.quality import Quality
 from radiosift.core.statistics import evenly
 
@@ -41,15 +42,17 @@ _USUAL_STRETCH = 0.45
 
 def deconvolve_sizes(
     fitted: np.ndarray,
-    beam: np.ndarray,
+    local_beam: LocalBeam,
     weights: np.ndarray,
     step: np.ndarray,
     parts: bool,
 ) -> np.ndarray:
     """Fits of one population as records.COMPONENT, with `step` image pixels to a grid pixel.
 
-    `weights` say how likely each is to be real. `parts` are parts of larger sources.
+    `weights` say how likely each is to be real. `parts` are parts of larger sources. Sizes
+    are judged against the local beam, but keep what that has beyond the narrowest.
     """
+    beam = local_beam.at(fitted["xy"])
     snr, slope = (
         fitted["snr"].astype(float),
         fitted["integrated_flux_slope"].clip(0, 1.5) * ~fitted["point"],
@@ -82,7 +85,7 @@ def deconvolve_sizes(
     rows["integrated_flux_err"] = (
         factor * total * np.hypot(fitted["integrated_flux_err"], slope * area_err)
     )
-    rows["peak"] = rows["integrated_flux"] * np.exp(-area)
+    rows["peak"] = peak_of(rows["integrated_flux"], beam, local_beam.narrowest) * np.exp(-area)
     rows["x"], rows["y"] = (fitted["xy"] * step).T
     rows["x_err"], rows["y_err"] = factor * (fitted["xy_err"] * step).T
     rows["snr"], rows["rms"] = snr, fitted["rms"]
@@ -104,6 +107,8 @@ def deconvolve_sizes(
         rows[f"{axis}_err"] = np.sqrt(rows[axis] ** 2 + width2_err) - rows[axis]
     difference = np.maximum(rows["major"] ** 2 - rows["minor"] ** 2, 1e-9)
     rows["angle_err"] = np.minimum(beam_width2 * stretch_err / difference, UNKNOWN_ANGLE)
+    shape += (beam - local_beam.narrowest) * scaling
+    rows["major"], rows["minor"], rows["angle"] = shape_axes(shape)
     return rows
 
 
@@ -156,4 +161,4 @@ def _intrinsic(
     stretch = np.minimum(stretch, np.expm1(2 * area) / 2)
     mean = np.sqrt(np.exp(2 * area) + stretch**2) - 1
     axes = {"major": np.sqrt(mean + stretch), "minor": np.sqrt(np.maximum(mean - stretch, 0))}
-    return to_pixels @ shape_matrices(axes | {"angle": angle}) @ to_pixels.T
+    return to_pixels @ shape_matrices(axes | {"angle": angle}) @ to_pixels.mT

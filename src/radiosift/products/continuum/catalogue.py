@@ -8,6 +8,7 @@ from radiosift.continuum.measure.sources import ImageSources
 from radiosift.continuum.noise.maps import ImageNoise
 from radiosift.core.beam import gaussian_area
 from radiosift.core.gaussians import shape_matrices
+from radiosift.core.quality import Quality
 from radiosift.models.continuum_layout import Kind
 from radiosift.products.columns import Columns, Places, make_table
 
@@ -49,10 +50,10 @@ def build_image_catalogue(found: ImageSources, noise: ImageNoise) -> QTable:
     }
     if found.spectral_index is not None:
         columns["spectral_index"] = found.spectral_index
-    known = np.nan if noise.cube.beam is None else 1.0
-    columns |= _shapes(sources, places) | {
+    columns |= _shapes(sources, places)
+    columns |= {
         "components": sources["components"].astype(int),
-        "extent": known * sources["extent"] * places.arcsec_per_pixel * u.arcsec,
+        "extent": _extent(sources, places, columns["major"][0]),
         "association": sources["association"].round(3),
     }
     columns |= _fitted_fluxes(sources, noise)
@@ -95,7 +96,8 @@ def _positions(rows: np.ndarray, places: Places) -> Columns:
 
 
 def _brightness(rows: np.ndarray, noise: ImageNoise) -> Columns:
-    jy_per_beam = noise.cube.jy_per_beam[0] * (u.Jy / u.beam)
+    local = noise.cube.peak_scale(rows["x"], rows["y"])
+    jy_per_beam = noise.cube.jy_per_beam[0] * local * (u.Jy / u.beam)
     return {"snr": rows["snr"]} | {name: rows[name] * jy_per_beam for name in ("peak", "rms")}
 
 
@@ -113,9 +115,17 @@ def _shapes(rows: np.ndarray, places: Places) -> Columns:
     errors = [rows[f"{name}_err"] for name in ("major", "minor", "angle")]
     # A circle has no angle, but still has a size.
     shaped = {"major": rows["major"], "minor": rows["minor"], "angle": np.nan_to_num(rows["angle"])}
-    columns = places.shapes(shape_matrices(shaped), errors)
+    # Where the beam is wider than the narrowest, a point has that excess for its size.
+    resolved = rows["flags"] & Quality.UNRESOLVED == 0
+    columns = places.shapes(shape_matrices(shaped) * resolved[:, None, None], errors)
     columns["pa"][0, np.isnan(rows["angle"])] = np.nan
     return columns | {"kind": _KINDS[rows["kind"]]}
+
+
+def _extent(sources: np.ndarray, places: Places, major: u.Quantity) -> u.Quantity:
+    """It is shortened by as much as the local beam has shortened the `major` axis."""
+    beyond = (sources["extent"] - sources["major"]) * places.arcsec_per_pixel * u.arcsec
+    return np.maximum(major + beyond, 0)
 
 
 def _boxes(sources: np.ndarray, runs: np.ndarray, noise: ImageNoise) -> Columns:
