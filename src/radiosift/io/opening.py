@@ -176,7 +176,7 @@ def _with_beam(cube: Cube, beam: str | os.PathLike[str] | u.Quantity | Beam) -> 
     if isinstance(beam, os.PathLike) or (isinstance(beam, str) and os.path.exists(beam)):  # noqa: PTH110 - Path.exists raises on a name that is too long
         from radiosift.io.beam_map import with_beam_map
 
-        return with_beam_map(cube, open_planes(beam))
+        return with_beam_map(cube, Path(beam))
     return replace(cube, beam=_parse_beam(beam), channel_beam_area_deg2=None, beam_map=None)
 
 
