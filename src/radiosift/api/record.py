@@ -66,13 +66,18 @@ def run_record(
         "repairs": list(cube.repairs),
         "notes": [str(each) for each in cube.repairs if isinstance(each, Caution)] + notes,
         "search": search,
-        "sources": len(probability),
+        **count_sources(probability),
         "rejected": rejected,
-        "expected_false": round(float(np.nansum(1 - probability)), 2),
         "seconds": workers.seconds,
         "thread_seconds": busy,
         "bottleneck": max(busy, key=lambda kind: busy[kind], default="reading"),
     }
+
+
+def count_sources(probability: np.ndarray) -> dict[str, Any]:
+    """Give the part of the record that changes with the catalogue's rows."""
+    false = round(float(np.nansum(1 - probability)), 2)
+    return {"sources": len(probability), "expected_false": false}
 
 
 def _tell_rejections(rejected: dict[str, dict[str, float]]) -> list[str]:

@@ -1,20 +1,30 @@
-"""What `radiosift.find` returns."""
+"""What `radiosift.find` and `radiosift.load` return."""
 
+import io
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+from astropy import units as u
 from astropy.io import fits
 from astropy.table import QTable
+from astropy.wcs import WCS
 
+from radiosift.api.measurements import Measurements
+from radiosift.api.rows import as_edited, only_rows
 from radiosift.errors import InputError
 from radiosift.execution.request import CONTINUUM
+from radiosift.io.results import MEASUREMENTS_FILE
 from radiosift.io.wcs.product_headers import to_header
-from radiosift.products.choices import DEFAULT_PRODUCTS
+from radiosift.products import arrays
+from radiosift.products.arrays import SourceMask
+from radiosift.products.choices import DEFAULT_PRODUCTS, parse_products, products_for
 from radiosift.products.findings import Findings
-from radiosift.products.folder import write_folder
+from radiosift.products.folder import write_folder, write_products
 from radiosift.products.targets import with_targets
 
 if TYPE_CHECKING:
@@ -24,8 +34,21 @@ if TYPE_CHECKING:
     from radiosift.products.line.maps import FieldMaps, MomentImages
 
 
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Result(Findings[Any, Any]):
-    """The catalogue of a search, with each source's mask and the record of the run."""
+    """The catalogue of a search, with each source's mask and the record of the run.
+
+    Attributes
+    ----------
+    search : CubeSearch or ImageSearch
+        All that the finder gave, with any rows that have been removed since.
+    """
+
+    search: Any
+
+    @classmethod
+    def of_search(cls, search: Any, run: dict[str, Any]) -> Self:
+        return (cls.of_image if run["mode"] == CONTINUUM else cls.of_cube)(search, run)
 
     @classmethod
     def of_cube(cls, search: "CubeSearch", run: dict[str, Any]) -> Self:
@@ -38,6 +61,7 @@ class Result(Findings[Any, Any]):
             considered=search.considered,
             noise=search.noise,
             run=run,
+            search=search,
             write_extras=search.write_extras,
         )
 
@@ -53,6 +77,7 @@ class Result(Findings[Any, Any]):
             considered=search.considered,
             noise=search.noise,
             run=run,
+            search=search,
         )
 
     @property
@@ -65,6 +90,31 @@ class Result(Findings[Any, Any]):
             )
         return self.component_table
 
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """The `id` of the source in each voxel, or in each pixel of an image; 0 is the sky."""
+        return arrays.labels(self._in_step())
+
+    def source_mask(self, source: int) -> SourceMask:
+        """The `slices` of the box around the source with this `id`, and its mask there: `data`."""
+        return arrays.source_mask(self._in_step(), source)
+
+    @cached_property
+    def noise_map(self) -> u.Quantity:
+        """The rms noise at each pixel on the sky; for a cube, in a typical channel."""
+        return arrays.rms_map(self)
+
+    @cached_property
+    def background(self) -> u.Quantity:
+        """For an image, the level that was taken for empty sky."""
+        self._refuse_cube()
+        return arrays.background_map(self)
+
+    @cached_property
+    def wcs(self) -> WCS:
+        """The coordinates of `mask`. Its `celestial` part is that of the maps."""
+        return arrays.mask_wcs(self.cube, self.mode)
+
     def write(
         self,
         folder: str | os.PathLike[str],
@@ -73,7 +123,15 @@ class Result(Findings[Any, Any]):
         overwrite: bool = False,
     ) -> None:
         """Write products and run.json. Earlier results are replaced only with `overwrite`."""
-        write_folder(self, Path(folder), products, overwrite)
+        asked, result = parse_products(products), self._in_step()
+        names = products_for(asked, self.mode, self.cube)
+
+        def write(staging: Path) -> None:
+            write_products(result, staging, names)
+            with (staging / MEASUREMENTS_FILE).open("wb") as file:
+                Measurements(result.search, result.ids).write(file, result.run)
+
+        write_folder(Path(folder), result.run, asked, overwrite, write)
 
     def moment(self, order: int, *, source: int | None = None) -> fits.PrimaryHDU:
         """A moment map with its coordinates, beam and unit, as the products hold it.
@@ -101,6 +159,25 @@ class Result(Findings[Any, Any]):
         self._refuse_image("line spectra", "spectra")
         return spectrum_table([measure_spectrum(self._cutouts.tiles(source))], self.cube)
 
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        """Files go by their paths, and an input that is in memory goes whole."""
+        Measurements(self.search, self.ids).write(file := io.BytesIO(), self.run, with_pixels=True)
+        tables = self.catalogue, self.component_table
+        return _unpickled, (file.getvalue(), self.run, *tables, self.write_extras)
+
+    def _in_step(self) -> Self:
+        """Follow the catalogue, if its owner has sorted it or taken rows out."""
+        if np.array_equal(self.catalogue.columns.get("id", self.ids), self.ids):
+            return self
+        return as_edited(self.of_search(self.search, self.run), self.catalogue, "the catalogue")
+
+    def _refuse_cube(self) -> None:
+        if self.mode != CONTINUUM:
+            raise InputError(
+                f"{self.cube.name} was searched as a spectral-line cube, so it has no background "
+                "map. Use `noise_map`."
+            )
+
     def _refuse_image(self, wanted: str, products: str) -> None:
         if self.mode == CONTINUUM:
             raise InputError(
@@ -112,7 +189,7 @@ class Result(Findings[Any, Any]):
     def _cutouts(self) -> "SourceCutouts":
         from radiosift.products.line.cutouts import SourceCutouts
 
-        return SourceCutouts(self)
+        return SourceCutouts(self._in_step())
 
     @cached_property
     def _moments(self) -> "MomentImages":
@@ -128,3 +205,18 @@ class Result(Findings[Any, Any]):
         for cutout in self._cutouts:
             field.add(cutout)
         return field
+
+
+def _unpickled(
+    archive: bytes,
+    run: dict[str, Any],
+    catalogue: QTable,
+    components: QTable | None,
+    write_extras: Callable[[Path], None] | None,
+) -> Result:
+    stored = Measurements.read(io.BytesIO(archive), lambda each: [each.path] if each.path else [])
+    result = only_rows(Result.of_search(stored.search, run), stored.ids)
+    result = replace(result, run=run, component_table=components, write_extras=write_extras)
+    # Not through `replace`, which would take a sorted catalogue's ids for those of the sources.
+    object.__setattr__(result, "catalogue", catalogue)
+    return result

@@ -20,6 +20,7 @@ class Outcome(enum.IntEnum):
     EDGE = 6
     NEGATIVE = 7
     NOT_A_TARGET = 8
+    REMOVED = 9
 
     @property
     def reason(self) -> str:

@@ -1,7 +1,10 @@
 """From a results folder back to the cube or image that was searched."""
 
 import json
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +17,10 @@ from radiosift.io.opening import open_cube
 
 RUN_FILE, CATALOGUE_FILE, COMPONENTS_FILE = "run.json", "catalogue.ecsv", "components.ecsv"
 VERDICTS_FILE, REPORT_FILE = "verdicts.ecsv", "report.html"
+MASK_FILE, MEASUREMENTS_FILE = "mask.fits", "measurements.npz"
 RUN_FORMAT = 1
+FOLDER_KEYS = ("products", "files", "folder")
+"""The keys of run.json that describe the folder, and not the search."""
 
 
 def is_results(path: Path) -> bool:
@@ -29,6 +35,37 @@ def catalogue_of(folder: Path) -> Path:
     return folder / CATALOGUE_FILE
 
 
+def read_run(folder: Path) -> dict[str, Any]:
+    """Read the record of the search that wrote `folder`."""
+    if not is_results(folder):
+        raise InputError(f"{folder} has no {RUN_FILE}. Give a folder that `radiosift find` wrote.")
+    with reading_run(folder):
+        record: dict[str, Any] = json.loads((folder / RUN_FILE).read_bytes())
+        version = record.get("format_version", RUN_FORMAT)
+    if version != RUN_FORMAT:
+        raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
+    return record
+
+
+def input_places(path: Path, folder: Path, record: dict[str, Any]) -> list[Path]:
+    """List where an input may be now. A folder often moves together with its inputs."""
+    places = [path]
+    # Paths on two drives have no way from one to the other.
+    with suppress(KeyError, TypeError, ValueError):
+        places.append(folder / os.path.relpath(path, record["folder"]))
+    places += [folder / path.name, folder / ".." / path.name]
+    return list(dict.fromkeys(each.resolve() for each in places))
+
+
+@contextmanager
+def reading_run(folder: Path) -> Iterator[None]:
+    """Turn a failure to find what run.json should hold into one line."""
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{folder / RUN_FILE} is damaged. Run `radiosift find` again.") from None
+
+
 @dataclass(frozen=True, kw_only=True)
 class SearchedInput:
     """The input of a search, with the beam and rest frequency that the file itself may lack."""
@@ -38,26 +75,19 @@ class SearchedInput:
     beam: Beam | None
     rest_frequency: str | None
     shape: tuple[int, ...] | None = None
+    stokes: str = "I"
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
-        try:
-            record = json.loads((folder / RUN_FILE).read_bytes())
+    def read(cls, folder: Path, moved_to: Path | None = None) -> Self:
+        record = read_run(folder)
+        with reading_run(folder):
             written, settings = record["input"]["path"], record.get("settings", {})
             beam = _stored_beam(record["input"]) or _stored_beam(record.get("search", {}))
-            # A folder often moves together with its input.
-            places = [written and Path(written)]
-            places += [written and home / places[0].name for home in (folder, folder / "..")]
+            places = input_places(Path(written), folder, record) if written else []
             digest, shape = record["input"].get("digest"), record["input"].get("shape")
             shape = shape and tuple(shape)
             rest_frequency = settings.get("rest_frequency")
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise InputError(
-                f"{folder / RUN_FILE} is damaged. Run `radiosift find` again."
-            ) from None
-        if record.get("format_version", RUN_FORMAT) != RUN_FORMAT:
-            raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
-        present = [place for place in places if place and place.exists()]
+        present = [place for place in ([moved_to] if moved_to else places) if place.exists()]
         found = next(
             (each for each in present if not digest or digest == content_digest(each)), None
         )
@@ -74,10 +104,11 @@ class SearchedInput:
             beam=beam,
             rest_frequency=rest_frequency,
             shape=shape,
+            stokes=settings.get("stokes", "I"),
         )
 
     def open(self) -> Cube:
-        cube = open_cube(self.path, rest_frequency=self.rest_frequency)
+        cube = open_cube(self.path, rest_frequency=self.rest_frequency, stokes=self.stokes)
         # Of the first release's inputs, only the shape is known.
         first = 1 if self.is_continuum else 0
         if self.shape and self.shape[first:] != cube.shape[first:]:

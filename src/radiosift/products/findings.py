@@ -1,7 +1,7 @@
 """Everything that a search found, from which all products are made."""
 
 from collections.abc import Callable, Collection, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -43,6 +43,8 @@ class Findings(Generic[Sources, Noise]):
         For an image, one row for each of its sources' Gaussians.
     write_extras : callable or None
         Writes any files that are particular to the method into a folder.
+    ids : ndarray
+        The `id` of each of `sources`, which is its label in the masks. They may have gaps.
     """
 
     catalogue: QTable
@@ -52,6 +54,11 @@ class Findings(Generic[Sources, Noise]):
     run: dict[str, Any]
     component_table: QTable | None = None
     write_extras: Callable[[Path], None] | None = None
+    ids: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        # A copy, since the catalogue's owner may sort it or take rows out.
+        object.__setattr__(self, "ids", np.array(self.catalogue["id"]))
 
     @property
     def mode(self) -> str:
@@ -62,11 +69,6 @@ class Findings(Generic[Sources, Noise]):
         """What was measured; for an image, one channel."""
         noise: NoiseModel | ImageNoise = self.noise
         return noise.grid.cube if isinstance(noise, NoiseModel) else noise.cube
-
-    @property
-    def ids(self) -> np.ndarray:
-        """Each row's `id`, which is its label in the masks. They need not count up from 1."""
-        return np.asarray(self.catalogue["id"])
 
     @cached_property
     def candidates(self) -> QTable:

@@ -3,16 +3,17 @@
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from radiosift.errors import InputError
 from radiosift.io.destination import check_free
 from radiosift.io.inputs import paths_among
-from radiosift.io.results import RUN_FILE
+from radiosift.io.results import MEASUREMENTS_FILE, RUN_FILE
 from radiosift.io.staging import staging_folder
-from radiosift.products.choices import file_names, load_writer, parse_products, products_for
+from radiosift.products.choices import file_names, load_writer
 from radiosift.products.earlier import JOURNAL, earlier_files, listed_names
 from radiosift.products.findings import Findings
 
@@ -27,31 +28,35 @@ def check_folder(
         )
     inputs = list(inputs)
     check_free([folder / RUN_FILE], True, *inputs)
-    patterns = [RUN_FILE, *file_names(products)]
+    patterns = [RUN_FILE, MEASUREMENTS_FILE, *file_names(products)]
     if taken := [path for pattern in patterns for path in folder.glob(pattern)]:
         _check_replaceable(taken, folder, earlier_files(folder), inputs)
 
 
 def write_folder(
-    findings: Findings, folder: Path, products: str | Iterable[str], overwrite: bool
+    folder: Path,
+    run: dict[str, Any],
+    products: list[str],
+    overwrite: bool,
+    write: Callable[[Path], None],
 ) -> None:
-    """Products are made in a hidden folder, then moved; run.json, which lists them, goes last."""
-    asked = parse_products(products)
-    names = products_for(asked, findings.mode, findings.cube)
-    inputs = paths_among([findings.run["input"]["path"], *findings.run["input"].get("others", ())])
-    check_folder(folder, overwrite, inputs, names)
+    """`write` makes the products in a hidden folder. They are then moved, and run.json last."""
+    inputs = paths_among([run["input"]["path"], *run["input"].get("others", ())])
+    check_folder(folder, overwrite, inputs, products)
     started = time.perf_counter()
     with staging_folder(folder, folder) as staging:
-        _write_products(findings, staging, names)
+        write(staging)
         files = sorted(path.name for path in staging.iterdir())
-        timings = findings.run["seconds"] | {"writing": round(time.perf_counter() - started, 3)}
-        record = findings.run | {"seconds": timings, "products": asked, "files": files}
+        timings = run["seconds"] | {"writing": round(time.perf_counter() - started, 3)}
+        record = run | {"seconds": timings, "products": products, "files": files}
+        record["folder"] = str(folder.resolve())
         (staging / RUN_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         check_folder(folder, overwrite, inputs)
         _move_in(staging, folder, files, inputs)
 
 
-def _write_products(findings: Findings, folder: Path, names: list[str]) -> None:
+def write_products(findings: Findings, folder: Path, names: list[str]) -> None:
+    """Write products into an empty folder."""
     started = (load_writer(name, findings.mode)(findings, folder) for name in names)
     if writers := [writer for writer in started if writer]:
         from radiosift.products.line.cutouts import write_sources

@@ -1,0 +1,123 @@
+"""A new results folder from an old one, without a new search."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from radiosift.api.loading import load
+from radiosift.api.plain_result import PlainResult
+from radiosift.api.result import Result
+from radiosift.api.rows import as_derived, cut_search, only_rows
+from radiosift.core.cube import Cube
+from radiosift.core.reliability import check_reliability
+from radiosift.errors import InputError
+from radiosift.io.opening import CubeLike
+from radiosift.io.results import read_run
+from radiosift.io.tables.reading import read_table
+from radiosift.io.tables.verdicts import ACCEPT, REJECT, Verdict, parse_verdicts, table_path
+from radiosift.products.choices import DEFAULT_PRODUCTS, parse_products
+from radiosift.products.earlier import listed_names
+from radiosift.products.edits import with_edits
+from radiosift.products.folder import check_folder
+
+
+def export(
+    folder: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    products: str | Iterable[str] | None = None,
+    reliability: float | None = None,
+    verdict: str | None = None,
+    input: CubeLike | None = None,
+    overwrite: bool = False,
+) -> Result:
+    """Write a new results folder without a new search. The old one is only read.
+
+    Parameters
+    ----------
+    folder, out : path
+        The results folder, and the new one.
+    products : str or list of str, optional
+        As for `find`; by default, those of `folder`.
+    reliability : float, optional
+        Give the rows that `find` would with this reliability, whether higher or lower.
+    verdict : {"accept", "reject"}, optional
+        Keep only the rows that have this verdict from `radiosift review`. They keep their ids.
+    input : path, HDU or Cube, optional
+        What was searched, if it was in memory, or has moved and is not beside the folder.
+    overwrite : bool
+        Replace earlier results in `out`.
+    """
+    folder, out = Path(folder), Path(out)
+    if reliability is not None:
+        check_reliability(reliability)
+    if verdict not in (None, ACCEPT, REJECT):
+        raise InputError(f"--verdict is {ACCEPT} or {REJECT}, not {verdict!r}.")
+    own = read_run(folder).get("products") or DEFAULT_PRODUCTS
+    asked = parse_products(own if products is None else products)
+    _check_apart(folder, out)
+    check_folder(out, overwrite, (), asked)
+    verdicts = parse_verdicts(read_table(path := table_path(folder)), path) if verdict else []
+
+    reviewed = result = load(folder, input=input)
+    notes: list[str] = []
+    if reliability not in (None, result.run["settings"].get("reliability")):
+        result = _at_reliability(result, float(reliability or 0), folder, notes)
+    if verdict:
+        # Among more rows, no verdict passes to a neighbour of the source that it is about.
+        wider = max(reviewed, result, key=lambda each: len(each.ids))
+        ids = _ids_with(verdict, verdicts, wider, notes)
+        result = result.only(ids) if isinstance(result, PlainResult) else only_rows(result, ids)
+    if products is None and isinstance(result, PlainResult):
+        asked = result.possible(asked, notes)
+    exported = {"from": folder.resolve().name, "verdict": verdict, "notes": notes}
+    result = replace(result, run=result.run | {"exported": exported})
+    result.write(out, products=asked, overwrite=overwrite)
+    return result
+
+
+def _check_apart(folder: Path, out: Path) -> None:
+    """Neither folder may be the other, or lie in a subfolder of the other's products."""
+    for outer, inner in ((folder, out), (out, folder)):
+        taken = [outer, *(outer / name for name in listed_names(outer))]
+        parents = [inner.resolve(), *inner.resolve().parents]
+        if (outer.exists() and inner.exists() and outer.samefile(inner)) or any(
+            each.resolve() in parents for each in taken[1:]
+        ):
+            raise InputError(
+                f"Writing to {out} would change {folder}, which export only reads. "
+                "Choose another folder with -o."
+            )
+
+
+def _at_reliability(result: Result, reliability: float, folder: Path, notes: list[str]) -> Result:
+    """Edits stay, and so rows that were removed stay out."""
+    settings = result.run["settings"] | {"reliability": reliability}
+    run = as_derived(result.run) | {"settings": settings}
+    if isinstance(result, PlainResult):
+        return replace(result.at_reliability(reliability, notes), run=run).recounted()
+    if result.search.ranked is None:
+        raise InputError(
+            f"The rows of {folder} were not chosen by their reliability. Leave out --reliability."
+        )
+    before = Result.of_search(result.search, result.run)
+    after = Result.of_search(cut_search(result.search, result.mode, reliability), run)
+    after = only_rows(after, np.setdiff1d(after.ids, np.setdiff1d(before.ids, result.ids)))
+    return replace(after, catalogue=with_edits(after.catalogue, before.catalogue, result.catalogue))
+
+
+def _ids_with(wanted: str, verdicts: list[Verdict], result: Result, notes: list[str]) -> np.ndarray:
+    """Match verdicts to rows by position, as the review page does."""
+    from radiosift.io.tables.verdict_places import match_verdicts
+
+    cube: Cube = result.frame if isinstance(result, PlainResult) else result.cube
+    rows = match_verdicts(verdicts, result.catalogue, cube)
+    said = np.array([each.verdict for each in verdicts], str)
+    if lost := np.count_nonzero((said == wanted) & (rows < 0)):
+        notes.append(f"Verdicts of {wanted} whose sources are not in the catalogue: {lost}.")
+    if unjudged := len(result.ids) - np.count_nonzero((said != "") & (rows >= 0)):
+        notes.append(f"Rows that have no verdict, and so were left out: {unjudged}.")
+    return np.asarray(result.ids[rows[(said == wanted) & (rows >= 0)]])

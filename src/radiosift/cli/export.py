@@ -1,0 +1,59 @@
+"""`radiosift export`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from radiosift.cli.display import say
+from radiosift.cli.startup import starting_up
+
+
+def export(
+    folder: Path,
+    /,
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    products: str | None = None,
+    reliability: float | None = None,
+    verdict: Literal["accept", "reject"] | None = None,
+    input: Path | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write a new results folder without a new search.
+
+    Parameters
+    ----------
+    folder
+        A results folder, which is only read. Edits to its catalogue.ecsv are kept.
+    output
+        The new folder.
+    products
+        A list, as for `find`; by default, those of the folder.
+    reliability
+        Give the rows that `find` would with this reliability, whether higher or lower.
+    verdict
+        Keep only the rows that have this verdict from `radiosift review`. They keep their ids.
+    input
+        The file that was searched, if it has moved and is not beside the folder.
+    overwrite
+        Replace earlier results in the new folder.
+    """
+    with starting_up():
+        from radiosift.api import exporting
+
+    run = exporting.export(
+        folder,
+        output,
+        products=products,
+        reliability=reliability,
+        verdict=verdict,
+        input=input,
+        overwrite=overwrite,
+    ).run
+    count = run["sources"]
+    false = f"; about {run['expected_false']:.1f} expected to be false" if count else ""
+    say(f"{count} source{'s' * (count != 1)} from {folder}{false}.")
+    for note in run["exported"]["notes"]:
+        say(f"Note: {note}")
+    say(f"Results are in {output}")

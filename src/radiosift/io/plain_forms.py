@@ -1,0 +1,75 @@
+"""How astropy's objects are held in an archive: as text and arrays."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+from astropy import units as u
+from astropy.io import fits
+from astropy.utils.exceptions import AstropyWarning
+from astropy.wcs import WCS, WCSHDO_P17, WCSHDO_safe
+
+
+class Form(NamedTuple):
+    kind: type
+    to_plain: Callable[[Any], Any]
+    from_plain: Callable[[Any], Any]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The reader has already said whatever was wrong with a header."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", AstropyWarning)
+        yield
+
+
+@_quietly()
+def _header_text(header: fits.Header) -> str:
+    """Cards that FITS cannot hold are left out."""
+    images = []
+    for card in header.copy().cards:
+        try:
+            images.append(card.image)
+        except (fits.VerifyError, ValueError):
+            continue
+    return "".join(images)
+
+
+@_quietly()
+def _read_header(text: str) -> fits.Header:
+    return fits.Header.fromstring(text)
+
+
+def _wcs_text(wcs: WCS) -> str:
+    """With every digit, so that positions come out as they did."""
+    return str(wcs.deepcopy().wcs.to_header(WCSHDO_P17 | WCSHDO_safe))
+
+
+@_quietly()
+def _read_wcs(text: str) -> WCS:
+    wcs = WCS(fits.Header.fromstring(text), fix=False)
+    wcs.wcs.set()
+    return wcs
+
+
+def _table_parts(table: fits.BinTableHDU) -> tuple[np.ndarray, fits.Header]:
+    return np.array(table.data), table.header
+
+
+FORMS = {
+    "wcs": Form(WCS, _wcs_text, _read_wcs),
+    "header": Form(fits.Header, _header_text, _read_header),
+    "binary table": Form(fits.BinTableHDU, _table_parts, lambda parts: fits.BinTableHDU(*parts)),
+    "unit": Form(u.UnitBase, str, u.Unit),
+    "quantity": Form(u.Quantity, lambda each: (each.value, each.unit), lambda at: u.Quantity(*at)),
+    "path": Form(PurePath, str, Path),
+}
+"""By the names that archives hold, so add to them and never rename one."""
+
+
+def form_of(kind: type) -> str | None:
+    return next((name for name, form in FORMS.items() if issubclass(kind, form.kind)), None)
