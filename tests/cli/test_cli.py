@@ -53,7 +53,13 @@ def test_results_are_replaced_only_when_asked(run, small_file, tmp_path):
     assert "--overwrite" in text
     assert run("find", small_file, "-o", "out", "--overwrite", "--products", "catalogue")[0] == 0
     names = {path.name for path in (tmp_path / "out").iterdir()}
-    assert names == {"candidates.ecsv", "catalogue.ecsv", "run.json", "notes.txt"}
+    assert names == {
+        "candidates.ecsv",
+        "catalogue.ecsv",
+        "measurements.npz",
+        "run.json",
+        "notes.txt",
+    }
 
 
 def test_info_lists_repairs(run, data):

@@ -30,6 +30,7 @@ from radiosift.io.tables.reading import read_table
 from radiosift.products.choices import WRITERS, file_names
 
 MOCK = sky(galaxy(20, 20, 20, 40), shape=(40, 40, 40)).hdu()
+ALWAYS = ("measurements.npz", "run.json")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
 
 
@@ -70,7 +71,7 @@ def test_overwrite_keeps_inputs_and_the_users_files(run, tmp_path):
         assert {path: text for path, text in contents(out).items() if path in before} == before
     assert not run("find cube.fits -o out --overwrite --products csv --noise link.fits")
     others = ["ranking.top.png", "mask.fits", "sources/1_cube_copy.fits", "noise-map.fits"]
-    assert {*contents(out)} == {out / n for n in (*names, *others, "catalogue.csv", "run.json")}
+    assert {*contents(out)} == {out / n for n in (*names, *others, "catalogue.csv", *ALWAYS)}
 
 
 def test_the_names_that_are_checked_first_are_those_written(tmp_path):
@@ -79,9 +80,9 @@ def test_the_names_that_are_checked_first_are_those_written(tmp_path):
         out = tmp_path / result.mode
         result.write(out, products=list(WRITERS[result.mode]))
         expected = {path for name in file_names(WRITERS[result.mode]) for path in out.glob(name)}
-        assert {*out.iterdir()} == {*expected, out / "run.json"}
+        assert {*out.iterdir()} == {*expected, *(out / name for name in ALWAYS)}
         result.write(out, products="csv", overwrite=True)
-        assert {path.suffix for path in out.rglob("*")} == {".csv", ".json"}
+        assert {path.suffix for path in out.rglob("*")} == {".csv", ".json", ".npz"}
 
 
 def test_a_run_killed_while_it_moves_files_can_be_repeated(tmp_path, monkeypatch):
@@ -98,7 +99,7 @@ def test_a_run_killed_while_it_moves_files_can_be_repeated(tmp_path, monkeypatch
         patch.setattr(os, "replace", stop_at_the_mask)
         result.write(tmp_path, overwrite=True)
     result.write(tmp_path, products="csv")
-    assert {path.name for path in tmp_path.iterdir()} == {"catalogue.csv", "run.json"}
+    assert {path.name for path in tmp_path.iterdir()} == {"catalogue.csv", *ALWAYS}
 
 
 @pytest.mark.parametrize(

@@ -326,6 +326,7 @@ def test_the_command_writes_a_folder_and_refuses_products_of_cubes(three, tmp_pa
         "catalogue.ecsv",
         "components.ecsv",
         "mask.fits",
+        "measurements.npz",
         "report.html",
     ]
 

@@ -84,6 +84,7 @@ def test_default_products(result, tmp_path):
         "candidates.ecsv",
         "catalogue.ecsv",
         "mask.fits",
+        "measurements.npz",
         "mom0.fits",
         "mom1.fits",
         "mom2.fits",
@@ -91,7 +92,11 @@ def test_default_products(result, tmp_path):
     ]
     assert json.loads((tmp_path / "run.json").read_text())["files"] == files
     result.write(tmp_path, products="cubelets", overwrite=True)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["run.json", "sources"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "measurements.npz",
+        "run.json",
+        "sources",
+    ]
 
 
 def test_moments_are_those_of_the_galaxy(result):

@@ -315,11 +315,23 @@ def test_failed_fits_and_upper_limits_leave_other_rows_alone(result, tmp_path):
 def test_default_products_and_those_of_other_inputs(result, small_result, tmp_path):
     (tmp_path / "verdicts.ecsv").touch()
     result.write(tmp_path)
-    files = ["candidates.ecsv", "catalogue.ecsv", "components.ecsv", "mask.fits", "report.html"]
+    files = [
+        "candidates.ecsv",
+        "catalogue.ecsv",
+        "components.ecsv",
+        "mask.fits",
+        "measurements.npz",
+        "report.html",
+    ]
     assert json.loads((tmp_path / "run.json").read_text())["files"] == files
     QTable({"id": [1]}, meta={"model_sha256": "0"}).write(tmp_path / "classes.ecsv")
     result.write(tmp_path, products="mask", overwrite=True)
-    assert {path.name for path in tmp_path.iterdir()} == {"mask.fits", "run.json", "verdicts.ecsv"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "mask.fits",
+        "measurements.npz",
+        "run.json",
+        "verdicts.ecsv",
+    }
     for found, name in ((result, "pv"), (result, "moments"), (small_result, "residual")):
         with pytest.raises(radiosift.InputError, match=f"has no product '{name}'"):
             found.write(tmp_path / "refused", products=name)

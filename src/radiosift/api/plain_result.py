@@ -139,13 +139,14 @@ class PlainResult(Result):
         overwrite: bool = False,
     ) -> None:
         asked, result = parse_products(products), self._in_step()
-        writers = [self.files.writer(name, result) for name in self.files.applicable(asked)]
+        names = self.files.applicable(asked)
+        writers = [self.files.writer(name, result) for name in names]
 
         def write(staging: Path) -> None:
             for writer in writers:
                 writer(staging)
 
-        write_folder(Path(folder), result.run, asked, overwrite, write)
+        write_folder(Path(folder), result.run, asked, names, overwrite, write)
 
     def possible(self, products: list[str], notes: list[str]) -> list[str]:
         """Leave out, with a note, the products that cannot be made for these rows."""

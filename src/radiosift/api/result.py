@@ -131,7 +131,7 @@ class Result(Findings[Any, Any]):
             with (staging / MEASUREMENTS_FILE).open("wb") as file:
                 Measurements(result.search, result.ids).write(file, result.run)
 
-        write_folder(Path(folder), result.run, asked, overwrite, write)
+        write_folder(Path(folder), result.run, asked, names, overwrite, write)
 
     def moment(self, order: int, *, source: int | None = None) -> fits.PrimaryHDU:
         """A moment map with its coordinates, beam and unit, as the products hold it.

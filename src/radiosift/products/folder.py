@@ -36,19 +36,23 @@ def check_folder(
 def write_folder(
     folder: Path,
     run: dict[str, Any],
-    products: list[str],
+    asked: list[str],
+    names: list[str],
     overwrite: bool,
     write: Callable[[Path], None],
 ) -> None:
-    """`write` makes the products in a hidden folder. They are then moved, and run.json last."""
+    """`write` makes the products `names`, which are those `asked` for that apply to the input.
+
+    They are made in a hidden folder, then moved; run.json, which lists them, goes last.
+    """
     inputs = paths_among([run["input"]["path"], *run["input"].get("others", ())])
-    check_folder(folder, overwrite, inputs, products)
+    check_folder(folder, overwrite, inputs, names)
     started = time.perf_counter()
     with staging_folder(folder, folder) as staging:
         write(staging)
         files = sorted(path.name for path in staging.iterdir())
         timings = run["seconds"] | {"writing": round(time.perf_counter() - started, 3)}
-        record = run | {"seconds": timings, "products": products, "files": files}
+        record = run | {"seconds": timings, "products": asked, "files": files}
         record["folder"] = str(folder.resolve())
         (staging / RUN_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         check_folder(folder, overwrite, inputs)
