@@ -54,8 +54,9 @@ def find(
         The address of a Dask scheduler, whose workers then do the search.
     products
         A list: catalogue,mask,moments,report by default. Others are votable, fits, csv, regions,
-        noise and spectra; for cubes mask-2d, noise-cube, cubelets, pv and sofia; and for images
-        background, model, residual, shapelets, skymodel and pybdsf.
+        clean-mask, noise and spectra; for cubes mask-2d, noise-cube, cubelets, pv and sofia; and
+        for images background, model, residual, shapelets, skymodel, pybdsf, aegean and selavy.
+        sofia=NAME starts the files' names with NAME, and likewise pybdsf, aegean and selavy.
     overwrite
         Replace earlier results in the folder.
     """
