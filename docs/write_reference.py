@@ -22,7 +22,8 @@ raises `radiosift.InputError`. Later versions keep what the docs name; the rest 
 
 # What the functions return, and the members of each that are public.
 TYPES = {
-    "Result": "catalogue components candidates run cube write moment spectrum",
+    "Result": "catalogue components candidates run cube mask source_mask noise_map background wcs "
+    "write moment spectrum",
     "Cube": "shape sky spectral unit beam repairs labels levels layers read",
     "api.classify.Classes": "table write write_page",
     "Ranking": "table notes write",

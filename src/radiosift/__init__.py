@@ -8,7 +8,9 @@ from radiosift.version import __version__
 
 if TYPE_CHECKING:
     from radiosift.api.classify import classify
+    from radiosift.api.exporting import export
     from radiosift.api.find import find
+    from radiosift.api.loading import load
     from radiosift.api.result import Result
     from radiosift.core.cube import Cube
     from radiosift.core.quality import Quality
@@ -35,9 +37,11 @@ __all__ = [
     "classify",
     "completeness",
     "compress",
+    "export",
     "extract",
     "find",
     "image",
+    "load",
     "mock",
     "open_cube",
     "rank",
@@ -57,9 +61,11 @@ _HOMES = {
     "classify": "api.classify",
     "completeness": "evaluate.completeness",
     "compress": "io.compressing",
+    "export": "api.exporting",
     "extract": "io.extracting",
     "find": "api.find",
     "image": "imaging",
+    "load": "api.loading",
     "mock": "simulate.named",
     "open_cube": "io.opening",
     "rank": "ranking",

@@ -7,6 +7,7 @@ from cyclopts import App, Group, Parameter
 from radiosift.cli import (
     classify,
     completeness,
+    export,
     find,
     image,
     info,
@@ -31,7 +32,7 @@ app = App(
     result_action="return_value",
 )
 _GROUPS: dict[str, tuple[Any, ...]] = {
-    "Sources": (find.find, classify.classify, rank.rank, review.review, mocks.demo),
+    "Sources": (find.find, export.export, classify.classify, rank.rank, review.review, mocks.demo),
     "Files": (info.info, jpeg2000.compress, jpeg2000.extract, image.image),
     "Mocks": (mocks.simulate, score.score, completeness.completeness),
     "Models": (train.app, labelled.validate, labelled.study),

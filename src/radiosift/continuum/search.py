@@ -14,6 +14,7 @@ from radiosift.continuum.measure.sources import ImageSources, measure_sources
 from radiosift.continuum.noise.local import CELL, at_places
 from radiosift.continuum.noise.maps import ImageNoise, interpolate
 from radiosift.continuum.reject.blemishes import without_hot_pixels, without_padding
+from radiosift.continuum.reserve import ImageReserve
 from radiosift.continuum.scores import ScanScores
 from radiosift.continuum.targets import at_targets
 from radiosift.core.cube import Cube
@@ -39,6 +40,10 @@ class ImageSearch:
         Every candidate, listed or not. Those that no physical test rejected are in rank order.
     details, notes : dict and list of str
         The "search" part of run.json, and what the user should be told.
+    ranked : int or None
+        How many of `considered` the lowest reliability would list; None if it has no say.
+    reserve : ImageReserve or None
+        Those of them that are not listed; None if the rows are not the candidates.
     """
 
     sources: ImageSources
@@ -48,6 +53,8 @@ class ImageSearch:
     details: dict[str, Any]
     notes: list[str]
     targets: TargetTable | None = None
+    ranked: int | None = None
+    reserve: ImageReserve | None = None
 
 
 def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
@@ -132,17 +139,22 @@ class ImageSurvey:
             candidates = considered(
                 xyz, shortlist.sources["snr"], probability, by_cut(len(x), count)
             )
+            ranked, reserve = reliable_count(probability, 0), None
             if targets is None:
-                shortlist = shortlist.taken(np.arange(count))
+                shortlist = shortlist.taken(np.arange(ranked))
             else:
                 shortlist = at_targets(shortlist, targets.xyz[:, :2], search)
             for rows in (shortlist.sources, shortlist.components):
                 _finish(rows, self.scale, self.noise.step, region, search.beam)
             if targets is None:
-                shortlist = shortlist.taken(
-                    np.flatnonzero(np.isfinite(shortlist.sources["integrated_flux"]))
-                )
-        return ImageDetections(self, shortlist, np.append(candidates, rejected))
+                ranks = np.flatnonzero(np.isfinite(shortlist.sources["integrated_flux"]))
+                usable = shortlist.taken(ranks)
+                shortlist, reserve = ImageReserve.cut(usable, ranks, self.patches, count)
+        return ImageDetections(self, shortlist, np.append(candidates, rejected), ranked, reserve)
+
+    @property
+    def patches(self) -> PatchMap:
+        return PatchMap(self.scan.extended.runs, 2 * self.scan.grid.step)
 
 
 @dataclass(frozen=True)
@@ -152,13 +164,16 @@ class ImageDetections:
     survey: ImageSurvey
     shortlist: ImageCandidateList
     considered: np.ndarray
+    ranked: int | None = None
+    reserve: ImageReserve | None = None
 
     def measure(self, request: Request, workers: Workers) -> ImageSearch:
         """The third step."""
         survey, shortlist, noise = self.survey, self.shortlist, self.survey.noise
         with workers.timing("flooding"):
-            patches = PatchMap(survey.scan.extended.runs, 2 * survey.scan.grid.step)
-            sources = measure_sources(shortlist.sources, shortlist.components, noise, patches)
+            sources = measure_sources(
+                shortlist.sources, shortlist.components, noise, survey.patches
+            )
         return ImageSearch(
             sources=sources,
             considered=self.considered,
@@ -167,6 +182,8 @@ class ImageDetections:
             details=survey.details,
             notes=survey.notes,
             targets=survey.targets,
+            ranked=self.ranked,
+            reserve=self.reserve,
         )
 
 

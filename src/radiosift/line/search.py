@@ -46,6 +46,10 @@ class CubeSearch:
         Every candidate, listed or not. Those that no physical test rejected are in rank order.
     details, notes : dict and list of str
         The "search" part of run.json, and what the user should be told.
+    ranked : int or None
+        How many of `considered` the lowest reliability would list; None if it has no say.
+    reserve : list of Source, or None
+        Those of them that are not listed; None if the rows are not the candidates.
     write_extras : callable, optional
         Writes any files that are particular to the method into a folder.
     """
@@ -58,6 +62,8 @@ class CubeSearch:
     details: dict[str, Any]
     notes: list[str]
     targets: TargetTable | None = None
+    ranked: int | None = None
+    reserve: list[Source] | None = None
     write_extras: Callable[[Path], None] | None = None
 
     @classmethod
@@ -136,8 +142,11 @@ class CubeDetections:
     ) -> CubeSearch:
         """The third step."""
         orientation, shortlist = self.survey.orientation, self.survey.shortlist
+        ranked, reserve = reliable_count(shortlist.probability, 0), None
         if targets is None:
-            sources = shortlist.measure(self.rows.tolist(), workers)
+            sources = shortlist.measure(range(ranked), workers)
+            reserve = list(map(orientation.source, sources[len(self.rows) :]))
+            sources = sources[: len(self.rows)]
             probability = shortlist.probability[self.rows]
         else:
             sources, probability = measure_targets(targets, orientation, shortlist, workers)
@@ -150,6 +159,8 @@ class CubeDetections:
             self.considered,
             probability=probability,
             targets=targets,
+            ranked=ranked,
+            reserve=reserve,
         )
 
 

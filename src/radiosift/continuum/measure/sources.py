@@ -47,18 +47,19 @@ def measure_sources(
     rows: np.ndarray, components: np.ndarray, noise: ImageNoise, patches: PatchMap = NO_PATCHES
 ) -> ImageSources:
     """Add masks, flood-fill fluxes and spectral indices to SOURCE rows and their COMPONENTs."""
+    # Sorted first, so that `gaussians` give the same masks and islands when measured again.
+    order = np.lexsort((-np.abs(components["integrated_flux"]), components["source"]))
+    components, listed = components[order], components["source"][order] >= 0
     flooded, spectral_index = flood_sources(rows, components, noise, patches), None
     if noise.channels.shape[0] > 1:
         from radiosift.continuum.measure.spectral_index import spectral_indices
 
         spectral_index = spectral_indices(len(rows), components, noise)
-    order = np.lexsort((-np.abs(components["integrated_flux"]), components["source"]))
-    unlisted, listed = np.split(order, [np.count_nonzero(components["source"] < 0)])
     return ImageSources(
         rows=rows,
         gaussians=components[listed],
         islands=flooded.islands[listed],
-        unlisted=components[unlisted],
+        unlisted=components[~listed],
         runs=flooded.runs,
         flood_flux=flooded.totals,
         spectral_index=spectral_index,
