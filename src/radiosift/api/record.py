@@ -3,6 +3,7 @@
 import os
 import platform
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +69,8 @@ def run_record(
         "search": search,
         **count_sources(probability),
         "rejected": rejected,
+        "expected_false": round(float(np.nansum(1 - probability)), 2),
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": workers.seconds,
         "thread_seconds": busy,
         "bottleneck": max(busy, key=lambda kind: busy[kind], default="reading"),

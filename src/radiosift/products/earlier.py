@@ -13,9 +13,7 @@ from radiosift.io.results import RUN_FILE
 JOURNAL = ".replacing.json"
 """It stands for run.json while files are being moved, in case the run is killed."""
 
-_SOURCE_FILE = re.compile(
-    r"(sofia_)?\d+_((cube|mask|mom[012]|snr|chan|pv(_min)?(_mask)?)\.fits|spec\.txt)"
-)
+_SOURCE_FILE = re.compile(r"\d+_((cube|mask|mom[012]|snr|chan|pv(_min)?(_mask)?)\.fits|spec\.txt)")
 # `classify` and `rank` add these. They name sources by id, so would mislead beside a new catalogue.
 _DERIVED = {
     "classes.ecsv": (b"model_sha256", ["classes.html"]),
@@ -50,6 +48,9 @@ def earlier_files(folder: Path) -> set[Path]:
 
 def _source_files(folder: Path) -> Iterable[Path]:
     """run.json does not list a subfolder's files, so they are known by name and by header."""
+    # In SoFiA's layout, the names in BASE_cubelets start with BASE_.
+    prefix = folder.name.removesuffix("cubelets") if folder.name.endswith("_cubelets") else ""
     for path in folder.iterdir():
-        if _SOURCE_FILE.fullmatch(path.name) and starts_with_mark(path, b"radiosift "):
+        name = path.name.removeprefix(prefix)
+        if _SOURCE_FILE.fullmatch(name) and starts_with_mark(path, b"radiosift "):
             yield path
