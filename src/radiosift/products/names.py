@@ -24,13 +24,21 @@ def source_names(cube: Cube, pixels: dict[str, np.ndarray], lon_lat: np.ndarray)
     if (lost := np.isnan(lon_lat).any(axis=0)).any():
         pattern = "RS" + "".join(f" {axis}%.0f" for axis in pixels)
         names[lost] = _spelled(pattern, [each[lost] for each in pixels.values()])
-    if len(set(names)) < len(names):
+    return made_unique(names)
+
+
+def made_unique(names: np.ndarray) -> np.ndarray:
+    """Add a letter, from b on, to each name that an earlier source has."""
+    spelled = names.tolist()
+    if len(taken := set(spelled)) < len(spelled):
         seen: dict[str, int] = {}
-        for row, name in enumerate(names):
+        for row, name in enumerate(spelled):
             seen[name] = seen.get(name, 0) + 1
             if seen[name] > 1:
-                names[row] += np.base_repr(seen[name] + 9, 36).lower()
-    return names.astype(str)
+                while (other := name + np.base_repr(seen[name] + 9, 36).lower()) in taken:
+                    seen[name] += 1
+                spelled[row] = other
+    return np.array(spelled, str)
 
 
 def _sexagesimal(seconds: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from radiosift.io.tables.cells import degrees
 from radiosift.io.tables.reading import column, column_unit, filled, find_column, text_cells
 
 _RA, _DEC = ("ra", "rightascension", "alpha"), ("dec", "de", "decl", "declination", "delta")
+_FIRST_ROWS = 100
 
 
 def _equatorial(*endings: str) -> tuple[list[str], list[str]]:
@@ -25,7 +26,8 @@ _SYSTEMS = (
     (*_equatorial("icrs"), ICRS()),
     (*_equatorial("j2000", "2000"), FK5()),
     (*_equatorial("b1950", "1950"), FK4()),
-    (*_equatorial(""), None),
+    # VizieR's and Selavy's names follow the plain ones.
+    (*_equatorial("", "deg", "degcont"), None),
     (["glon", "l", "gl"], ["glat", "b", "gb"], Galactic()),
 )
 
@@ -39,13 +41,12 @@ def sky_pixels(table: QTable, cube: Cube) -> tuple[np.ndarray, bool]:
         for values in table.itercols():
             if isinstance(values, SkyCoord):
                 return _project(values, cube), True
-        for longitudes, latitudes, frame in _SYSTEMS:
-            lon = find_column(table, *longitudes)
-            # Often only the right ascension's heading names the equinox.
-            bare = () if isinstance(frame, Galactic) else _DEC
-            lat = find_column(table, *latitudes, *bare)
-            if lon and lat and (world := _world(table, lon, lat, frame)) is not None:
-                return _world_pixels(table, cube, lon, world, frame), True
+        if headings := sky_headings(table):
+            lon, lat, frame = headings
+            world = world_degrees(table, *headings)
+            for name, values in zip((lon, lat), world, strict=True):
+                filled(values, name)
+            return _world_pixels(table, cube, lon, world, frame), True
     if (pixels := _given_pixels(table)) is None:
         world_names = "ra and dec, l and b, or " if cube.has_sky else ""
         raise ValueError(
@@ -61,23 +62,46 @@ def _given_pixels(table: QTable) -> np.ndarray | None:
     return np.column_stack([filled(column(table, name, u.pix), name) for name in (x, y)])
 
 
-def _world(table: QTable, lon: str, lat: str, frame: Any) -> np.ndarray | None:
-    """Degrees, shape (2, n); None if the columns are there but empty."""
+def sky_headings(table: QTable) -> tuple[str, str, Any] | None:
+    """Give the columns of longitude and latitude, and the frame that they imply, if they do.
+
+    Columns that are there but empty are passed over.
+    """
+    for longitudes, latitudes, frame in _SYSTEMS:
+        lon = find_column(table, *longitudes)
+        # Often only the right ascension's heading names the equinox.
+        bare = () if isinstance(frame, Galactic) else _DEC
+        lat = find_column(table, *latitudes, *bare)
+        if lon and lat:
+            parts = (table[:_FIRST_ROWS], table)
+            if not len(table) or any(
+                np.isfinite(world_degrees(part, lon, lat, frame)).any() for part in parts
+            ):
+                return lon, lat, frame
+    return None
+
+
+def world_degrees(
+    table: QTable, lon: str, lat: str, frame: Any, rows_before: int = 0
+) -> np.ndarray:
+    """Give degrees, shape (2, n), and NaN for blanks. `rows_before` is for messages."""
     world = np.array(
-        [_degrees(table, lon, not isinstance(frame, Galactic)), _degrees(table, lat, False)]
+        [
+            _degrees(table, lon, not isinstance(frame, Galactic), rows_before),
+            _degrees(table, lat, False, rows_before),
+        ]
     )
-    if len(table) and np.isnan(world).all():
-        return None
     for name, values, most in zip((lon, lat), world, (360, 90), strict=True):
-        if (beyond := np.abs(filled(values, name)) > most).any():
+        if (beyond := np.abs(values) > most).any():
+            row = rows_before + np.argmax(beyond) + 1
             raise ValueError(
-                f"column {name!r} has {values[beyond][0]:g} in row {np.argmax(beyond) + 1}, which "
+                f"column {name!r} has {values[beyond][0]:g} in row {row}, which "
                 f"is beyond {most} degrees. Give degrees, or sexagesimal such as 12:30:00."
             )
     return world
 
 
-def _degrees(table: QTable, name: str, hours: bool) -> np.ndarray:
+def _degrees(table: QTable, name: str, hours: bool, rows_before: int) -> np.ndarray:
     if table[name].dtype.kind not in "USO":
         return column(table, name, u.deg)
     unit = column_unit(table, name)
@@ -88,13 +112,13 @@ def _degrees(table: QTable, name: str, hours: bool) -> np.ndarray:
             values[row] = degrees(cell, hours, scale)
         except ValueError:
             raise ValueError(
-                f"column {name!r} has {cell[:40]!r} in row {row + 1}, which is no angle. "
-                "Give degrees, or sexagesimal such as 12:30:00."
+                f"column {name!r} has {cell[:40]!r} in row {rows_before + row + 1}, "
+                "which is no angle. Give degrees, or sexagesimal such as 12:30:00."
             ) from None
     return values
 
 
-def _declared_frame(table: QTable) -> Any:
+def declared_frame(table: QTable) -> Any:
     """The equatorial frame that the metadata name, or None."""
     meta = {str(key).lower(): value for key, value in table.meta.items()}
     system = str(meta.get("frame") or meta.get("radesys") or "").upper()
@@ -107,7 +131,7 @@ def _declared_frame(table: QTable) -> Any:
 
 
 def _world_pixels(table: QTable, cube: Cube, lon: str, world: np.ndarray, frame: Any) -> np.ndarray:
-    if frame is None and (frame := _declared_frame(table)) is None:
+    if frame is None and (frame := declared_frame(table)) is None:
         frame = _undeclared_frame(table, cube, lon, world)
     pixels = _project(SkyCoord(*world, unit=u.deg, frame=frame), cube)
     may_be_hours = column_unit(table, lon) is None and not isinstance(frame, Galactic)

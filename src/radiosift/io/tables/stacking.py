@@ -43,10 +43,10 @@ def stack_tables(tables: Iterable[Table]) -> QTable:
         count += len(table)
     del table
     columns = {name: _joined(pieces.pop(name), count) for name in list(pieces)}
-    return QTable(columns, meta=meta, copy=False)
+    return as_quantities(columns, meta)
 
 
-def _joined(pieces: list[tuple[int, Column]], count: int) -> Any:
+def _joined(pieces: list[tuple[int, Column]], count: int) -> Column:
     model = pieces[0][1]
     # An empty or wholly blank piece says nothing of the type.
     telling = [each for _, each in pieces if not np.ma.getmaskarray(each).all()] or [model]
@@ -56,10 +56,18 @@ def _joined(pieces: list[tuple[int, Column]], count: int) -> Any:
     for start, each in pieces:
         if not (mask := np.ma.getmaskarray(each)).all():
             values[start : start + len(each)], missing[start : start + len(each)] = each, mask
-    if model.unit is None or dtype.kind != "f":
-        return like(model, values, missing)
-    # QTable would make a copy to do this.
-    quantity = u.Quantity(values, model.unit, copy=False)
-    quantity = Masked(quantity, mask=missing) if missing.any() else quantity
-    quantity.info.description = model.info.description
-    return quantity
+    return like(model, values, missing)
+
+
+def as_quantities(columns: dict[str, Column], meta: Any) -> QTable:
+    """Make a QTable of these columns, without the copies that its constructor would make."""
+    table = QTable(meta=meta)
+    for name, values in columns.items():
+        if values.unit is not None and values.dtype.kind == "f":
+            quantity = u.Quantity(np.asarray(values), values.unit, copy=False)
+            missing = np.ma.getmaskarray(values)
+            quantity = Masked(quantity, mask=missing) if missing.any() else quantity
+            quantity.info.description = values.description
+            values = quantity
+        table.add_column(values, name=name, copy=False)
+    return table

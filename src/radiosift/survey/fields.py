@@ -1,0 +1,109 @@
+"""A results folder, as far as a survey needs it. The input that was searched is not opened."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from astropy import units as u
+from astropy.table import QTable
+
+from radiosift.errors import InputError
+from radiosift.io.results import (
+    CATALOGUE_FILE,
+    COMPONENTS_FILE,
+    RUN_FILE,
+    RUN_FORMAT,
+    _stored_beam,
+    catalogue_of,
+    is_results,
+)
+from radiosift.io.tables.reading import column, read_parts, require_columns
+from radiosift.io.tables.stacking import stack_tables
+from radiosift.products.columns import FORMAT_VERSION
+from radiosift.survey.frames import sky_columns
+
+_ALWAYS = ("id", "flags", "probability", "snr", "flux", "major", "minor", "pa")
+
+
+@dataclass(frozen=True)
+class Field:
+    """`shape` is (channel, y, x), and `beam_arcsec` the beam's major axis, or NaN."""
+
+    folder: Path
+    is_image: bool
+    shape: tuple[int, int, int]
+    beam_arcsec: float
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        if not is_results(folder):
+            raise InputError(f"{folder} has no {RUN_FILE}. Give a folder from `radiosift find`.")
+        try:
+            record = json.loads((folder / RUN_FILE).read_bytes())
+            if record.get("format_version", RUN_FORMAT) != RUN_FORMAT:
+                raise _too_new(folder)
+            beam = _stored_beam(record["input"]) or _stored_beam(record.get("search", {}))
+            channels, rows, columns = map(int, record["input"]["shape"])
+            is_image = record["mode"] == "continuum"
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(
+                f"{folder / RUN_FILE} is damaged. Run `radiosift find` again."
+            ) from None
+        width = 3600 * beam.major_deg if beam else np.nan
+        return cls(folder, is_image, (channels, rows, columns), width)
+
+
+def _too_new(folder: Path) -> InputError:
+    return InputError(f"{folder} was written by a newer radiosift. Upgrade.")
+
+
+def read_catalogue(folder: Path, only: set[str] | None = None) -> QTable:
+    """Read the catalogue of a search or a merger, whose rows must have places on the sky."""
+
+    def choose(head: QTable) -> list[str]:
+        if head.meta.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise _too_new(folder)
+        needed = [*_ALWAYS, *_places(head)]
+        require_columns(head, needed, str(folder / CATALOGUE_FILE))
+        return [name for name in head.colnames if only is None or name in {*only, *needed}]
+
+    table = stack_tables(read_parts(catalogue_of(folder), choose))
+    if np.isnan(column(table, sky_columns(table)[0])).any():
+        raise InputError(
+            f"{folder} has rows with no place on the sky. Search a file that has sky coordinates."
+        )
+    return table
+
+
+def read_components(folder: Path) -> QTable | None:
+    """Read enough of an image's Gaussians to place its sources' cores, if the folder has them."""
+
+    def choose(head: QTable) -> list[str]:
+        needed = ["source", *_places(head), "snr", "flux", "major", "minor", "pa"]
+        require_columns(head, needed, str(path))
+        return needed
+
+    path = folder / COMPONENTS_FILE
+    return stack_tables(read_parts(path, choose)) if path.exists() else None
+
+
+def _places(table: QTable) -> list[str]:
+    return [name + ending for name in sky_columns(table) for ending in ("", "_err")]
+
+
+def numbers(table: QTable, name: str, unit: Any = None, blank: float = np.nan) -> np.ndarray:
+    """Give a column as floats, with `blank` where it is masked, or if the table lacks it."""
+    if name not in table.colnames:
+        return np.full(len(table), blank)
+    values = column(table, name, unit)
+    return np.where(np.isnan(values), blank, values)
+
+
+def position_errors_arcsec(table: QTable) -> np.ndarray:
+    """Give the errors to north and east, shape (row, 2); zero where they are unknown."""
+    names = sky_columns(table)[::-1]
+    return np.column_stack([numbers(table, f"{name}_err", u.arcsec, 0) for name in names])

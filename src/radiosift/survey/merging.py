@@ -1,0 +1,270 @@
+"""One catalogue from overlapping fields or spectral windows."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy import units as u
+from astropy.table import Column, QTable
+
+from radiosift.core.quality import Quality
+from radiosift.core.spectral_axis import C_KMS
+from radiosift.errors import InputError
+from radiosift.evaluate.summary import Summary
+from radiosift.io.destination import check_free, staged, starts_with_mark
+from radiosift.io.results import CATALOGUE_FILE, COMPONENTS_FILE, is_results
+from radiosift.io.tables.stacking import stack_tables
+from radiosift.io.tables.writing import write_ecsv
+from radiosift.products.columns import FORMAT_VERSION
+from radiosift.products.names import made_unique
+from radiosift.survey.duplicates import Sightings, choose_rows
+from radiosift.survey.fields import (
+    Field,
+    numbers,
+    position_errors_arcsec,
+    read_catalogue,
+    read_components,
+)
+from radiosift.survey.frames import KMS, lon_lat, move_to_icrs, move_to_standard
+from radiosift.survey.sphere import unit_vectors
+from radiosift.version import __version__
+
+_MARK = "Results folder that the row is from"
+_CUT = Quality.SKY_EDGE | Quality.BAND_EDGE | Quality.TOUCHES_BLANK
+_PIXELS_PER_BEAM = 3
+
+
+@dataclass(frozen=True)
+class Merged(Summary):
+    """The sources of several fields, each once.
+
+    Attributes
+    ----------
+    catalogue : QTable
+        The fields' columns, with a new `id`, and `field`, `field_id` and `fields`.
+    components : QTable or None
+        For images, the places and shapes of the Gaussians of the sources that have several.
+    """
+
+    catalogue: QTable
+    components: QTable | None
+
+    def lines(self) -> list[str]:
+        meta, count = self.catalogue.meta, len(self.catalogue)
+        rows, fields = sum(each["rows"] for each in meta["fields"]), len(meta["fields"])
+        lines = [f"{count:,} sources from {rows:,} rows in {fields} field{'s' * (fields != 1)}."]
+        edges = Quality.SKY_EDGE | Quality.BAND_EDGE
+        if cut := np.count_nonzero(np.asarray(self.catalogue["flags"]) & edges):
+            lines.append(f"No field sees {cut:,} of them whole. They keep their edge flags.")
+        return lines + [f"Note: {note}" for note in meta["notes"]]
+
+    def write(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write catalogue.ecsv and, for images, components.ecsv."""
+        check_output(folder := Path(folder), overwrite)
+        with staged(folder / CATALOGUE_FILE, overwrite) as catalogue:
+            write_ecsv(self.catalogue, catalogue)
+            if self.components is None:
+                (folder / COMPONENTS_FILE).unlink(missing_ok=True)
+            else:
+                with staged(folder / COMPONENTS_FILE, overwrite) as components:
+                    write_ecsv(self.components, components)
+
+
+def check_output(folder: Path, overwrite: bool) -> None:
+    """Fail if writing there would replace anything but an earlier merger."""
+    if is_results(folder):
+        raise InputError(f"{folder} holds the results of a search. Choose another folder with -o.")
+    files = [folder / CATALOGUE_FILE, folder / COMPONENTS_FILE]
+    for path in files:
+        if path.is_file() and not starts_with_mark(path, _MARK.encode()):
+            raise InputError(
+                f"{path} already exists, and `merge` did not write it. "
+                "Move it, or choose another folder with -o."
+            )
+    check_free(files, overwrite)
+
+
+def merge(
+    folders: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    *more: str | os.PathLike[str],
+) -> Merged:
+    """Join the catalogues of overlapping fields or spectral windows, with each source once.
+
+    A source's row is that of the field which sees it whole and deepest.
+
+    Parameters
+    ----------
+    folders, more : path, or a list of paths
+        Results folders, all of cubes or all of images. The files that were searched are not read.
+    """
+    given = [*([folders] if isinstance(folders, str | os.PathLike) else folders), *more]
+    paths = {Path(each).resolve(): Path(each) for each in given}
+    if not paths:
+        raise InputError("There is nothing to merge. Give some results folders.")
+    fields = list(map(Field.read, paths.values()))
+    if other := next((each for each in fields if each.is_image != fields[0].is_image), None):
+        image, cube = (fields[0], other) if fields[0].is_image else (other, fields[0])
+        raise InputError(
+            f"{image.folder} is of an image and {cube.folder} of a cube. "
+            "Merge each kind by itself, and use `radiosift match` to join them."
+        )
+    root = os.path.commonpath([each.parent for each in paths])
+    names = np.array([each.relative_to(root).as_posix() for each in paths])
+    tables = [read_catalogue(each.folder) for each in fields]
+    meta = _reconcile(tables, fields, names)
+    number = np.repeat(np.arange(len(fields)), [len(each) for each in tables])
+    table = stack_tables(tables.pop(0) for _ in fields)
+
+    kept, seen_by = choose_rows(_sightings(table, fields, number))
+    certainty = (-numbers(table, name, blank=0)[kept] for name in ("snr", "probability"))
+    order = np.lexsort(tuple(certainty))
+    kept, number = kept[order], number[kept[order]]
+    # One column at a time, so that no second table is held.
+    columns = {name: table.columns.pop(name)[kept] for name in table.colnames}
+    old_ids = np.asarray(columns.pop("id"))
+    if "name" in columns:
+        names_once = made_unique(np.asarray(columns["name"]))
+        columns["name"] = Column(names_once, description=columns["name"].description)
+    first = {"id": Column(np.arange(1, len(kept) + 1), description="Number in the merged list")}
+    last = {
+        "field": Column(names[number], description=_MARK),
+        "field_id": Column(old_ids, description="The id in that folder"),
+        "fields": Column(seen_by[order], description="How many fields list the source"),
+    }
+    catalogue = QTable(first | columns | last, meta=meta, copy=False)
+    parts = list(_components(fields, names, number, old_ids, meta))
+    return Merged(catalogue, stack_tables(parts) if parts else None)
+
+
+def _reconcile(tables: list[QTable], fields: list[Field], names: np.ndarray) -> dict[str, Any]:
+    """Bring the tables into one frame and standard of rest, and give the merged metadata."""
+    notes, described = [], []
+    if len({(each.meta.get("frame"), each.meta.get("equinox")) for each in tables}) > 1:
+        notes.append("The fields' frames differ, so positions and angles are in ICRS.")
+        for table, field in zip(tables, fields, strict=True):
+            move_to_icrs(table, str(field.folder))
+    standards = [each.meta["specsys"] for each in tables if each.meta.get("specsys")]
+    if len(set(standards)) > 1 and not fields[0].is_image:
+        notes.append(f"The standards of rest differ, so velocities are all {standards[0]}.")
+        for table, field in zip(tables, fields, strict=True):
+            move_to_standard(table, standards[0], str(field.folder))
+    frequencies = [each.meta.get("frequency_hz") for each in tables]
+    if len(set(frequencies)) > 1:
+        notes.append("The images' frequencies differ. Each row's flux is at its `frequency`.")
+        for table, frequency in zip(tables, frequencies, strict=True):
+            table["frequency"] = np.full(len(table), frequency or np.nan) * u.Hz
+            table["frequency"].info.description = "Frequency of the row's image"
+    for table, field, name in zip(tables, fields, names.tolist(), strict=True):
+        beam = None if np.isnan(field.beam_arcsec) else field.beam_arcsec
+        described.append({"name": name, "rows": len(table), "beam_arcsec": beam})
+    meta = {
+        "format_version": FORMAT_VERSION,
+        "radiosift_version": __version__,
+        "specsys": standards[0] if standards else "",
+        "masked": sorted({why for each in tables for why in each.meta.get("masked", ())}),
+        **{key: tables[0].meta.get(key) for key in ("frame", "equinox")},
+    }
+    if fields[0].is_image:
+        meta["frequency_hz"] = frequencies[0] if len(set(frequencies)) == 1 else None
+    return meta | {"notes": notes, "fields": described}
+
+
+def _sightings(table: QTable, fields: list[Field], number: np.ndarray) -> Sightings:
+    channels, height, width = np.array([each.shape for each in fields])[number].T
+    x, y, flags = numbers(table, "x"), numbers(table, "y"), np.asarray(table["flags"])
+    error = np.hypot(*position_errors_arcsec(table).T)
+    # A catalogue gives its errors both on the sky and in pixels, and so gives the pixels' size.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        pixel = error / np.hypot(numbers(table, "x_err"), numbers(table, "y_err"))
+    beam = np.array([each.beam_arcsec for each in fields])[number]
+    beam = np.nan_to_num(np.where(np.isnan(beam), _PIXELS_PER_BEAM * pixel, beam), nan=1)
+    # With no beam there are no sizes, and the mask's box stands in for them.
+    box = np.fmin(*(numbers(table, f"{k}_max") - numbers(table, f"{k}_min") for k in "xy"))
+    major, minor = (
+        np.where(np.isnan(size), np.nan_to_num(box * pixel / 2), size)
+        for size in (numbers(table, name, u.arcsec) for name in ("major", "minor"))
+    )
+    flux = numbers(table, "flux")
+    sign = np.sign(np.where(np.isnan(flux), numbers(table, "sum", blank=0), flux))
+    line, half_width, channel_kms, band_margin = _lines(table, fields, number, channels)
+    edge = np.min([x, y, width - 1 - x, height - 1 - y], axis=0)
+    return Sightings(
+        field=number,
+        places=unit_vectors(*lon_lat(table)),
+        error=np.minimum(error / np.sqrt(2), np.hypot(beam, major) / 2),
+        major=major,
+        minor=minor,
+        angle_rad=numbers(table, "pa", u.rad, 0),
+        beam=beam,
+        line_kms=line,
+        half_width_kms=half_width,
+        flux=np.nan_to_num(flux),
+        snr=np.maximum(np.abs(numbers(table, "snr", blank=0)), 1),
+        sign=np.where(flags & Quality.FORCED, 0, sign),
+        noise=numbers(table, "rms", blank=np.inf) * np.sqrt(channel_kms),
+        is_cut=flags & _CUT > 0,
+        sky_margin=edge * pixel,
+        band_margin_kms=band_margin,
+    )
+
+
+def _lines(
+    table: QTable, fields: list[Field], number: np.ndarray, channels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Give each line's place, half width, channel width and distance from the band's end, in km/s.
+
+    Frequency comes first, since two lines of one galaxy share a velocity but are two rows.
+    """
+    if fields[0].is_image:
+        zeros = np.zeros(len(table))
+        return zeros, zeros, zeros + 1, zeros
+    stretch = 1 + numbers(table, "redshift")
+    for values, name in ((numbers(table, "frequency", u.Hz), "frequency"), (stretch, "redshift")):
+        if not np.isnan(values).any():
+            errors = numbers(table, f"{name}_err") / values
+            break
+    else:
+        folder = fields[number[np.isnan(numbers(table, "frequency")).argmax()]].folder
+        raise InputError(
+            f"{folder} has no frequencies, so its lines cannot be compared with the others'. "
+            "Search a cube that has a spectral axis, with --rest-frequency if it lacks one."
+        )
+    z = numbers(table, "z")
+    with np.errstate(invalid="ignore", divide="ignore"):
+        channel_kms = C_KMS * errors / numbers(table, "z_err")
+    for own in (number == each for each in np.unique(number[np.isnan(channel_kms)])):
+        known = channel_kms[own & np.isfinite(channel_kms)]
+        channel_kms[own] = np.median(known) if len(known) else 1
+    # The width of a line that the band cuts may be that of one horn, but its mask meets the edge.
+    masked = np.fmax(z - numbers(table, "z_min"), numbers(table, "z_max") - z) * channel_kms
+    half_width = numbers(table, "w20", KMS) / 2
+    is_unsure = np.isnan(half_width) | (np.asarray(table["flags"]) & Quality.BAND_EDGE > 0)
+    half_width = np.where(is_unsure, np.fmax(half_width, masked), half_width) + channel_kms
+    margin = np.minimum(z, channels - 1 - z) * channel_kms
+    return C_KMS * np.log(values), half_width, channel_kms, margin
+
+
+def _components(
+    fields: list[Field],
+    names: np.ndarray,
+    number: np.ndarray,
+    old_ids: np.ndarray,
+    meta: dict[str, Any],
+) -> Iterator[QTable]:
+    """Give each field's Gaussians of the kept sources that have several, under their new ids."""
+    for place, field in enumerate(fields):
+        if (table := read_components(field.folder)) is None:
+            continue
+        rows, source = np.flatnonzero(number == place), np.asarray(table["source"])
+        rows = rows[np.argsort(old_ids[rows])]
+        ids, counts = np.unique(source, return_counts=True)
+        table = table[np.isin(source, np.intersect1d(ids[counts > 1], old_ids[rows]))]
+        table["source"][:] = 1 + rows[np.searchsorted(old_ids[rows], table["source"])]
+        table["field"] = Column(np.full(len(table), names[place]), description=_MARK)
+        if meta["frame"] == "ICRS":
+            move_to_icrs(table, str(field.folder))
+        table.meta = {key: meta[key] for key in ("format_version", "frame", "equinox")}
+        yield table
