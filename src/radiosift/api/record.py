@@ -69,7 +69,6 @@ def run_record(
         "search": search,
         **count_sources(probability),
         "rejected": rejected,
-        "expected_false": round(float(np.nansum(1 - probability)), 2),
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": workers.seconds,
         "thread_seconds": busy,
