@@ -27,6 +27,8 @@ TYPES = {
     "Cube": "shape sky spectral unit beam repairs labels levels layers read",
     "api.classify.Classes": "table write write_page",
     "Ranking": "table notes write",
+    "survey.merging.Merged": "catalogue components write",
+    "survey.matches.Matches": "table write",
     "evaluate.selection.Completeness": "predict flux_at write",
     "evaluate.study.Study": "table write",
     "simulate.Mock": "truth cube write",

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from radiosift.io.opening import open_cube
     from radiosift.ranking import Ranking, rank
     from radiosift.simulate.named import mock
+    from radiosift.survey.matching import match
+    from radiosift.survey.merging import merge
     from radiosift.training.classifier.train import train_classifier
     from radiosift.training.recipe import train_finder
 
@@ -42,6 +44,8 @@ __all__ = [
     "find",
     "image",
     "load",
+    "match",
+    "merge",
     "mock",
     "open_cube",
     "rank",
@@ -66,6 +70,8 @@ _HOMES = {
     "find": "api.find",
     "image": "imaging",
     "load": "api.loading",
+    "match": "survey.matching",
+    "merge": "survey.merging",
     "mock": "simulate.named",
     "open_cube": "io.opening",
     "rank": "ranking",

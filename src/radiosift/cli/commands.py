@@ -17,6 +17,7 @@ from radiosift.cli import (
     rank,
     review,
     score,
+    survey,
     train,
 )
 from radiosift.version import __version__
@@ -33,6 +34,7 @@ app = App(
 )
 _GROUPS: dict[str, tuple[Any, ...]] = {
     "Sources": (find.find, export.export, classify.classify, rank.rank, review.review, mocks.demo),
+    "Surveys": (survey.merge, survey.match),
     "Files": (info.info, jpeg2000.compress, jpeg2000.extract, image.image),
     "Mocks": (mocks.simulate, score.score, completeness.completeness),
     "Models": (train.app, labelled.validate, labelled.study),
