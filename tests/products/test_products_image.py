@@ -36,7 +36,7 @@ PARTS = gaussians(
 )
 FIELD = Field(PARTS, background=2 * RMS)
 EVERYTHING = list(WRITERS["continuum"])
-ANY_IMAGE = [name for name in EVERYTHING if name not in ("skymodel", "pybdsf")]
+ANY_IMAGE = [name for name in EVERYTHING if name not in ("skymodel", "pybdsf", "aegean", "selavy")]
 GALACTIC = {"CTYPE1": "GLON-SIN", "CTYPE2": "GLAT-SIN"}
 
 

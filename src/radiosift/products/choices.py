@@ -1,7 +1,9 @@
 """The products that can be asked for, and the inputs that each makes sense for."""
 
 import pkgutil
+import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ WRITERS = {
     | {
         "regions": "regions:write_line_regions",
         "mask": "line.mask:write_mask",
+        "clean-mask": "clean_mask:write_line_clean_mask",
         "mask-2d": "line.mask:write_sky_mask",
         "moments": "line.maps:MomentWriter",
         "noise": "line.noise:write_noise",
@@ -37,6 +40,7 @@ WRITERS = {
     | {
         "regions": "regions:write_image_regions",
         "mask": "continuum.maps:write_mask",
+        "clean-mask": "clean_mask:write_image_clean_mask",
         "noise": "continuum.maps:write_noise",
         "background": "continuum.maps:write_background",
         "model": "continuum.maps:write_model",
@@ -46,6 +50,8 @@ WRITERS = {
         "skymodel": "continuum.skymodel:write_skymodel",
         "report": "report.image:write_report",
         "pybdsf": "continuum.pybdsf:write_pybdsf",
+        "aegean": "continuum.aegean:write_aegean",
+        "selavy": "continuum.selavy:write_selavy",
     },
 }
 """Where each writer is, so that only those in use are imported.
@@ -67,11 +73,18 @@ _FILES = {
     "pv": "sources",
     "spectra": "spectra.ecsv",
     "report": "report.html",
-    "sofia": "sofia_cat.txt sofia_cat.xml sofia_cubelets sofia_mask.fits sofia_mask-2d.fits "
-    "sofia_mom[012].fits sofia_chan.fits",
+    "sofia": "{0}_cat.txt {0}_cat.xml {0}_cubelets {0}_mask.fits {0}_mask-2d.fits "
+    "{0}_mom[012].fits {0}_chan.fits",
     "skymodel": "sources.skymodel",
-    "pybdsf": "pybdsf.srl.fits pybdsf.gaul.fits",
+    "pybdsf": "{0}.srl.fits {0}.gaul.fits",
+    "aegean": "{0}_comp.fits",
+    "selavy": "{0}.components.txt {0}.components.xml",
 }
+# Other programs' layouts. Their files start with the product's name, or with NAME in PRODUCT=NAME.
+_NAMED = ("sofia", "pybdsf", "aegean", "selavy")
+# Some readers hand these names to a shell.
+_BASE_NAME = re.compile(r"\w[\w.+-]{0,199}", re.ASCII)
+_NEED_UNITS = ("skymodel", "pybdsf", "aegean", "selavy")
 _INPUTS = {LINE: "a spectral-line cube", CONTINUUM: "a continuum image"}
 
 
@@ -81,12 +94,20 @@ def parse_products(products: str | Iterable[str]) -> list[str]:
         name.strip() for name in (products.split(",") if isinstance(products, str) else products)
     ]
     known = WRITERS[LINE] | WRITERS[CONTINUUM]
-    for name in names:
+    for name, equals, base in (each.partition("=") for each in names):
         if name not in known:
             raise InputError(
                 f"There is no product called {name!r}. Choose from {', '.join(known)}."
             )
-    return list(dict.fromkeys(names))
+        if equals and name not in _NAMED:
+            raise InputError(f"Only {', '.join(_NAMED)} take a base name. Write {name} alone.")
+        if equals and not _BASE_NAME.fullmatch(base):
+            raise InputError(
+                f"{base!r} cannot be the base name of {name}'s files. Use up to 200 letters, "
+                "digits and _.+-, and start with a letter or a digit."
+            )
+    # sofia and sofia=sofia are the same files.
+    return list({_split(name): name for name in names}.values())
 
 
 def products_for(products: str | Iterable[str], mode: str, cube: Cube) -> list[str]:
@@ -95,24 +116,36 @@ def products_for(products: str | Iterable[str], mode: str, cube: Cube) -> list[s
     # An image has no moments, but the default list must serve every input.
     if mode == CONTINUUM and len(names) > 1:
         names = [name for name in names if name != "moments"]
-    for name in names:
+    for name, _ in map(_split, names):
         if name not in WRITERS[mode]:
             raise InputError(
                 f"{cube.name} is searched as {_INPUTS[mode]}, which has no product {name!r}. "
                 f"Choose from {', '.join(WRITERS[mode])}."
             )
-        if name in ("skymodel", "pybdsf") and (gap := _gap(name, cube)):
+        if name in _NEED_UNITS and (gap := _gap(name, cube)):
             raise InputError(f"The product {name!r} needs what {cube.name} lacks: {gap}.")
     return names
 
 
 def file_names(products: Iterable[str]) -> list[str]:
     """Give glob patterns for the files and subfolders that these products may write."""
-    return [each for name in products for each in _FILES.get(name, f"{name}.fits").split()]
+    return [
+        each
+        for name, base in map(_split, products)
+        for each in _FILES.get(name, "{0}.fits").format(base).split()
+    ]
 
 
-def load_writer(name: str, mode: str) -> Callable[..., Any]:
-    return pkgutil.resolve_name(f"radiosift.products.{WRITERS[mode][name]}")
+def load_writer(product: str, mode: str) -> Callable[..., Any]:
+    name, base = _split(product)
+    writer = pkgutil.resolve_name(f"radiosift.products.{WRITERS[mode][name]}")
+    return partial(writer, base=base) if name in _NAMED else writer
+
+
+def _split(product: str) -> tuple[str, str]:
+    """Give a product's name, and the base name of its files."""
+    name, _, base = product.partition("=")
+    return name, base or name
 
 
 def _gap(name: str, cube: Cube) -> str | None:
@@ -124,7 +157,7 @@ def _gap(name: str, cube: Cube) -> str | None:
     if cube.beam is None:
         return "a beam. Supply one with --beam"
     if np.isnan(cube.jy_per_pixel).all() or (
-        name == "skymodel" and cube.spectral.frequency_hz is None
+        name in ("skymodel", "selavy") and cube.spectral.frequency_hz is None
     ):
         return "a frequency. Supply one with --rest-frequency"
     return None

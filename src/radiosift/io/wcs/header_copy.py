@@ -9,7 +9,7 @@ from astropy.io import fits
 from astropy.utils.exceptions import AstropyWarning
 
 from radiosift.core.cube import Cube
-from radiosift.core.windows import Window, whole
+from radiosift.core.windows import Window
 from radiosift.io.wcs.axes import find_axes, number
 from radiosift.io.wcs.beams import NUMBERED_BEAM, beam_table
 from radiosift.io.wcs.product_headers import content_cards, cube_header, sky_header
@@ -24,7 +24,6 @@ _COORDINATES = re.compile(
     r"|RADEC?SYS|EQUINOX|EPOCH|REST(FRE?Q|WAV)|FREQ0|SPECSYS\d?|VELREF|ALTR(PIX|VAL)|BM(AJ|IN)|BPA"
     r"|VOBS|VELR|D(RVAL|UNIT|TYPE)\d|CLEANB(MJ|MN|PA)"
 )
-_PROSE, _COMMENT_LETTERS = ("HISTORY", "COMMENT", ""), 72
 
 
 def copied_header(cube: Cube, window: Window, level: int = 0, *, as_read: bool) -> fits.Header:
@@ -38,7 +37,7 @@ def copied_header(cube: Cube, window: Window, level: int = 0, *, as_read: bool) 
     starts = dict(enumerate((part.start for part in window[::-1]), 1))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", AstropyWarning)
-        cards = _usable_cards(cube.header)
+        cards = usable_cards(cube.header)
         axes = None
         if as_read and cube.header is not None:
             axes = find_axes(cube.header, [], cube.stokes)
@@ -63,7 +62,8 @@ def copied_header(cube: Cube, window: Window, level: int = 0, *, as_read: bool) 
     return header
 
 
-def _usable_cards(header: fits.Header | None) -> fits.Header:
+def usable_cards(header: fits.Header | None) -> fits.Header:
+    """Copy the cards that are valid, and that do not describe how the pixels were stored."""
     usable = fits.Header()
     for card in [] if header is None else header.copy().cards:
         try:
@@ -121,11 +121,3 @@ def copied_beams(cube: Cube, channels: slice) -> fits.BinTableHDU | None:
         table.data["CHAN"] = np.arange(len(table.data))
     table.header.update(NCHAN=len(table.data), NPOL=1)
     return table
-
-
-def header_comments(cube: Cube) -> list[str]:
-    """Spell the header of an image as PyBDSF does in its lists, where DDFacet reads it."""
-    cards = copied_header(cube, whole(cube.shape), as_read=False).cards
-    lines = (f"{card.keyword} = {card.value!r}" for card in cards if card.keyword not in _PROSE)
-    # A longer one would run on into a comment that is no assignment.
-    return [line for line in lines if len(line) <= _COMMENT_LETTERS]

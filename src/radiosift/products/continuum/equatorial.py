@@ -23,3 +23,19 @@ def j2000_places(cube: Cube, x: np.ndarray, y: np.ndarray) -> Places:
     cos, sin = np.cos(turn), np.sin(turn)
     north_east = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) @ places.north_east
     return Places(cube, np.array([moved.ra.deg, moved.dec.deg]), north_east, places.xy)
+
+
+def sexagesimal(ra: float, dec: float, ra_decimals: int, dec_decimals: int) -> tuple[str, str]:
+    """Spell degrees as HH:MM:SS.ss and +DD:MM:SS.ss, or as dashes if they are unknown."""
+    if not np.isfinite(ra + dec):
+        return "--", "--"
+    steps = 10**ra_decimals
+    hours = _spelled(round(ra * 240 * steps) % (86_400 * steps), ra_decimals)
+    degrees = _spelled(round(abs(dec) * 3600 * 10**dec_decimals), dec_decimals)
+    return hours, f"{'-' if dec < 0 else '+'}{degrees}"
+
+
+def _spelled(steps: int, decimals: int) -> str:
+    seconds, fraction = divmod(steps, 10**decimals)
+    whole = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return f"{whole}.{fraction:0{decimals}}" if decimals else whole

@@ -12,11 +12,12 @@ from radiosift.core.beam import gaussian_area
 from radiosift.core.gaussians import shape_axes
 from radiosift.core.neighbours import chained
 from radiosift.io.tables.writing import plain_values
-from radiosift.io.wcs.header_copy import header_comments
+from radiosift.io.wcs.stored_axes import header_comments
 from radiosift.products.columns import Places
 from radiosift.products.continuum.catalogue import jy_per_flux
 from radiosift.products.continuum.equatorial import j2000_places
 from radiosift.products.continuum.maps import GaussianModel
+from radiosift.products.continuum.spectra import source_spectra
 from radiosift.products.findings import ImageFindings
 from radiosift.products.images import slabs
 from radiosift.version import __version__
@@ -25,10 +26,20 @@ Fields = dict[str, tuple[np.ndarray, str | None]]
 """Values and their unit."""
 
 
-def write_pybdsf(findings: ImageFindings, folder: Path) -> None:
-    """pybdsf.srl.fits and pybdsf.gaul.fits. Their ids count from 0, so are one less than ours."""
+MOST_CHANNELS = 300
+"""Each channel takes three columns, and a FITS table has at most 999."""
+
+
+def write_pybdsf(findings: ImageFindings, folder: Path, base: str) -> None:
+    lists = pybdsf_lists(findings, 1 < findings.noise.channels.shape[0] <= MOST_CHANNELS)
+    for kind, fields in lists.items():
+        write_fits_list(folder / f"{base}.{kind}.fits", fields, findings)
+
+
+def pybdsf_lists(findings: ImageFindings, channels: bool = False) -> dict[str, Fields]:
+    """Make the lists "srl" and "gaul". Their ids count from 0, so are one less than ours."""
     rows, parts = findings.sources.rows, findings.sources.gaussians
-    owners, island = parts["source"], _islands(findings)
+    owners, island = parts["source"], source_islands(findings)
     alone = np.where(np.bincount(island)[island] > 1, "C", "S")
     code = np.where(np.bincount(owners, minlength=len(rows)) > 1, "M", alone)
     ending, spectral = _island_fields(findings, island), {}
@@ -44,8 +55,7 @@ def write_pybdsf(findings: ImageFindings, folder: Path) -> None:
         tops[name][having] = parts[name][highest[first]]
     top = {f"{name}_max": field for name, field in _fields(findings, tops)[0].items()}
     ids: Fields = {"Source_id": (findings.ids - 1, None), "Isl_id": (island, None)}
-    fields = ids | position | fluxes | top | shapes | ending | {"S_Code": (code, None)} | spectral
-    _write(folder / "pybdsf.srl.fits", fields, findings)
+    sources = ids | position | fluxes | top | shapes | ending | {"S_Code": (code, None)} | spectral
 
     def shared(fields: Fields) -> Fields:
         return {name: (values[owners], unit) for name, (values, unit) in fields.items()}
@@ -60,15 +70,41 @@ def write_pybdsf(findings: ImageFindings, folder: Path) -> None:
     fields |= shapes | shared(ending)
     fields |= dict.fromkeys(("Wave_Isl_rms", "Wave_Isl_mean"), (zeros, "Jy/beam"))
     fields |= {"S_Code": (code[owners], None)} | shared(spectral)
-    _write(folder / "pybdsf.gaul.fits", fields, findings)
+    if channels:
+        spectra, frequency = source_spectra(findings), findings.noise.channels.spectral.frequency_at
+        hertz = frequency(np.arange(spectra.shape[2]))
+        # A source's Gaussians are fitted to each channel together, so they share its spectrum.
+        sizes = np.abs(parts["integrated_flux"]) + 1e-30
+        shares = sizes / np.bincount(owners, sizes)[owners]
+        sources |= _channel_fields(spectra, hertz)
+        fields |= _channel_fields(spectra[:, owners] * shares[:, None], hertz)
+    return {"srl": sources, "gaul": fields}
 
 
-def _islands(findings: ImageFindings) -> np.ndarray:
+def _channel_fields(spectra: np.ndarray, hertz: np.ndarray) -> Fields:
+    """Turn fluxes and errors, shape (2, row, channel), into columns that count channels from 1."""
+    kinds = ("Total_flux", "Jy"), ("E_Total_flux", "Jy"), ("Freq", "Hz")
+    values = *spectra, np.broadcast_to(hertz, spectra.shape[1:])
+    return {
+        f"{name}_ch{number}": (column, unit)
+        for (name, unit), table in zip(kinds, values, strict=True)
+        for number, column in enumerate(table.T, 1)
+    }
+
+
+def source_islands(findings: ImageFindings) -> np.ndarray:
     """For each source. PyBDSF's lie in one island, so those that a source spans become one."""
     sources = findings.sources
     count, islands = len(sources), sources.islands + 1
     owners = sources.gaussians["source"]
     return chained(count + islands.max(initial=0) + 1, owners, count + islands)[:count]
+
+
+def places_in_islands(islands: np.ndarray) -> np.ndarray:
+    """Count the rows that share an island, from 0."""
+    order, places = np.argsort(islands, kind="stable"), np.zeros(len(islands), int)
+    places[order] = np.arange(len(islands)) - np.searchsorted(islands[order], islands[order])
+    return places
 
 
 def _measured(name: str, values: np.ndarray, errors: np.ndarray, unit: str | None) -> Fields:
@@ -137,18 +173,26 @@ def _island_fields(findings: ImageFindings, island: np.ndarray) -> Fields:
     }
 
 
-def _write(path: Path, fields: Fields, findings: ImageFindings) -> None:
-    formats = {"i": "J", "f": "D", "U": "A"}
-    table = fits.BinTableHDU.from_columns(
+def fits_table(fields: Fields) -> fits.BinTableHDU:
+    def layout(values: np.ndarray) -> str:
+        letters = values.dtype.itemsize // 4
+        return {"i": "J", "f": "D", "U": f"{letters}A" if letters > 1 else "A"}[values.dtype.kind]
+
+    return fits.BinTableHDU.from_columns(
         [
-            fits.Column(name, formats[values.dtype.kind], unit, array=values)
+            fits.Column(name, layout(values), unit, array=values)
             for name, (values, unit) in fields.items()
         ]
     )
+
+
+def write_fits_list(path: Path, fields: Fields, findings: ImageFindings) -> None:
+    """Write a list, with the image's header cards as its comments."""
+    table = fits_table(fields)
     table.header["INIMAGE"] = re.sub(r"[^ -~]", "?", findings.cube.name)
     if (frequency := findings.cube.spectral.frequency_hz) is not None:
         table.header["FREQ0"] = float(frequency[0])
     table.header.update(EQUINOX=2000.0, ORIGIN=f"radiosift {__version__}")
-    for comment in header_comments(findings.cube):
+    for comment in header_comments(findings.noise.channels):
         table.header.add_comment(comment)
     table.writeto(path)

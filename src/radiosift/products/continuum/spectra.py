@@ -11,13 +11,19 @@ from radiosift.products.columns import Column, described_table, table_meta
 from radiosift.products.findings import ImageFindings
 
 
-def write_spectra(findings: ImageFindings, folder: Path) -> None:
+def source_spectra(findings: ImageFindings) -> np.ndarray:
+    """Give the fluxes and their errors, shape (2, source, channel), as `channel_fluxes` does."""
     sources, cube = findings.sources, findings.noise.channels
     found = np.full((2, len(sources), cube.shape[0]), np.nan, np.float32)
     components = np.concatenate([sources.gaussians, sources.unlisted])
     for rows, *measured in channel_fluxes(len(sources), components, findings.noise):
         found[:, rows] = measured
     found *= cube.flux_scale(sources.rows["x"], sources.rows["y"])[:, None]
+    return found
+
+
+def write_spectra(findings: ImageFindings, folder: Path) -> None:
+    found, cube = source_spectra(findings), findings.noise.channels
     row, channel = np.indices(found.shape[1:]).reshape(2, -1)
     flux, error = found.reshape(2, -1)
     columns: dict[str, Column] = {

@@ -1,4 +1,4 @@
-"""The files of a SoFiA run, with `sofia` as their base name."""
+"""The files of a SoFiA run."""
 
 from pathlib import Path
 
@@ -20,9 +20,6 @@ from radiosift.products.sofia.pixel_sums import PixelSums
 from radiosift.products.sofia.text import CREATOR, write_columns, write_xml
 from radiosift.products.sofia.units import Units
 
-# Not the input's name: some readers hand these paths to a shell.
-PREFIX = "sofia_"
-
 # Readers count lines to find the column names, so this has as many as SoFiA's own preamble.
 _ABOUT_CATALOGUE = f"""\
 Source catalogue in the layout of SoFiA 2
@@ -36,7 +33,7 @@ rel holds radiosift's probability.
 Pixels and channels count from zero. Angles are relative to the
 pixel grid, anticlockwise from the y axis.
 
-{PREFIX}cat.xml holds the same rows at full precision, and
+The XML catalogue has the same rows at full precision, and
 catalogue.ecsv holds radiosift's own columns.
 
 The next three lines give the number, name and unit of each
@@ -48,13 +45,13 @@ _ABOUT_SPECTRUM = ["Spectrum summed over the source's mask", f"Creator: {CREATOR
 class SofiaWriter:
     sky_margin = LEAST_MARGIN
 
-    def __init__(self, findings: LineFindings, folder: Path) -> None:
-        cube = findings.cube
+    def __init__(self, findings: LineFindings, folder: Path, base: str) -> None:
+        cube, self._prefix = findings.cube, f"{base}_"
         self._findings, self._folder = findings, folder
         self._units, self._headers = Units(cube), Headers(cube)
         self._columns = Columns(findings, self._units)
-        self._moments = MomentWriter(findings, folder, self._units.scale, PREFIX)
-        self._cubelets = CubeletWriter(findings, folder, self._units.scale, PREFIX)
+        self._moments = MomentWriter(findings, folder, self._units.scale, self._prefix)
+        self._cubelets = CubeletWriter(findings, folder, self._units.scale, self._prefix)
         self._channels = Canvas(cube.shape[1:], np.int32, 0, folder)
         self._spectrum, self._cuts, self._sums = SpectrumSums(), Cuts(), PixelSums()
         self._rows = self._columns.empty_rows(len(findings.sources))
@@ -75,16 +72,16 @@ class SofiaWriter:
     def finish(self) -> None:
         findings, fields, origin = self._findings, self._columns.fields, content_cards()
         write_columns(self._path("cat.txt"), _ABOUT_CATALOGUE, fields, self._rows)
-        write_xml(self._path("cat.xml"), fields, self._rows)
+        write_xml(self._path("cat.xml"), fields, self._rows, findings.run.get("time"))
         # Not compressed, because SoFiA itself could not read it back.
         read, cards = LabelCube(findings.sources, findings.ids).read, self._headers.cube() | origin
         stream_cube(self._path("mask.fits"), findings.cube.shape, np.int32, read, cards)
-        write_sky_mask(findings, self._folder, PREFIX)
+        write_sky_mask(findings, self._folder, self._prefix)
         self._channels.write(self._path("chan.fits"), self._headers.sky() | origin)
         self._moments.finish()
 
     def _path(self, ending: str) -> Path:
-        return self._folder / f"{PREFIX}{ending}"
+        return self._folder / f"{self._prefix}{ending}"
 
     def _write_spectrum(self, cutout: SourceCutout, found: Spectrum) -> None:
         units = self._units

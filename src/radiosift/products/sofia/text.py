@@ -1,6 +1,7 @@
 """SoFiA's text formats."""
 
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -39,14 +40,21 @@ def write_columns(
             file.write(f" {aligned(cells)}\n")
 
 
-def write_xml(path: Path, fields: Sequence[SofiaColumn], rows: Iterable[Row]) -> None:
-    """astropy's VOTable writer would respell the units, which readers match as text."""
+def write_xml(
+    path: Path, fields: Sequence[SofiaColumn], rows: Iterable[Row], searched: str | None
+) -> None:
+    """Write the catalogue, with the ISO time at which the cube was `searched`, or else the present.
+
+    astropy's VOTable writer would respell the units, which readers match as text.
+    """
+    time = datetime.fromisoformat(searched) if searched else datetime.now(UTC)
     add = ElementTree.SubElement
     root = ElementTree.Element(
         "VOTABLE", version="1.3", xmlns="http://www.ivoa.net/xml/VOTable/v1.3"
     )
     resource = add(root, "RESOURCE")
-    add(resource, "PARAM", name="Creator", datatype="char", arraysize="*", value=CREATOR)
+    for name, value in (("Creator", CREATOR), ("Time", f"{time:%a, %d %b %Y, %H:%M:%S}")):
+        add(resource, "PARAM", name=name, datatype="char", arraysize="*", value=value)
     table = add(resource, "TABLE", ID="SoFiA_source_catalogue", name="SoFiA source catalogue")
     for name, kind, unit, ucd in fields:
         extra = ({"arraysize": "*"} if kind is str else {}) | ({"unit": unit} if unit else {})

@@ -1,0 +1,93 @@
+"""clean-mask.fits: where an imager may clean, on the input's own axes."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from radiosift.continuum.runs import read_labels
+from radiosift.core.gaussians import determinants
+from radiosift.core.quality import Quality
+from radiosift.core.windows import Window, lengths, whole, widened, within
+from radiosift.io.wcs.product_headers import content_cards
+from radiosift.io.wcs.stored_axes import StoredAxes
+from radiosift.products.findings import ImageFindings, LineFindings
+from radiosift.products.images import FITS_BLOCK
+from radiosift.products.line.mask import LabelCube
+from radiosift.products.significant import continuum_emission, edge_emission, significant_rows
+
+FILE = "clean-mask.fits"
+
+_SLAB_VOXELS = 2**21
+_NOTE = "1 on significant emission and within a beam of it, and 0 elsewhere."
+
+
+def write_image_clean_mask(findings: ImageFindings, folder: Path) -> None:
+    """Every channel and polarisation gets the same plane."""
+    runs = findings.sources.runs
+    runs = np.concatenate(
+        [runs[significant_rows(findings)[runs["source"]]], edge_emission(findings)]
+    )
+    stored = StoredAxes.of(findings.noise.channels)
+    _write(folder / FILE, stored, _sky_reader(runs), findings.noise.beam)
+
+
+def write_line_clean_mask(findings: LineFindings, folder: Path) -> None:
+    """Each line has its own channels, and continuum has all of them."""
+    grid = findings.noise.grid
+    beam = grid.beam * np.outer(grid.step, grid.step)
+    lines = LabelCube([each for each in findings.sources if not each.flags & Quality.UPPER_LIMIT])
+    continuum, stored = (
+        _sky_reader(continuum_emission(findings, beam)),
+        StoredAxes.of(findings.cube),
+    )
+
+    def read(window: Window) -> np.ndarray:
+        return (lines.read(window) > 0) | continuum(window)
+
+    _write(folder / FILE, stored, read, beam)
+
+
+def grown(mask: np.ndarray, ellipse: np.ndarray) -> np.ndarray:
+    """Add to each (y, x) plane every pixel that is within one FWHM of `ellipse` from the mask.
+
+    Runs of pixels are moved and lengthened, so the time hardly depends on the size of the ellipse.
+    """
+    count, rows, columns = mask.shape
+    line, ends = np.nonzero(np.diff(mask.reshape(-1, columns), prepend=False, append=False))
+    line, starts, stops = line[::2], ends[::2], ends[1::2]
+    (_, xy), (_, yy) = ellipse
+    steps = np.zeros((count * rows, columns + 1), np.int32)
+    for dy in range(-(reach := min(int(math.sqrt(yy)), rows)), reach + 1):
+        middle = dy * xy / yy
+        half = math.sqrt(max(determinants(ellipse) / yy * (1 - dy**2 / yy), 0))
+        left, right = math.ceil(middle - half), math.floor(middle + half)
+        inside = (line % rows + dy >= 0) & (line % rows + dy < rows) & (left <= right)
+        np.add.at(steps, (line[inside] + dy, (starts[inside] + left).clip(0, columns)), 1)
+        np.add.at(steps, (line[inside] + dy, (stops[inside] + right).clip(0, columns)), -1)
+    return (np.cumsum(steps, axis=1, out=steps)[:, :-1] > 0).reshape(mask.shape)
+
+
+def _sky_reader(runs: np.ndarray) -> Callable[[Window], np.ndarray]:
+    """Make a function that draws some RUN records in a window, as one plane."""
+    runs = runs[np.argsort(runs["y"], kind="stable")]
+    return lambda window: read_labels(runs, *window[1:])[None] > 0
+
+
+def _write(
+    path: Path, stored: StoredAxes, read: Callable[[Window], np.ndarray], beam: np.ndarray
+) -> None:
+    """Empty slabs are skipped, and most file systems then give them no room."""
+    margin_x, margin_y = np.sqrt(beam.diagonal()).astype(int).tolist()
+    bounds = whole(stored.axes.shape)
+    with path.open("wb") as file:
+        file.write(stored.header(content_cards(notes=[_NOTE])).tostring().encode("ascii"))
+        for window, shape in stored.slabs(_SLAB_VOXELS):
+            wider = widened(window, (0, margin_y, margin_x), bounds)
+            if (seeds := read(wider)).any():
+                mask = np.broadcast_to(grown(seeds, beam), lengths(wider))[within(window, wider)]
+                file.write(stored.spread(mask, shape).astype(">f4", order="C").data)
+            else:
+                file.seek(4 * math.prod(shape), 1)
+        file.truncate(file.tell() + -file.tell() % FITS_BLOCK)
