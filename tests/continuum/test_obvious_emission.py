@@ -97,6 +97,25 @@ def test_a_bright_point_on_a_faint_halo_has_its_own_flux():
     assert sigmas(nearest(result.components, 225, 190)["flux"]) == pytest.approx(60, rel=0.08)
 
 
+@pytest.mark.parametrize("shape", ["gaussian", "disc", "exponential"])
+@pytest.mark.parametrize(("height", "flux"), [(15, 30), (40, 12), (400, 30)])
+def test_a_point_on_brighter_emission_has_its_own_row(shape, height, flux):
+    radius = np.hypot(*np.indices((300, 300)) - 150) / 70
+    light = {"gaussian": 16 ** -(radius**2), "disc": radius < 1, "exponential": 33**-radius}[shape]
+    light = ndimage.gaussian_filter(height * light.astype(np.float32), 1.7)
+    hdu = changed(sky((174, 168, flux), shape=(300, 300)), lambda pixels: pixels + RMS * light)
+    rows = radiosift.find(hdu).catalogue
+    whole, point = sigmas(rows["flux"][rows["snr"] > 7])[np.argsort(-rows["flux"][rows["snr"] > 7])]
+    assert whole == pytest.approx(light.sum() / gaussian_area(TELESCOPE.beam_matrix), rel=0.12)
+    assert point == pytest.approx(flux, abs=3.5)
+    assert nearest(rows, 174, 168)["flags"] & Quality.UNRESOLVED
+
+
+def test_a_core_is_part_of_its_halo():
+    hdu = sky((150, 150, 20 * 145, 12, 12, 0), (150, 150, 50), shape=(300, 300))
+    assert sigmas(radiosift.find(hdu).catalogue["flux"]) == pytest.approx([2950], rel=0.04)
+
+
 def test_hot_pixels_are_rejected_by_name():
     def spoilt(pixels):
         pixels[0, [0, 120, 120, 120], [30, 40, 100, 160]] += np.array([50, 10, 30, 1e4]) * RMS
@@ -140,10 +159,32 @@ def test_no_flux_is_extrapolated_from_a_ragged_edge(data):
         assert rows["flux"].value.max() == pytest.approx(brightest, rel=0.1)
 
 
-def test_a_negative_source_is_a_candidate_and_its_bowl_is_no_row():
-    result = radiosift.find(sky((120, 120, -3000), (133, 120, 20), (30, 30, 20)))
+@pytest.mark.parametrize(
+    "errors", [[(133, 120, 20), (108, 124, 16), (118, 107, 15)], [(121, 121, 400, 6, 6, 0)]]
+)
+def test_a_negative_source_is_a_candidate_and_its_sidelobes_or_bowl_are_no_row(errors):
+    result = radiosift.find(sky((120, 120, -3000), *errors, (30, 30, 20)))
     assert [round(x) for x in result.catalogue["x"]] == [30]
     assert set(reasons(result)) == {"negative", "sidelobe"}
+
+
+@pytest.mark.parametrize("negative", [False, True])
+@pytest.mark.parametrize(("depth", "x", "size"), [(3000, 133, 0), (300, 130, 0), (3e4, 170, 2)])
+def test_a_lone_source_beside_a_far_brighter_negative_one_is_a_row(depth, x, size, negative):
+    flux = 20 * (1 + size**2)
+    hdu = sky((120, 120, -depth), (x, 120, flux, size, size, 0))
+    row = nearest(radiosift.find(hdu, negative=negative).catalogue, x, 120)
+    assert sigmas(row["flux"]) == pytest.approx(flux, rel=0.15)
+
+
+@pytest.mark.parametrize(("lines", "listed"), [((10, 70, 130), 0), ((10,), 2)])
+def test_faint_spikes_of_one_sign_are_sidelobes_but_two_lobes_are_not(lines, listed):
+    ends = [side * 60 * np.exp(1j * np.radians(angle)) for angle in lines for side in (1, -1)]
+    result = radiosift.find(
+        sky((120, 120, 5000), *((120 + z.real, 120 + z.imag, 14) for z in ends))
+    )
+    assert np.sum(result.components["snr"] > 10) == 1 + listed
+    assert reasons(result) == ["sidelobe"] * (len(ends) - listed)
 
 
 def test_a_forced_flux_does_not_depend_on_the_other_targets():
@@ -245,3 +286,7 @@ def test_a_beam_under_a_pixel_wide_is_widened_with_a_note():
     result = radiosift.find(fits.PrimaryHDU(pixels, header))
     assert sigmas(result.catalogue["flux"]) == pytest.approx([100], rel=0.15)
     assert any("narrower than a pixel" in note for note in result.run["notes"])
+
+
+def test_peaks_that_no_fit_can_follow_are_not_lost(data):
+    assert len(unexplained_peaks(radiosift.find(data / "continuum" / "lsmtool_test.fits"))) == 0

@@ -131,6 +131,7 @@ FITTED = np.dtype(
                 "broad",
                 "in_pixels",
                 "from_moments",
+                "foreground",
             )
         ),
         *((name, np.int64) for name in ("patch", "basin")),
@@ -151,6 +152,8 @@ broad, in_pixels
     Whether it describes extended emission, and whether its light is counted in the patches' sums.
 from_moments
     Whether it was made from a patch's moments, and not fitted.
+foreground
+    Whether it is compact, and was fitted against smooth emission that it is seen on.
 patch, underlay
     The patch of extended emission that it lies on, or -1; and the brightness there over its peak.
 basin, ridge

@@ -18,7 +18,7 @@ from radiosift.errors import InputError
 from radiosift.io.formats.memory import open_in_memory
 from radiosift.io.notes import Caution
 from radiosift.io.wcs.beams import WIDEST_BEAM_PIX
-from radiosift.io.wcs.from_header import reading
+from radiosift.io.wcs.from_header import cube_from_sections, reading
 
 # Along each side of the part of the file that is read.
 _MOST_SAMPLES = 2 * MOST_NODES
@@ -33,7 +33,7 @@ def with_beam_map(cube: Cube, path: Path) -> Cube:
     with ExitStack() as opened:
         with reading(path, "FITS"):
             image = _three_planes(opened.enter_context(fits.open(path, memmap=False)))
-        return _with_planes(cube, replace(open_in_memory(image), name=path.name))
+        return _with_planes(cube, replace(open_in_memory(image, cube_from_sections), name=path.name))
 
 
 def _three_planes(hdus: fits.HDUList) -> fits.ImageHDU:

@@ -7,7 +7,7 @@ import numpy as np
 from radiosift.continuum.associate.chance import COMPLEX, odds_against_chance
 from radiosift.continuum.associate.evidence import evidence
 from radiosift.continuum.associate.groups import TOUCHING_GAP, Groups, Pieces
-from radiosift.core.gaussians import determinants, profile
+from radiosift.core.gaussians import determinants, profile, squared_distance
 from radiosift.core.neighbours import chained
 from radiosift.models.runtime import Model
 
@@ -17,6 +17,8 @@ Judge = Callable[[Groups, np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.nd
 _MOST_ROUNDS = 20
 # A row is grouped rightly unless it gains or lacks a part with this share of the flux.
 _MATTERS = 0.2
+# A core is within this share of its source's FWHM from the centroid.
+_CENTRAL = 0.1
 _ISLAND_SIGMA, _STEPS = 3.0, np.linspace(0, 1, 7)[1:-1]
 
 
@@ -29,9 +31,20 @@ def by_model(model: Model) -> Judge:
         odds = model.run(evidence=evidence(groups, a, b, gap, asked))[:, 0]
         detached = (gap >= TOUCHING_GAP) & (groups.count[a] + groups.count[b] >= COMPLEX)
         odds += model.card.details["detached_log_odds"] * detached[asked]
-        return np.maximum(odds, odds_against_chance(groups, a, b, gap)[asked])
+        odds = np.maximum(odds, odds_against_chance(groups, a, b, gap)[asked])
+        return np.where(_seen_against(groups, a[asked], b[asked]), -np.abs(odds), odds)
 
     return judge
+
+
+def _seen_against(groups: Groups, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Say where `b` is a compact source on the smooth emission of `a`, and is not its core.
+
+    To join it would lose a source, while to leave it out costs `a` nothing that matters.
+    """
+    lone = groups.pieces.fitted["foreground"][groups.top[b]] & (groups.count[b] == 1)
+    central = squared_distance(groups.xy[a] - groups.xy[b], groups.ellipse[a]) < _CENTRAL**2
+    return lone & ~central & (groups.flux[b] < _MATTERS * groups.flux[a])
 
 
 def touching(pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:

@@ -206,9 +206,10 @@ def find_patches(
     peak_snr = np.zeros(len(island))
     np.maximum.at(peak_snr, patch, scaled[y, x] / noise[0])
     runs, signs = make_runs(*places), np.full(len(island), sign)
-    return Patches(
-        sums, peak_snr, signs, island, runs, fringe
-    ), scaled > NEARLY_OBVIOUS_SNR * noise[0]
+    obvious = (scaled > NEARLY_OBVIOUS_SNR * noise[0]) & np.append(sums["flux"] >= 0, [False])[
+        labels
+    ]
+    return Patches(sums, peak_snr, signs, island, runs, fringe), obvious
 
 
 def _place(fitted: np.ndarray, diffuse: np.ndarray, labels: np.ndarray, beam: np.ndarray) -> None:

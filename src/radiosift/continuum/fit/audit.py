@@ -4,25 +4,40 @@ import numpy as np
 
 from radiosift.continuum.fit.residual_image import ResidualImage
 from radiosift.continuum.fit.surroundings import nearest
-from radiosift.continuum.records import FIT, NEARLY_OBVIOUS_SNR
-from radiosift.core.gaussians import determinants, peak_of
+from radiosift.continuum.records import CLEAR_SNR, FIT, NEARLY_OBVIOUS_SNR
+from radiosift.core.gaussians import determinants, peak_of, squared_distance
 
-_AROUND = np.stack(np.meshgrid(*[np.arange(-3, 4)] * 2), axis=-1).reshape(-1, 2)
+_STEPS = np.stack(np.meshgrid(*[np.arange(-3, 4)] * 2), axis=-1).reshape(-1, 2)
 
 
-def leftover_points(residual_image: ResidualImage, extended: np.ndarray) -> np.ndarray:
+def leftover_points(
+    residual_image: ResidualImage, fitted: np.ndarray, extended: np.ndarray
+) -> np.ndarray:
     """Take a point out of the residual at each obvious peak that nothing else accounts for.
 
     These are peaks on which fits fail, as beside an edge or under a beam a pixel wide. `extended`
     marks, on level 1, what the patches have. Returns the points as records.FIT.
     """
+    # What is about to be dropped accounts for nothing.
+    dropped = fitted[fitted["unseen"] & (fitted["level"] == 0) & (fitted["snr"] > CLEAR_SNR)]
+    if len(dropped):
+        residual_image.exchange(dropped, dropped[:0])
+    found = [_take_peaks(residual_image, extended)]
+    # One peak may hide another beside it.
+    if len(found[0]):
+        found.append(_take_peaks(residual_image, extended))
+    return np.concatenate(found)
+
+
+def _take_peaks(residual_image: ResidualImage, extended: np.ndarray) -> np.ndarray:
     image, residual, beam = residual_image.image, residual_image.residual, residual_image.beam
     snr = residual * residual_image.weights[0]
     y, x = np.nonzero(snr > NEARLY_OBVIOUS_SNR)
     xy = np.column_stack([x, y]).astype(float)
+    around = xy[:, None] + _STEPS[squared_distance(_STEPS, beam) <= 2]
     # The rings that are left around a bright source are not peaks of the image itself.
-    sharp = 2 * residual[y, x] > nearest(image, xy[:, None] + _AROUND).max(axis=1)
-    sharp &= residual[y, x] >= nearest(residual, xy[:, None] + _AROUND).max(axis=1)
+    sharp = 2 * residual[y, x] > nearest(image, around).max(axis=1)
+    sharp &= residual[y, x] >= nearest(residual, around).max(axis=1)
     sharp &= ~nearest(extended, xy / 2) & (2 * image[y, x] > residual[y, x])
     points = np.zeros(np.count_nonzero(sharp), FIT)
     points["xy"], points["point"] = xy[sharp], True

@@ -8,10 +8,12 @@ from radiosift.continuum.fit.fitting import sweep
 from radiosift.continuum.fit.pairs import split_cusps, split_pairs
 from radiosift.continuum.fit.residual_image import ResidualImage
 from radiosift.continuum.fit.seeds import best_seeds, first_seeds
+from radiosift.continuum.noise.local import at_places
 from radiosift.continuum.records import FIT, STRONG_SNR
 from radiosift.core.outcomes import OBVIOUS_SNR
 
 _MOST_ROUNDS = 5
+_NOISE_CHANGE = 0.25
 
 
 def decompose(residual_image: ResidualImage, negative: bool) -> Iterator[np.ndarray]:
@@ -25,7 +27,12 @@ def decompose(residual_image: ResidualImage, negative: bool) -> Iterator[np.ndar
         residual_image.turn_over()
         below = _clear_ones(residual_image)
         residual_image.turn_over()
+    before = [at_places(residual_image.noise.rms, fits["xy"]) for fits in (above, below)]
     residual_image.measure_noise_again()
+    # Bright sources of both signs raise the first estimate around them, and so lower `snr`.
+    for fits, rms in zip((above, below), before, strict=True):
+        change = at_places(residual_image.noise.rms, fits["xy"]) / rms
+        fits["stale"] |= np.abs(np.log(change)) > _NOISE_CHANGE
     yield _pursue(residual_image, above)
     residual_image.turn_over()
     yield (

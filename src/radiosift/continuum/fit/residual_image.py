@@ -110,6 +110,13 @@ class ResidualImage:
             self.residual *= self.covered
         self._levels = None
 
+    def remove(self, fits: np.ndarray) -> None:
+        """Take fits out of the image itself, so that nothing else is fitted to them."""
+        if len(fits):
+            self.exchange(fits[:0], fits)
+            self.image = self.without(fits)
+            self.originals = pyramid(self.image)
+
     def turn_over(self) -> None:
         """Change the sign of everything, to look for negative sources."""
         self.image, self.residual, self._levels = -self.image, -self.residual, None

@@ -7,6 +7,7 @@ import numpy as np
 
 from radiosift.continuum.extended.patches import Patches, find_patches
 from radiosift.continuum.fit.audit import leftover_points
+from radiosift.continuum.fit.foreground import describe_foreground, take_foreground
 from radiosift.continuum.fit.levels import LEVELS
 from radiosift.continuum.fit.pursuit import decompose
 from radiosift.continuum.fit.residual_image import ResidualImage
@@ -108,18 +109,21 @@ class ImageTile:
             residual_image = ResidualImage(
                 image, local_beam.from_corner(corner), noise, sky, rms and rms / unit
             )
-            for fits in decompose(residual_image, negative):
+            fronts = _foregrounds(residual_image, negative)
+            for fits, front in zip(decompose(residual_image, negative), fronts, strict=True):
                 side = sample_surroundings(residual_image, fits)
                 if residual_image.sign > 0 and len(places):
-                    forced = force_points(residual_image, fits, places - corner)
+                    forced = force_points(residual_image, np.append(fits, front), places - corner)
                 if residual_image.sign > 0 or negative:
                     found, obvious = find_patches(
                         residual_image, side, pedestal / unit, self._owned(area, read), corner, unit
                     )
                     patches.append(found)
-                    points = leftover_points(residual_image, obvious)
+                    points = leftover_points(residual_image, side, obvious)
                     if len(points):
                         side = np.append(side, sample_surroundings(residual_image, points))
+                if len(front):
+                    side = np.append(side, describe_foreground(residual_image, front))
                 sides.append(side)
         joined, numbers = Patches.stack(patches)
         for side, start in zip(sides, numbers, strict=False):
@@ -154,6 +158,17 @@ class ImageTile:
             for part, bound, wide in ((self.y, area.y, read.y), (self.x, area.x, read.x))
         )
         return y, x
+
+
+def _foregrounds(residual_image: ResidualImage, negative: bool) -> list[np.ndarray]:
+    """Those above zero, and those below if they are wanted."""
+    above = take_foreground(residual_image)
+    if not negative:
+        return [above, above[:0]]
+    residual_image.turn_over()
+    below = take_foreground(residual_image)
+    residual_image.turn_over()
+    return [above, below]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ which smooths it again, loses 13% of the signal-to-noise. Other images have stri
 should count for less. A fit to whitened pixels is right for all of them, and so are its errors.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,7 @@ LAG = 16
 _PATCH = 64
 _MOST_PATCHES = 36
 _CLIP = 3.5
+_SMOOTH_TERMS = 4
 _LAGS = np.stack(np.meshgrid(np.arange(-LAG, LAG + 1), np.arange(-LAG, LAG + 1)), axis=-1)
 
 
@@ -84,6 +85,19 @@ class WhitenedStamp:
         weights = (whitened @ self.whitener.T) * present
         true = np.sum((weights @ self.colourer) ** 2, axis=1)
         return np.maximum(true / (np.sum(whitened**2, axis=1) + 1e-20), 1)
+
+    def without_smooth(self) -> Self:
+        """Give a stamp that cannot see any cubic surface, as if one were fitted with each model."""
+        x, y = (self.offsets / self.offsets.max()).T
+        terms = [x**i * y**j for i in range(_SMOOTH_TERMS) for j in range(_SMOOTH_TERMS - i)]
+        smooth = np.linalg.qr((terms @ self.whitener).T)[0]
+        whitener = (self.whitener - self.whitener @ smooth @ smooth.T).astype(np.float32)
+        usual_chi2 = float(np.sum((self.colourer.T @ whitener) ** 2))
+        return replace(self, whitener=whitener, usual_chi2=usual_chi2)
+
+    def peak_error(self, ellipse: np.ndarray) -> float:
+        """Give the error of `matched_filter`, in units of the noise."""
+        return 1 / float(np.linalg.norm(profile(self.offsets, ellipse) @ self.whitener))
 
     def matched_filter(self, ellipse: np.ndarray) -> np.ndarray:
         """Square weights, shape (y, x), that estimate the peak of a Gaussian in their middle."""

@@ -40,7 +40,12 @@ def local_errors(
     beside = apart < 2 * np.maximum(size[source], own_size[row]) * np.sqrt(ratio)
     # A compact peak is no part of a wide, shallow bowl.
     beside &= (size[source] < 2 * own_size[row]) | (ratio > 1 / _GREATEST_SHARE)
-    failed[row[other_sign & beside & (ratio > (1 / _GREATEST_SHARE if negative else 1))]] = True
+    beside &= other_sign & (ratio > (1 / _GREATEST_SHARE if negative else 1))
+    # It surrounds or touches its source, or has company. A lone, well-fitted peak is no error.
+    lone = beside & (apart > np.maximum(size[source], own_size[row])) & (own["misfit"][row] < 2)
+    pair, witness = _witnesses(clear[source[lone]], own[row[lone]], fitted)
+    lone[lone] = np.bincount(pair, minlength=lone.sum()) == 0
+    failed[row[beside & ~lone]] = True
 
     # No beam is known so well as to show something this faint at the foot of a source.
     dwarfed = own["integrated_flux"][row] * _DYNAMIC_RANGE < clear["integrated_flux"][source]
@@ -48,17 +53,26 @@ def local_errors(
 
     # A sidelobe has several like it in the other sign, about as far from their source.
     suspect = ~other_sign & (ratio > 1 / _GREATEST_SHARE) & (own["snr"][row] > OBVIOUS_SNR)
-    source, row, apart = source[suspect], row[suspect], apart[suspect]
-    below = np.flatnonzero(clear["sign"] != own["sign"][:1].sum())
-    pair, witness = near_pairs(clear["xy"][source], 2 * apart, clear["xy"][below])
-    witness = below[witness]
-    far = 2 * np.hypot(*(clear["xy"][witness] - clear["xy"][source[pair]]).T) > apart[pair]
-    like = _stronger(clear, witness, own, row[pair]) > LEAST_LIKENESS
-    like &= (size[witness] < 2 * own_size[row[pair]]) & ~clear["on_blank"][witness]
-    failed[row[np.bincount(pair[far & like], minlength=len(row)) > 1]] = True
+    source, row = source[suspect], row[suspect]
+    below = np.flatnonzero((clear["sign"] != own["sign"][:1].sum()) & ~clear["on_blank"])
+    pair, witness = _witnesses(clear[source], own[row], clear[below])
+    like = size[below[witness]] < 2 * own_size[row[pair]]
+    failed[row[np.bincount(pair[like], minlength=len(row)) > 1]] = True
 
     failed |= own["mirrored"] & (own["snr"] > OBVIOUS_SNR)
     return np.select([own["beyond"], failed], [Outcome.EDGE, Outcome.SIDELOBE], Outcome.LISTED)
+
+
+def _witnesses(
+    sources: np.ndarray, suspects: np.ndarray, others: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """List the `others` that are like each suspect, and about as far from its source."""
+    apart = np.hypot(*(suspects["xy"] - sources["xy"]).T)
+    pair, other = near_pairs(sources["xy"], 2 * apart, others["xy"])
+    far = 2 * np.hypot(*(others["xy"][other] - sources["xy"][pair]).T) > apart[pair]
+    like = _stronger(others, other, suspects, pair) > LEAST_LIKENESS
+    like &= np.any(others["xy"][other] != suspects["xy"][pair], axis=1)
+    return pair[far & like], other[far & like]
 
 
 def _stronger(these: np.ndarray, a: np.ndarray, those: np.ndarray, b: np.ndarray) -> np.ndarray:
