@@ -2,6 +2,8 @@
 
 import enum
 
+import numpy as np
+
 LIMIT_SIGMA = 3.0
 """A forced measurement below this is an upper limit, and this much above it is the limit."""
 
@@ -18,3 +20,10 @@ class Quality(enum.IntFlag):
     UNRESOLVED = 64
     FORCED = 128
     UPPER_LIMIT = 256
+    SHARED = 512
+
+
+def shared_flags(counterpart: np.ndarray) -> np.ndarray:
+    """Give SHARED to the targets whose source, a number from 0, is another's too."""
+    _, source, counts = np.unique(counterpart, return_inverse=True, return_counts=True)
+    return ((counts[source] > 1) & (counterpart >= 0)) * int(Quality.SHARED)

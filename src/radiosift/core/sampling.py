@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 FWHM_PER_SIGMA = float(np.sqrt(8 * np.log(2)))
+# HI diameters are quoted at 1 solar mass per square parsec: about twice the disc's FWHM.
+DIAMETER_PER_FWHM = 2.0
 
 # Outputs per dense block: enough to keep BLAS busy, few enough to skip most of the zeros.
 _BLOCK = 16

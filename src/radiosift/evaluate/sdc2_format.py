@@ -9,9 +9,9 @@ import numpy as np
 from astropy import units as u
 from astropy.table import Table
 
+from radiosift.core.sampling import DIAMETER_PER_FWHM
 from radiosift.evaluate.entries import complete_rows
 from radiosift.io.tables.reading import column, find_column, require_columns
-from radiosift.simulate.galaxies import DIAMETER_PER_FWHM
 
 # The challenge's columns, in the order that its scorer demands, with our name and their unit.
 COLUMNS = {

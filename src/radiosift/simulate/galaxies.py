@@ -7,11 +7,9 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from radiosift.core.sampling import FWHM_PER_SIGMA
+from radiosift.core.sampling import DIAMETER_PER_FWHM, FWHM_PER_SIGMA
 from radiosift.errors import InputError
 
-# HI diameters are quoted at 1 solar mass per square parsec: about twice the disc's FWHM.
-DIAMETER_PER_FWHM = 2.0
 DISC = "disc"
 
 
