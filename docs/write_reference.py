@@ -26,6 +26,7 @@ TYPES = {
     "write moment spectrum",
     "Cube": "shape sky spectral unit beam repairs labels levels layers read",
     "api.classify.Classes": "table write write_page",
+    "LightCurves": "epochs variability notes failed write",
     "Ranking": "table notes write",
     "survey.merging.Merged": "catalogue components write",
     "survey.matches.Matches": "table write",

@@ -8,6 +8,7 @@ from radiosift.version import __version__
 
 if TYPE_CHECKING:
     from radiosift.api.classify import classify
+    from radiosift.api.epochs import light_curves
     from radiosift.api.exporting import export
     from radiosift.api.find import find
     from radiosift.api.loading import load
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from radiosift.io.compressing import compress
     from radiosift.io.extracting import extract
     from radiosift.io.opening import open_cube
+    from radiosift.products.light_curves import LightCurves
     from radiosift.ranking import Ranking, rank
     from radiosift.simulate.named import mock
     from radiosift.survey.matching import match
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Cube",
     "InputError",
+    "LightCurves",
     "Quality",
     "Ranking",
     "Result",
@@ -43,6 +46,7 @@ __all__ = [
     "extract",
     "find",
     "image",
+    "light_curves",
     "load",
     "match",
     "merge",
@@ -59,6 +63,7 @@ __all__ = [
 # astropy takes half a second to import, which `radiosift --help` should not pay.
 _HOMES = {
     "Cube": "core.cube",
+    "LightCurves": "products.light_curves",
     "Quality": "core.quality",
     "Ranking": "ranking",
     "Result": "api.result",
@@ -69,6 +74,7 @@ _HOMES = {
     "extract": "io.extracting",
     "find": "api.find",
     "image": "imaging",
+    "light_curves": "api.epochs",
     "load": "api.loading",
     "match": "survey.matching",
     "merge": "survey.merging",

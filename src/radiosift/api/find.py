@@ -9,11 +9,12 @@ from astropy import units as u
 
 from radiosift.api.record import run_record
 from radiosift.api.result import Result
+from radiosift.api.targets import Targets, as_table
 from radiosift.core.beam import Beam
 from radiosift.core.cube import Cube
 from radiosift.core.reliability import check_reliability
 from radiosift.execution.checkpoints import Checkpoints
-from radiosift.execution.request import LINE, NETWORK, Request, TableLike, doubts_on_mode
+from radiosift.execution.request import LINE, NETWORK, Request, doubts_on_mode
 from radiosift.execution.workers import Progress, Workers, start_workers
 from radiosift.io.inputs import unchanged
 from radiosift.io.noise_and_primary_beam import Noise
@@ -45,7 +46,7 @@ def find(
     discard: int | None = None,
     layers: int | None = None,
     negative: bool = False,
-    at: TableLike | None = None,
+    at: "Targets | None" = None,
     reliability: float = 0.95,
     model: str | os.PathLike[str] | None = None,
     method: str = NETWORK,
@@ -78,8 +79,9 @@ def find(
         coarsest level that loses nothing, and all layers. Measurement always reads everything.
     negative : bool
         Also list negative sources, such as absorption, with negative fluxes.
-    at : path or Table, optional
-        Give a row for each of these positions instead: a measurement, or an upper limit.
+    at : path, Table, SkyCoord or Result, optional
+        Give a row for each of these positions instead: a measurement, or an upper limit. The
+        sources of a results folder or a Result are measured with their places and shapes held.
     reliability : float
         The expected share of real rows. A lower value gives a longer list in the same order,
         though never a row with a probability under 0.3.
@@ -114,7 +116,7 @@ def find(
         discard=discard,
         layers=layers,
         negative=negative,
-        at=at,
+        at=None if at is None else as_table(at),
         reliability=reliability,
         model=model,
         method=method,

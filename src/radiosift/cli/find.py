@@ -14,8 +14,12 @@ from radiosift.cli.startup import starting_up
 from radiosift.errors import InputError
 
 if TYPE_CHECKING:
+    from astropy.table import QTable
+
+    from radiosift.api.epochs import FolderLightCurves
     from radiosift.api.folders import FolderSearch
     from radiosift.api.result import Result
+    from radiosift.products.light_curves import LightCurves
 
 _USUAL = SearchOptions()
 _ROWS_SHOWN = 5
@@ -42,7 +46,8 @@ def find(
     input
         A cube or an image: FITS, JPEG2000, HDF5, CASA, MIRIAD or NDF.
     more
-        Further inputs, which are searched in turn.
+        Further inputs, which are searched in turn. With --at, they are epochs, and the output
+        folder also gets light curves: epochs.ecsv and variability.ecsv.
     output
         The results folder; NAME_sources in the current folder by default.
         With several inputs, the folder that holds a NAME_sources for each.
@@ -66,17 +71,24 @@ def find(
     where: dict[str, Any] = {"threads": threads, "memory": memory, "client": scheduler}
     inputs = [input, *more]
     folders = _folders(inputs, output or Path()) if more else [output or default_folder(input)]
+    curves = None
+    if more and options.at is not None:
+        from radiosift.api.epochs import FolderLightCurves
+
+        curves = FolderLightCurves.start(output or Path(), options.at, inputs)
+        # A later run reads the fluxes of the inputs that are done from their catalogues.
+        products = products and f"catalogue,{products}"
     searches = [
         FolderSearch(path, folder, products, overwrite, vars(options))
         for path, folder in zip(inputs, folders, strict=True)
     ]
     if more:
-        _search_all(searches, where)
+        _search_all(searches, where, curves)
     else:
         _search(searches[0], where)
 
 
-def _search(search: "FolderSearch", where: dict[str, Any]) -> None:
+def _search(search: "FolderSearch", where: dict[str, Any]) -> "Result":
     started = time.perf_counter()
     try:
         with progress_bars() as progress:
@@ -85,22 +97,53 @@ def _search(search: "FolderSearch", where: dict[str, Any]) -> None:
         stop.add_note("Run the same command to go on from here.")
         raise
     summarise(result, search.folder, time.perf_counter() - started)
+    return result
 
 
-def _search_all(searches: list["FolderSearch"], where: dict[str, Any]) -> None:
+def _search_all(
+    searches: list["FolderSearch"], where: dict[str, Any], curves: "FolderLightCurves | None"
+) -> None:
     """One bad input does not stop the others."""
-    failed = []
+    failed = {}
     for search in searches:
         try:
+            result = None
             if search.is_finished():
                 say(f"{search.input} is already done. Results are in {search.folder}")
             else:
-                _search(search, where)
+                result = _search(search, where)
+            if curves:
+                curves.add(search, result)
         except InputError as error:
-            failed.append(search.input)
+            failed[str(search.input)] = str(error)
             say(f"radiosift: {error}", sys.stderr)
+    if curves and curves.epochs:
+        _summarise_curves(curves.write(failed), curves.folder)
     if failed:
         raise InputError(f"{len(failed)} of {len(searches)} inputs failed, for the reasons above.")
+
+
+def _summarise_curves(curves: "LightCurves", folder: Path) -> None:
+    table = curves.variability
+    compared = table[table["epochs"] > 1]
+    say(f"{len(compared)} of {len(table)} targets have a flux in more than one input.")
+    if len(compared):
+        compared.sort("eta", reverse=True)
+        _show(compared, ["target", "epochs"], {"flux_mean": ".3g", "V": ".3f", "eta": ".3g"})
+    for note in curves.notes:
+        say(f"Note: {note}")
+    say(f"Light curves are in {folder / 'epochs.ecsv'} and {folder / 'variability.ecsv'}")
+
+
+def _show(table: "QTable", names: list[str], styles: dict[str, str]) -> None:
+    """Print the first rows of some columns, and then of those that have a format."""
+    shown = table[:_ROWS_SHOWN][*names, *styles]
+    for name, style in styles.items():
+        shown[name].info.format = style
+    for line in shown.pformat(max_width=-1, max_lines=-1):
+        say(f"  {line}")
+    if len(table) > _ROWS_SHOWN:
+        say(f"  and {len(table) - _ROWS_SHOWN} more")
 
 
 def _folders(inputs: list[Path], parent: Path) -> list[Path]:
@@ -137,13 +180,7 @@ def summarise(result: "Result", folder: Path, seconds: float) -> None:
         else:
             styles |= {"kind": "s", "components": "d"}
         styles["sum" if "sum" in catalogue.colnames else "flux"] = ".3g"
-        shown = catalogue[:_ROWS_SHOWN]["id", "name", *styles]
-        for name, style in styles.items():
-            shown[name].info.format = style
-        for line in shown.pformat(max_width=-1, max_lines=-1):
-            say(f"  {line}")
-        if count > _ROWS_SHOWN:
-            say(f"  and {count - _ROWS_SHOWN} more")
+        _show(catalogue, ["id", "target" if "target" in catalogue.colnames else "name"], styles)
     spent = ", ".join(f"{kind} {each:.1f} s" for kind, each in result.run["thread_seconds"].items())
     if spent:
         say(f"The bottleneck was {result.run['bottleneck']} ({spent}, over all threads).")

@@ -66,7 +66,8 @@ class SearchOptions(SelectionOptions):
     negative
         Also list negative sources, such as absorption, with negative fluxes.
     at
-        A table of positions. Each gets a row: a measurement, or an upper limit.
+        A table of positions. Each gets a row: a measurement, or an upper limit. Or the results
+        folder of another run, whose sources are measured with their places and shapes held.
     device
         Where the network runs: cpu, openvino, openvino:gpu, openvino:npu, cuda, mps, or a list
         such as cuda:0,cuda:1. By default, the fastest that is installed.

@@ -87,10 +87,7 @@ class ImageSurvey:
         plain = request.method == THRESHOLD
         model = None if plain else request.load_model(DEFAULT_IMAGE_FINDER, False, workers)
         grid = image_grid(noise_inputs.searched(cube), request.discard, request.layers)
-        places = np.zeros((0, 2)) if targets is None else targets.xyz[:, :2]
-        search = ImageScan.run(
-            grid, region, workers, noise_inputs.rms, request.negative, places / grid.step
-        )
+        search = ImageScan.run(grid, region, workers, noise_inputs.rms, request.negative)
         step = CELL * grid.step
         scale = _scale_map(noise_inputs, search.rms.shape, step, cube)
         rms = search.rms * scale
@@ -143,14 +140,15 @@ class ImageSurvey:
             if targets is None:
                 shortlist = shortlist.taken(np.arange(ranked))
             else:
-                shortlist = at_targets(shortlist, targets.xyz[:, :2], search)
+                shortlist, targets = at_targets(shortlist, targets, search, workers)
             for rows in (shortlist.sources, shortlist.components):
                 _finish(rows, self.scale, self.noise.step, region, search.beam)
             if targets is None:
                 ranks = np.flatnonzero(np.isfinite(shortlist.sources["integrated_flux"]))
                 usable = shortlist.taken(ranks)
                 shortlist, reserve = ImageReserve.cut(usable, ranks, self.patches, count)
-        return ImageDetections(self, shortlist, np.append(candidates, rejected), ranked, reserve)
+        survey = replace(self, targets=targets)
+        return ImageDetections(survey, shortlist, np.append(candidates, rejected), ranked, reserve)
 
     @property
     def patches(self) -> PatchMap:

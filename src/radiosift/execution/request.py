@@ -19,7 +19,7 @@ from radiosift.execution.workers import Workers
 from radiosift.io.inputs import paths_among
 from radiosift.io.noise_and_primary_beam import Noise
 from radiosift.io.opening import CubeLike, open_cube
-from radiosift.io.tables.targets import TableLike
+from radiosift.io.tables.targets import TableLike, target_files
 from radiosift.io.wcs.axes import SIGNED_STOKES
 from radiosift.models.card import CARD, FINDER, GFINDER, IMAGE_FINDER, SHIPPED, ModelCard, locate
 from radiosift.models.runtime import Model
@@ -99,7 +99,8 @@ class Request:
 
     def files(self) -> list[Path]:
         """List the files and folders that the search reads."""
-        return paths_among(getattr(self, name) for name in ("source", "region", *_FILES))
+        given = paths_among(getattr(self, name) for name in ("source", "region", *_FILES))
+        return given + target_files(self.at)
 
     def settings(self) -> dict[str, Any]:
         """For the record: what was given, as JSON can hold it."""

@@ -14,7 +14,7 @@ from radiosift.execution.request import Request
 from radiosift.execution.workers import Workers, timed
 from radiosift.line.candidate_list import measure_in_order
 from radiosift.line.detect.scan import Scan
-from radiosift.line.measure.forced import measure_at
+from radiosift.line.measure.forced import Template, measure_at
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.orientation import Orientation
 from radiosift.line.search import CubeSearch, prepare_scan
@@ -83,7 +83,7 @@ def _hot_sources(
         centre = np.average(group["xyz"], axis=0, weights=group["heat"])
         centre[:2] = (centre[:2] + 0.5) * cell + np.array([left, bottom])
         centre = np.clip(centre, 0, np.array(cube.shape[::-1]) - 1)
-        source = measure_at(centre, np.ptp(group["xyz"][:, 2]) + 1, noise)
+        source = measure_at(Template(centre, np.ptp(group["xyz"][:, 2]) + 1), noise)
         across, up = (Estimate(float(value), cell / 2) for value in centre[:2])
         return replace(source, line=replace(source.line, x=across, y=up))
 

@@ -35,11 +35,14 @@ def window_around(xyz: np.ndarray, reach: np.ndarray, shape: tuple[int, int, int
 def half_extent(line: Line, grid: Grid) -> np.ndarray:
     """How far the aperture reaches, as (x, y, z) in the cube's pixels."""
     (xx, _), (_, yy) = apparent_ellipse(line, grid).tolist()
-    return np.array([math.sqrt(xx) * grid.step[0], math.sqrt(yy) * grid.step[1], _half_band(line)])
+    return np.array(
+        [math.sqrt(xx) * grid.step[0], math.sqrt(yy) * grid.step[1], half_band(line.w20.value)]
+    )
 
 
-def _half_band(line: Line) -> float:
-    return 0.55 * line.w20.value + 1
+def half_band(w20: float) -> float:
+    """Give the channels on each side of a line's middle that hold its flux."""
+    return 0.55 * w20 + 1
 
 
 def distance2(
@@ -49,7 +52,7 @@ def distance2(
 
     The places are in the cube's pixels, and broadcast against each other.
     """
-    return _sky_distance2(line, grid, x, y), ((z - line.z.value) / _half_band(line)) ** 2
+    return _sky_distance2(line, grid, x, y), ((z - line.z.value) / half_band(line.w20.value)) ** 2
 
 
 def _sky_distance2(line: Line, grid: Grid, x: np.ndarray, y: np.ndarray) -> np.ndarray:
