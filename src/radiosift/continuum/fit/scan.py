@@ -8,7 +8,7 @@ import numpy as np
 
 from radiosift.continuum.extended.describing import Extended
 from radiosift.continuum.extended.patches import Patches
-from radiosift.continuum.fit.tiles import NO_TARGETS, ImageTile, on_grid, seam
+from radiosift.continuum.fit.tiles import ImageTile, on_grid, seam
 from radiosift.continuum.local_beam import LocalBeam
 from radiosift.continuum.network_inputs import ComponentField
 from radiosift.continuum.noise.local import CELL
@@ -26,7 +26,7 @@ _FEW_TILES = 16
 
 @dataclass(frozen=True)
 class ImageScan:
-    """The Gaussians of both signs on a grid, its maps on cells, and the forced fluxes.
+    """The Gaussians of both signs on a grid, and its maps on cells.
 
     `extended` has the patches of extended emission, and `hot` the overview's hot pixels.
     """
@@ -37,7 +37,6 @@ class ImageScan:
     rms: np.ndarray
     background: np.ndarray
     pixels: int
-    forced: np.ndarray
     extended: Extended
     hot: np.ndarray
 
@@ -49,9 +48,7 @@ class ImageScan:
         workers: Workers,
         rms: float | None = None,
         negative: bool = False,
-        targets: np.ndarray = NO_TARGETS,
     ) -> Self:
-        """`targets` are the (x, y) on the grid at which to force a point."""
         area = ImageTile(*grid.pixels_of(region.y, region.x, after=1))
         tiles, wider = ImageTile.split(area.y, area.x), area.with_halo(grid)
         overview = Overview.of(grid, wider.y, wider.x, workers)
@@ -67,14 +64,11 @@ class ImageScan:
             area=area,
             rms=rms,
             negative=negative,
-            targets=targets,
         )
         found = workers.run("search", search, tiles)
         maps = np.full((2, *(-(-size // CELL) for size in grid.shape[1:])), np.nan, np.float32)
-        forced = np.full(targets.shape, np.nan)
         for tile, each in zip(tiles, found, strict=True):
             maps[:, *tile.cells] = each.rms, each.background
-            forced[tile.holds(targets)] = each.forced
         patches, numbers = Patches.join([each.patches for each in found])
         fitted = np.concatenate([each.fitted for each in found])
         fitted["patch"] = np.concatenate(
@@ -91,9 +85,7 @@ class ImageScan:
         fitted = np.delete(fitted, _twins(fitted, home, strays))
         pixels = sum(each.pixels for each in found)
         extended, fitted = Extended.of(patches, fitted, grid.beam)
-        return cls(
-            grid, local_beam, fitted, maps[0], maps[1], pixels, forced, extended, overview.hot
-        )
+        return cls(grid, local_beam, fitted, maps[0], maps[1], pixels, extended, overview.hot)
 
     def judged(self, sign: int) -> np.ndarray:
         """Say which Gaussians are fits of one sign, and not part of a dirty beam."""

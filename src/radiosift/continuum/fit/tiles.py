@@ -13,7 +13,6 @@ from radiosift.continuum.fit.pursuit import decompose
 from radiosift.continuum.fit.residual_image import ResidualImage
 from radiosift.continuum.fit.surroundings import sample_surroundings
 from radiosift.continuum.local_beam import LocalBeam
-from radiosift.continuum.measure.forced import force_points
 from radiosift.continuum.noise.local import CELL, measure_local_noise, rough_noise
 from radiosift.continuum.noise.maps import enlarge
 from radiosift.continuum.noise.overview import Overview
@@ -23,8 +22,6 @@ from radiosift.core.cube import Cube
 from radiosift.core.grid import Grid
 from radiosift.core.windows import Window, divided, indices, moved
 from radiosift.execution.workers import timed
-
-NO_TARGETS = np.zeros((0, 2))
 
 _LEAST_COVER = 0.4
 _HALO = 64
@@ -43,7 +40,6 @@ class ImageTileResult:
     background: np.ndarray
     pixels: int
     patches: Patches
-    forced: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -86,15 +82,14 @@ class ImageTile:
         area: "ImageTile",
         rms: float | None = None,
         negative: bool = False,
-        targets: np.ndarray = NO_TARGETS,
     ) -> ImageTileResult:
         """Fit Gaussians of both signs, and find the patches, in this part of the searched `area`.
 
         Without `negative`, the Gaussians below zero only count the noise and show artefacts.
         """
         read = self.with_halo(grid)
-        y, x, places = read.y, read.x, targets[self.holds(targets)]
-        corner, forced = np.array([x.start, y.start]), np.full(places.shape, np.nan)
+        y, x = read.y, read.x
+        corner = np.array([x.start, y.start])
         with timed("reading"):
             image, pedestal, sky = _read(grid, overview, read)
         # Single precision could not hold the square of every unit's noise.
@@ -102,7 +97,7 @@ class ImageTile:
         image /= np.float32(unit)
         if (noise := rough_noise(image, sky)) is None:
             blank = np.full([part.stop - part.start for part in self.cells], np.nan, np.float32)
-            return ImageTileResult(np.zeros(0, FITTED), blank, blank, 0, Patches.none(), forced)
+            return ImageTileResult(np.zeros(0, FITTED), blank, blank, 0, Patches.none())
         sides, patches = [], []
         with timed("fitting"):
             noise = measure_local_noise(image, image != 0, sky, noise)
@@ -112,8 +107,6 @@ class ImageTile:
             fronts = _foregrounds(residual_image, negative)
             for fits, front in zip(decompose(residual_image, negative), fronts, strict=True):
                 side = sample_surroundings(residual_image, fits)
-                if residual_image.sign > 0 and len(places):
-                    forced = force_points(residual_image, np.append(fits, front), places - corner)
                 if residual_image.sign > 0 or negative:
                     found, obvious = find_patches(
                         residual_image, side, pedestal / unit, self._owned(area, read), corner, unit
@@ -145,7 +138,6 @@ class ImageTile:
             + overview.background[self.cells],
             int(residual_image.covered[moved(self.y, -y.start), moved(self.x, -x.start)].sum()),
             joined,
-            forced * unit,
         )
 
     def _owned(self, area: "ImageTile", read: "ImageTile") -> tuple[slice, slice]:
