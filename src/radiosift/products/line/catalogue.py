@@ -1,6 +1,7 @@
 """The catalogue of a line cube: sources in sky coordinates and physical units."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from astropy import units as u
@@ -47,7 +48,8 @@ def build_catalogue(sources: list[Source], probability: np.ndarray, grid: Grid) 
 
     def pairs(name: str) -> np.ndarray:
         """Shape (2, source): values and errors."""
-        return np.array([getattr(each.line, name) for each in sources], float).reshape(-1, 2).T
+        estimates = (getattr(each.line, name) for each in sources)
+        return np.fromiter(chain.from_iterable(estimates), float).reshape(-1, 2).T
 
     x, y, z = pairs("x"), pairs("y"), pairs("z")
     places, channel = Places.at(cube, x[0], y[0], z[0]), np.rint(z[0]).astype(int)
