@@ -11,7 +11,6 @@ from radiosift.api.loading import load
 from radiosift.api.plain_result import PlainResult
 from radiosift.api.result import Result
 from radiosift.api.rows import as_derived, cut_search, only_rows
-from radiosift.core.cube import Cube
 from radiosift.core.reliability import check_reliability
 from radiosift.errors import InputError
 from radiosift.io.opening import CubeLike
@@ -113,7 +112,9 @@ def _ids_with(wanted: str, verdicts: list[Verdict], result: Result, notes: list[
     """Match verdicts to rows by position, as the review page does."""
     from radiosift.io.tables.verdict_places import match_verdicts
 
-    cube: Cube = result.frame if isinstance(result, PlainResult) else result.cube
+    if isinstance(result, PlainResult) and "x" not in result.catalogue.colnames:
+        raise result.files.lacking("catalogue with positions")
+    cube = result.frame if isinstance(result, PlainResult) else result.cube
     rows = match_verdicts(verdicts, result.catalogue, cube)
     said = np.array([each.verdict for each in verdicts], str)
     if lost := np.count_nonzero((said == wanted) & (rows < 0)):

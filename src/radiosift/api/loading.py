@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from radiosift.api.measurements import Measurements
+from radiosift.api.measurements import Measurements, catalogue_digest
 from radiosift.api.result import Result
 from radiosift.api.rows import as_edited, only_rows
 from radiosift.errors import InputError
@@ -47,9 +47,10 @@ def load(folder: str | os.PathLike[str], *, input: CubeLike | None = None) -> Re
     stored = _read_measurements(folder / MEASUREMENTS_FILE, inputs)
     inputs.check_given()
     whole = Result.of_search(stored.search, inputs.run)
-    if (table := folder / CATALOGUE_FILE).exists():
-        return as_edited(whole, read_table(table), table)
-    return only_rows(whole, stored.ids)
+    result, table = only_rows(whole, stored.ids), folder / CATALOGUE_FILE
+    if catalogue_digest(result.catalogue, table) in (None, stored.digest):
+        return result
+    return as_edited(whole, read_table(table), table)
 
 
 def _read_measurements(path: Path, inputs: "_Inputs") -> Measurements:

@@ -1,6 +1,7 @@
 """measurements.npz: a search as it was before any product was made of it, without its pixels."""
 
 import copy
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,12 +9,12 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
-from astropy.table import Table
+from astropy.table import QTable, Table
 
-from radiosift.errors import InputError
 from radiosift.io.archive import is_record_type, read_archive, write_archive
 from radiosift.io.input_stores import InputStore, StoredInput
 from radiosift.io.opening import CubeLike, file_of
+from radiosift.io.tables.writing import plain_values
 from radiosift.models.runtime import Model
 
 FORMAT_VERSION = 1
@@ -26,15 +27,19 @@ _PASSING: dict[str, Any] = {"_last": None, "seconds": {}}
 
 @dataclass(frozen=True)
 class Measurements:
-    """A `CubeSearch` or an `ImageSearch`, and the `ids` of those of its rows that were kept."""
+    """A `CubeSearch` or an `ImageSearch`, and the `ids` of those of its rows that were kept.
+
+    `digest` is the `catalogue_digest` of the catalogue.ecsv that was written beside them.
+    """
 
     search: Any
     ids: np.ndarray
+    digest: str | None = None
 
     def write(self, file: IO[bytes], run: dict[str, Any], with_pixels: bool = False) -> None:
         """Inputs go as their paths. Those that were in memory go only `with_pixels`."""
-        content = {"format_version": FORMAT_VERSION, "search": self.search, "ids": self.ids}
-        write_archive(file, content, partial(_stand_in, run, with_pixels))
+        stand_in = partial(_stand_in, run, with_pixels)
+        write_archive(file, vars(self), FORMAT_VERSION, stand_in)
 
     @classmethod
     def read(cls, file: IO[bytes], places_of: Callable[[StoredInput], list[CubeLike]]) -> Self:
@@ -43,10 +48,20 @@ class Measurements:
         def restored(record: Any) -> Any:
             return record.store(places_of(record)) if type(record) is StoredInput else record
 
-        content = read_archive(file, restored)
-        if content["format_version"] != FORMAT_VERSION:
-            raise InputError(f"{file.name} was written by a newer radiosift. Upgrade.")
-        return cls(content["search"], content["ids"])
+        return cls(**read_archive(file, FORMAT_VERSION, restored))
+
+
+def catalogue_digest(catalogue: QTable, path: Path) -> str | None:
+    """Hash a table and a file. While both stay as they were written, the file need not be read."""
+    if not path.exists():
+        return None
+    digest = hashlib.sha256(path.read_bytes())
+    digest.update(repr(catalogue.meta).encode(errors="replace"))
+    for name, column in catalogue.columns.items():
+        digest.update(f"{name} {column.info.unit}".encode(errors="replace"))
+        if isinstance(column, np.ndarray) and column.ndim == 1:
+            digest.update(plain_values(column).tobytes())
+    return digest.hexdigest()
 
 
 def _stand_in(run: dict[str, Any], with_pixels: bool, item: Any) -> Any:

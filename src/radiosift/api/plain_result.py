@@ -189,7 +189,8 @@ class PlainResult(Result):
             raise files.lacking(f"sources below its reliability of {settings['reliability']}")
         order = np.argsort(self.ids)
         # The cut depends on every row above it.
-        if "probability" not in self.catalogue.colnames or not files.has_only(self.ids):
+        is_whole = files.has_only(self.ids) and self.ids.max(initial=0) == len(order)
+        if not (is_whole and "probability" in self.catalogue.colnames):
             raise files.lacking("whole catalogue to cut again")
         count = reliable_count(column(self.catalogue, "probability")[order], reliability)
         if self.mode == CONTINUUM and count < len(order):

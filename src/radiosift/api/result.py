@@ -14,11 +14,11 @@ from astropy.io import fits
 from astropy.table import QTable
 from astropy.wcs import WCS
 
-from radiosift.api.measurements import Measurements
+from radiosift.api.measurements import Measurements, catalogue_digest
 from radiosift.api.rows import as_edited, only_rows
 from radiosift.errors import InputError
 from radiosift.execution.request import CONTINUUM
-from radiosift.io.results import MEASUREMENTS_FILE
+from radiosift.io.results import CATALOGUE_FILE, MEASUREMENTS_FILE
 from radiosift.io.wcs.product_headers import to_header
 from radiosift.products import arrays
 from radiosift.products.arrays import SourceMask
@@ -128,8 +128,9 @@ class Result(Findings[Any, Any]):
 
         def write(staging: Path) -> None:
             write_products(result, staging, names)
+            digest = catalogue_digest(result.catalogue, staging / CATALOGUE_FILE)
             with (staging / MEASUREMENTS_FILE).open("wb") as file:
-                Measurements(result.search, result.ids).write(file, result.run)
+                Measurements(result.search, result.ids, digest).write(file, result.run)
 
         write_folder(Path(folder), result.run, asked, names, overwrite, write)
 

@@ -6,18 +6,23 @@ few arrays. A record is known by its type's name, and each field by its own.
 
 import dataclasses
 import enum
+import gc
 import json
 import math
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from itertools import accumulate, chain, islice, pairwise
 from typing import IO, Any
 
 import numpy as np
 
+from radiosift.errors import InputError
+from radiosift.io.byte_planes import PlaneReader, PlaneWriter
 from radiosift.io.plain_forms import FORMS, form_of
 
 Node = dict[str, Any]
@@ -34,12 +39,13 @@ _FEW = 16
 
 
 def write_archive(
-    file: IO[bytes], value: object, stand_in: Callable[[Any], Any] = lambda each: each
+    file: IO[bytes], value: object, version: int, stand_in: Callable[[Any], Any] = lambda each: each
 ) -> None:
     """Write `value`. `stand_in` sees each object other than plain data, and may replace it."""
     packer = _Packer(stand_in)
-    outline = json.dumps(packer.pack([value]), separators=(",", ":")).encode()
-    arrays = {_OUTLINE: np.frombuffer(outline, np.uint8)} | packer.arrays
+    outline = {"format_version": version, "value": packer.pack([value])}
+    text = json.dumps(outline, separators=(",", ":")).encode()
+    arrays = {_OUTLINE: np.frombuffer(text, np.uint8)} | packer.arrays.members
     # NumPy's own level takes several times as long, to save a few percent.
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
@@ -47,13 +53,19 @@ def write_archive(
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def read_archive(file: IO[bytes], restored: Callable[[Any], Any] = lambda each: each) -> Any:
+def read_archive(
+    file: IO[bytes], version: int, restored: Callable[[Any], Any] = lambda each: each
+) -> Any:
     """Read a value back. `restored` sees each record, and may replace it.
 
     A damaged archive raises whatever its readers do.
     """
-    with np.load(file, allow_pickle=False) as arrays:
-        (value,) = _Unpacker(arrays, restored).unpack(json.loads(arrays[_OUTLINE].tobytes()))
+    with np.load(file, allow_pickle=False) as arrays, _without_collecting():
+        outline = json.loads(arrays[_OUTLINE].tobytes())
+        if outline["format_version"] > version:
+            name = getattr(file, "name", "This result")
+            raise InputError(f"{name} was written by a newer radiosift. Upgrade.")
+        (value,) = _Unpacker(arrays, restored).unpack(outline["value"])
     return value
 
 
@@ -62,9 +74,21 @@ def is_record_type(kind: type) -> bool:
     return bool(_RECORD_NAME.fullmatch(_type_name(kind)))
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Records make no garbage, and looking for it among so many takes as long as making them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class _Packer:
     def __init__(self, stand_in: Callable[[Any], Any]) -> None:
-        self.arrays: dict[str, np.ndarray] = {}
+        self.arrays = PlaneWriter()
         self._stand_in = stand_in
         # Each is kept with its node, so that no later object gets its id.
         self._seen: dict[int, tuple[object, Node, int]] = {}
@@ -84,7 +108,7 @@ class _Packer:
         kinds = set(map(type, values))
         if kinds <= set(_JSON_TYPES):
             if len(values) > _FEW and kinds in ({int}, {float}):
-                return {"type": "numbers", "array": self._keep(np.array(values))}
+                return {"type": "numbers", "array": self.arrays.add(np.array(values))}
             return {"type": "json", "values": values}
         if len(kinds) == 1 and np.ndarray not in kinds:
             return self._pack_alike(values)
@@ -101,7 +125,7 @@ class _Packer:
     def _pack_alike(self, values: list[Any]) -> Node:
         kind = type(values[0])
         if issubclass(kind, np.number | np.bool_):
-            return {"type": "scalars", "array": self._keep(np.array(values))}
+            return {"type": "scalars", "array": self.arrays.add(np.array(values))}
         if kind is np.str_:
             return self.pack(list(map(str, values)))
         if kind in _CONTAINERS.values():
@@ -127,23 +151,20 @@ class _Packer:
     def _pack_arrays(self, arrays: list[np.ndarray]) -> Node:
         """They have one dtype. Masks take a bit for each value."""
         is_mask, shapes = arrays[0].dtype == bool, self.pack([each.shape for each in arrays])
-        flat = np.concatenate([np.packbits(each) if is_mask else each.ravel() for each in arrays])
+        parts = [np.packbits(each) if is_mask else each.ravel() for each in arrays]
+        flat = np.concatenate(parts, dtype=parts[0].dtype)
         # Text from a user's table may be held as objects.
         flat = flat.astype(str) if flat.dtype == object else flat
         return {
             "type": "masks" if is_mask else "arrays",
             "shapes": shapes,
-            "array": self._keep(flat),
+            "array": self.arrays.add(flat),
         }
-
-    def _keep(self, array: np.ndarray) -> str:
-        self.arrays[name := str(len(self.arrays))] = array
-        return name
 
 
 class _Unpacker:
-    def __init__(self, arrays: Any, restored: Callable[[Any], Any]) -> None:
-        self._arrays, self._restored = arrays, restored
+    def __init__(self, members: Any, restored: Callable[[Any], Any]) -> None:
+        self._arrays, self._restored = PlaneReader(members), restored
         self._labelled: dict[int, list[Any]] = {}
 
     def unpack(self, node: Node) -> list[Any]:
@@ -159,9 +180,9 @@ class _Unpacker:
             case "json":
                 return list(node["values"])
             case "numbers":
-                return list(self._arrays[node["array"]].tolist())
+                return list(self._arrays.read(node["array"]).tolist())
             case "scalars":
-                return list(self._arrays[node["array"]])
+                return list(self._arrays.read(node["array"]))
             case "arrays" | "masks":
                 return self._unpack_arrays(node)
             case "mixed":
@@ -179,7 +200,7 @@ class _Unpacker:
         return list(map(self._restored, _records(_record_type(kind), columns)))
 
     def _unpack_arrays(self, node: Node) -> list[np.ndarray]:
-        shapes, flat = self.unpack(node["shapes"]), self._arrays[node["array"]]
+        shapes, flat = self.unpack(node["shapes"]), self._arrays.read(node["array"])
         sizes = room = list(map(math.prod, shapes))
         if node["type"] == "masks":
             flat, room = np.unpackbits(flat).view(bool), [-(-size // 8) * 8 for size in sizes]
@@ -219,7 +240,7 @@ def _records(kind: Any, columns: dict[str, list[Any]]) -> list[Any]:
     if hasattr(kind, "_fields"):
         count = len(next(iter(columns.values())))
         rows = (columns.get(name) or [kind._field_defaults[name]] * count for name in kind._fields)
-        return list(map(kind._make, zip(*rows, strict=True)))
+        return list(map(partial(tuple.__new__, kind), zip(*rows, strict=True)))
     if dataclasses.is_dataclass(kind):
         count = len(next(iter(columns.values())))
         columns = {

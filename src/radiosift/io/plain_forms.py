@@ -1,5 +1,6 @@
 """How astropy's objects are held in an archive: as text and arrays."""
 
+import io
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -56,14 +57,21 @@ def _read_wcs(text: str) -> WCS:
     return wcs
 
 
-def _table_parts(table: fits.BinTableHDU) -> tuple[np.ndarray, fits.Header]:
-    return np.array(table.data), table.header
+@_quietly()
+def _table_bytes(table: fits.BinTableHDU) -> np.ndarray:
+    table.copy().writeto(file := io.BytesIO(), output_verify="ignore")
+    return np.frombuffer(file.getvalue(), np.uint8)
+
+
+@_quietly()
+def _read_table(content: np.ndarray) -> fits.BinTableHDU:
+    return fits.HDUList.fromstring(content.tobytes())[1].copy()
 
 
 FORMS = {
     "wcs": Form(WCS, _wcs_text, _read_wcs),
     "header": Form(fits.Header, _header_text, _read_header),
-    "binary table": Form(fits.BinTableHDU, _table_parts, lambda parts: fits.BinTableHDU(*parts)),
+    "binary table": Form(fits.BinTableHDU, _table_bytes, _read_table),
     "unit": Form(u.UnitBase, str, u.Unit),
     "quantity": Form(u.Quantity, lambda each: (each.value, each.unit), lambda at: u.Quantity(*at)),
     "path": Form(PurePath, str, Path),

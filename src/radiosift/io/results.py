@@ -72,7 +72,7 @@ class SearchedInput:
 
     path: Path
     is_continuum: bool
-    beam: Beam | None
+    beam: Beam | Path | None
     rest_frequency: str | None
     shape: tuple[int, ...] | None = None
     stokes: str = "I"
@@ -84,6 +84,7 @@ class SearchedInput:
             written, settings = record["input"]["path"], record.get("settings", {})
             beam = _stored_beam(record["input"]) or _stored_beam(record.get("search", {}))
             places = input_places(Path(written), folder, record) if written else []
+            beam = _beam_map(folder, record) or beam
             digest, shape = record["input"].get("digest"), record["input"].get("shape")
             shape = shape and tuple(shape)
             rest_frequency = settings.get("rest_frequency")
@@ -113,6 +114,8 @@ class SearchedInput:
         first = 1 if self.is_continuum else 0
         if self.shape and self.shape[first:] != cube.shape[first:]:
             raise _replaced(self.path)
+        if isinstance(self.beam, Path):
+            return open_cube(cube, beam=self.beam)
         # The record has none of the channels' own beams, so the file's are kept if they agree.
         if not (self.beam and cube.has_sky) or (cube.beam and self.beam.is_close(cube.beam)):
             return cube
@@ -124,6 +127,14 @@ def _replaced(path: Path) -> InputError:
         f"{path} has changed since it was searched, so the catalogue is not of its pixels. "
         "Put the old file back, or run `radiosift find` again."
     )
+
+
+def _beam_map(folder: Path, record: dict[str, Any]) -> Path | None:
+    """Find the file that `--beam` named, if it named one that is still there."""
+    name = Path(record.get("settings", {}).get("beam", "")).name
+    maps = [Path(each) for each in record["input"].get("others", ()) if Path(each).name == name]
+    places = (place for each in maps for place in input_places(each, folder, record))
+    return next((place for place in places if place.exists()), None)
 
 
 def _stored_beam(section: dict[str, Any]) -> Beam | None:
