@@ -42,7 +42,7 @@ def contents(folder):
 
 
 def assert_same_products(folder, expected):
-    """They are equal byte for byte, but for the record's timings, which the report also holds."""
+    """They are equal byte for byte, but for when and how quickly they were made."""
     found, wanted = contents(folder), contents(expected)
     assert found.keys() == wanted.keys()
     assert len(found) > 2
@@ -52,9 +52,12 @@ def assert_same_products(folder, expected):
         run["settings"].pop("threads")
         kept = ("settings", "search", "sources", "expected_false", "rejected", "notes", "files")
         files["run.json"] = {key: run[key] for key in kept}
+        if "sofia_cat.xml" in files:
+            files["sofia_cat.xml"] = re.sub(rb'name="Time"[^>]*', b"", files["sofia_cat.xml"])
         if "report.html" in files:
             files["report.html"] = re.sub(rb'"record":"(\\.|[^"\\])*"', b"", files["report.html"])
-    assert [name for name in wanted if found[name] != wanted[name]] == []
+    different = [name for name in wanted if found[name] != wanted[name]]
+    assert not different, different
 
 
 def write_verdicts(folder, result, by_row):

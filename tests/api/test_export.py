@@ -7,6 +7,7 @@ import pytest
 from astropy import units as u
 from astropy.io import fits
 from astropy.table import QTable
+from astropy.time import Time
 from folders import assert_same_products, contents, every_product, mock_hdu, write_verdicts
 
 import radiosift
@@ -50,10 +51,18 @@ def options_of(name, hdu, home):
         noise = write_map(home / "noise.fits", hdu, 1 + x / 2000)
         return {"noise": noise, "primary_beam": write_map(home / "gain.fits", hdu, 1 - y / 400)}
     if name == "at":
-        QTable({"x": [20.0, 41.5], "y": [30.0, 60.0], "z": [40.0, 50.0], "name": ["é", "=b"]})[
-            ["x", "y", "name"] + ["z"] * (len(hdu.data) > 1)
-        ].write(home / "at.ecsv")
+        table = QTable({"x": [20.0, 41.5], "y": [30.0, 60.0], "name": ["é", "=b"]})
+        table["seen"], table["count"] = (
+            Time([2000, 2001], format="jyear"),
+            np.ma.masked_equal([1, 2], 2),
+        )
+        if len(hdu.data) > 1:
+            table["z"] = [40.0, 50.0]
+        table.write(home / "at.ecsv")
         return {"at": home / "at.ecsv"}
+    if name == "at folder":
+        radiosift.find(hdu).write(home / "earlier", products="catalogue")
+        return {"at": home / "earlier"}
     return {
         "region": {"region": "x=8:70,y=10:", "negative": True, "noise": 0.9 * np.nanstd(hdu.data)},
         "threshold": {"method": "threshold", "beam": "20arcsec", "rest_frequency": "1.43GHz"},
@@ -61,7 +70,7 @@ def options_of(name, hdu, home):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("name", ["region", "maps", "at", "threshold"])
+@pytest.mark.parametrize("name", ["region", "maps", "at", "at folder", "threshold"])
 def test_the_options_of_the_search_hold(tmp_path, mode, name):
     (hdu := mock_hdu(mode)).writeto(path := tmp_path / "field.fits")
     options = options_of(name, hdu, tmp_path)

@@ -148,8 +148,8 @@ def test_an_input_that_was_in_memory_can_be_given_again(tmp_path, mode):
     assert_same_products(tmp_path / "pickled", tmp_path / "first")
 
 
-def test_results_go_to_other_processes_and_come_back(small_file, tmp_path):
-    radiosift.compress(small_file, tmp_path / "cube.jph")
+def test_results_go_to_other_processes_and_come_back(tmp_path):
+    radiosift.compress(mock_hdu("line"), tmp_path / "cube.jph")
     sources = [mock_hdu("line"), radiosift.open_cube(mock_hdu("continuum")), tmp_path / "cube.jph"]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         for number, source in enumerate(sources):
@@ -161,7 +161,7 @@ def test_results_go_to_other_processes_and_come_back(small_file, tmp_path):
             back = pool.submit(radiosift.load, here).result()
             assert_equal_tables(back.catalogue, result.catalogue)
     # A file goes by its path.
-    assert len(pickle.dumps(result)) < (tmp_path / "cube.jph").stat().st_size / 3
+    assert len(pickle.dumps(result)) < mock_hdu("line").data.nbytes / 10
 
 
 def test_edits_to_the_catalogue_are_loaded(searched, tmp_path):

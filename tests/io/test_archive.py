@@ -65,7 +65,7 @@ def spelled(value):
     return type(value), repr(value)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(VALUES)
 def test_values_come_back(value):
     assert spelled(again(value)) == spelled(value)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
-from astropy.table import QTable, Table
+from astropy.table import QTable
 
 from radiosift.io.archive import is_record_type, read_archive, write_archive
 from radiosift.io.input_stores import InputStore, StoredInput
@@ -19,8 +19,8 @@ from radiosift.models.runtime import Model
 
 FORMAT_VERSION = 1
 
-# Products need neither the network, nor the table of targets, nor a method's own pictures.
-_LEFT_OUT = (Model, Table, partial)
+# Products need neither the network nor a method's own pictures.
+_LEFT_OUT = (Model, partial)
 # Attributes that only save time or count it, and what is stored in their place.
 _PASSING: dict[str, Any] = {"_last": None, "seconds": {}}
 

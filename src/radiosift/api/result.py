@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -54,9 +54,9 @@ class Result(Findings[Any, Any]):
     def of_cube(cls, search: "CubeSearch", run: dict[str, Any]) -> Self:
         from radiosift.products.line.catalogue import build_catalogue
 
-        catalogue = build_catalogue(search.sources, search.probability, search.noise.grid)
+        build = partial(build_catalogue, search.sources, search.probability, search.noise.grid)
         return cls(
-            catalogue=with_targets(catalogue, search.targets),
+            catalogue=_catalogue(build, search.targets),
             sources=search.sources,
             considered=search.considered,
             noise=search.noise,
@@ -69,9 +69,9 @@ class Result(Findings[Any, Any]):
     def of_image(cls, search: "ImageSearch", run: dict[str, Any]) -> Self:
         from radiosift.products.continuum import catalogue as tables
 
-        catalogue = tables.build_image_catalogue(search.sources, search.noise)
+        build = partial(tables.build_image_catalogue, search.sources, search.noise)
         return cls(
-            catalogue=with_targets(catalogue, search.targets),
+            catalogue=_catalogue(build, search.targets),
             component_table=tables.build_component_table(search.sources, search.noise),
             sources=search.sources,
             considered=search.considered,
@@ -130,7 +130,7 @@ class Result(Findings[Any, Any]):
             write_products(result, staging, names)
             digest = catalogue_digest(result.catalogue, staging / CATALOGUE_FILE)
             with (staging / MEASUREMENTS_FILE).open("wb") as file:
-                Measurements(result.search, result.ids, digest).write(file, result.run)
+                result._measurements(digest).write(file, result.run)
 
         write_folder(Path(folder), result.run, asked, names, overwrite, write)
 
@@ -162,9 +162,16 @@ class Result(Findings[Any, Any]):
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         """Files go by their paths, and an input that is in memory goes whole."""
-        Measurements(self.search, self.ids).write(file := io.BytesIO(), self.run, with_pixels=True)
+        self._measurements().write(file := io.BytesIO(), self.run, with_pixels=True)
         tables = self.catalogue, self.component_table
         return _unpickled, (file.getvalue(), self.run, *tables, self.write_extras)
+
+    def _measurements(self, digest: str | None = None) -> Measurements:
+        search = self.search
+        if search.targets is not None:
+            # A user's table may hold anything, so the catalogue that was made of it is stored.
+            search = replace(search, targets=self.of_search(search, self.run).catalogue)
+        return Measurements(search, self.ids, digest)
 
     def _in_step(self) -> Self:
         """Follow the catalogue, if its owner has sorted it or taken rows out."""
@@ -206,6 +213,11 @@ class Result(Findings[Any, Any]):
         for cutout in self._cutouts:
             field.add(cutout)
         return field
+
+
+def _catalogue(build: Callable[[], QTable], targets: Any) -> QTable:
+    """A search that was stored has its finished catalogue in place of any targets."""
+    return targets.copy() if isinstance(targets, QTable) else with_targets(build(), targets)
 
 
 def _unpickled(

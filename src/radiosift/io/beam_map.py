@@ -33,7 +33,9 @@ def with_beam_map(cube: Cube, path: Path) -> Cube:
     with ExitStack() as opened:
         with reading(path, "FITS"):
             image = _three_planes(opened.enter_context(fits.open(path, memmap=False)))
-        return _with_planes(cube, replace(open_in_memory(image, cube_from_sections), name=path.name))
+        return _with_planes(
+            cube, replace(open_in_memory(image, cube_from_sections), name=path.name)
+        )
 
 
 def _three_planes(hdus: fits.HDUList) -> fits.ImageHDU:

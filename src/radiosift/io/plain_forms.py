@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from astropy import units as u
 from astropy.io import fits
+from astropy.table import Column, MaskedColumn, QTable
 from astropy.utils.exceptions import AstropyWarning
 from astropy.wcs import WCS, WCSHDO_P17, WCSHDO_safe
 
@@ -68,10 +69,36 @@ def _read_table(content: np.ndarray) -> fits.BinTableHDU:
     return fits.HDUList.fromstring(content.tobytes())[1].copy()
 
 
+def _catalogue_parts(table: QTable) -> tuple[dict[str, Any], list[tuple[Any, ...]]]:
+    """It must have one number or text in each cell, as radiosift's own tables do."""
+    return dict(table.meta), [
+        (
+            name,
+            np.array(getattr(column, "unmasked", column), subok=False),
+            np.array(column.mask) if hasattr(column, "mask") else None,
+            column.info.unit,
+            column.info.description,
+        )
+        for name, column in table.columns.items()
+    ]
+
+
+def _catalogue(parts: tuple[dict[str, Any], list[tuple[Any, ...]]]) -> QTable:
+    meta, columns = parts
+    made = [
+        Column(values, name, unit=unit, description=description)
+        if mask is None
+        else MaskedColumn(values, name, mask, unit=unit, description=description)
+        for name, values, mask, unit, description in columns
+    ]
+    return QTable(made, meta=meta)
+
+
 FORMS = {
     "wcs": Form(WCS, _wcs_text, _read_wcs),
     "header": Form(fits.Header, _header_text, _read_header),
     "binary table": Form(fits.BinTableHDU, _table_bytes, _read_table),
+    "table": Form(QTable, _catalogue_parts, _catalogue),
     "unit": Form(u.UnitBase, str, u.Unit),
     "quantity": Form(u.Quantity, lambda each: (each.value, each.unit), lambda at: u.Quantity(*at)),
     "path": Form(PurePath, str, Path),
