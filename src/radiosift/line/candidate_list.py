@@ -74,7 +74,7 @@ class CandidateList:
         found = _scanned(scan, model, workers)
         grid = found.noise.grid
         search = IslandSearch(IslandWindows.within_memory(found.noise, workers), scan.region)
-        evidence = search.run(found.seeds, measured_by_network(found, workers), workers)
+        evidence = search.run(found, measured_by_network(found, workers), workers)
         islands = obvious.substantial(evidence.islands, found.candidates, found.seeds)
         real = [each for each in islands if each.outcome == Outcome.LISTED]
         bright = obvious.island_rows(real, found.candidates, found.seeds)

@@ -14,6 +14,7 @@ from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 from radiosift.io.region import Region
 from radiosift.line.detect.candidates import CANDIDATE, centres, values
 from radiosift.line.detect.inference import score_peaks
+from radiosift.line.detect.overview import Overview, cell_means, cells_of
 from radiosift.line.detect.tiles import Tile, split_sky
 from radiosift.line.evidence.seeds import SEED, from_peaks
 from radiosift.line.measure.apertures import window_around
@@ -58,6 +59,7 @@ class TileResult:
     sky_corner: tuple[int, int]
     baseline: Baseline
     voxels: int
+    cell_means: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class ScanResult:
     seeds: np.ndarray
     noise: NoiseModel
     voxels: int
+    overviews: list[Overview]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,13 +89,15 @@ class Scan:
         """Without a model, only the noise is measured."""
         cube = self.grid.cube
         grid = finer = replace(self.grid, cube=self.noise_inputs.searched(cube))
-        tiles, maps = self._on_grid(grid, model, workers)
+        tiles, maps, overviews = self._on_grid(grid, model, workers)
         found, seeds = [each.candidates for each in tiles], [each.seeds for each in tiles]
         voxels = sum(each.voxels for each in tiles)
         while model and finer.binning >= _FINER_SEARCH_BINNING:
             widest = _WIDEST_NARROW_LINE * finer.binning
             finer = replace(grid, binning=round(finer.binning / _FINER_BY))
-            for each in self._on_grid(finer, model, workers)[0]:
+            tiles, _, more = self._on_grid(finer, model, workers)
+            overviews += more
+            for each in tiles:
                 found.append(each.candidates[values(each.candidates, "w20") < widest])
                 seeds.append(each.seeds[2 * each.seeds["reach"][:, 2] < widest])
                 voxels += each.voxels // 2
@@ -102,11 +107,12 @@ class Scan:
             np.concatenate([np.zeros(0, SEED), *seeds]),
             NoiseModel(measured, maps, grid, self.noise_inputs),
             voxels,
+            overviews,
         )
 
     def _on_grid(
         self, grid: Grid, model: Model | None, workers: Workers
-    ) -> tuple[list[TileResult], list[ChunkMaps]]:
+    ) -> tuple[list[TileResult], list[ChunkMaps], list[Overview]]:
         y, x = grid.pixels_of(self.region.y, self.region.x)
         chunks = self._chunks(grid, y, x, workers)
         share = -(-workers.count // max(len(chunks), 1))
@@ -122,11 +128,13 @@ class Scan:
         )
         sky_shape = [-(-size // SKY_STEP) for size in grid.shape[1:]]
         maps = [ChunkMaps(chunk, np.full(sky_shape, np.nan, np.float32)) for chunk in chunks]
+        overviews = [Overview.blank(grid, chunk) for chunk in chunks]
         for (number, rows, columns), found in zip(places, findings, strict=True):
             own, (y0, x0) = maps[number], found.sky_corner
             own.sky[y0 : y0 + found.sky.shape[0], x0 : x0 + found.sky.shape[1]] = found.sky
             own.baselines.append((rows, columns, found.baseline))
-        return findings, maps
+            overviews[number].means[:, cells_of(rows), cells_of(columns)] = found.cell_means
+        return findings, maps, overviews
 
     def _chunks(self, grid: Grid, y: slice, x: slice, workers: Workers) -> list[NoiseChunk]:
         """The noise of each run of channels, from a sample that depends on the region alone."""
@@ -180,6 +188,7 @@ class Scan:
             (-(-tile.y.start // SKY_STEP), -(-tile.x.start // SKY_STEP)),
             baseline.moved(normalised.y0, normalised.x0).within(tile.y, tile.x),
             int(np.count_nonzero(covered[y, x])) * (tile.chunk.core.stop - tile.chunk.core.start),
+            cell_means(normalised, tile.y, tile.x),
         )
 
 

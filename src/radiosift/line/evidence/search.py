@@ -15,6 +15,7 @@ from radiosift.core.outcomes import OBVIOUS_SNR
 from radiosift.core.windows import Window, lengths, whole
 from radiosift.execution.workers import Workers
 from radiosift.io.region import Region
+from radiosift.line.detect.scan import ScanResult
 from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks
 from radiosift.line.evidence.islands import Island
 from radiosift.line.evidence.rejection import caused_by, without_sidelobes
@@ -37,8 +38,9 @@ class IslandSearch:
     def noise(self) -> NoiseModel:
         return self.windows.noise
 
-    def run(self, seeds: np.ndarray, measured: np.ndarray, workers: Workers) -> Evidence:
-        """`measured` marks the seeds that a network accounts for, which need no window."""
+    def run(self, scan: ScanResult, measured: np.ndarray, workers: Workers) -> Evidence:
+        """`measured` marks the scan's seeds that a network accounts for, which need no window."""
+        seeds = scan.seeds
         window = surroundings(seed_of(self.region.window), self.noise.grid, 2)
         if self.windows.is_sharp(window):
             (first, seeds), *_ = workers.run(
@@ -47,6 +49,10 @@ class IslandSearch:
             return self.finish(self.followed([first], seeds, workers))
         found = self.followed([], seeds[~measured], workers, seeds[measured])
         coarse = self._audit(window, found.islands, seeds[measured], workers)
+        if math.prod(lengths(window)) > MODEST_VOXELS:
+            with workers.timing("outline"):
+                wide = workers.map(lambda each: each.seeds(found.islands, seeds), scan.overviews)
+                coarse = np.concatenate([coarse, *wide])
         return self.finish(self.followed([found], coarse, workers, seeds[measured]))
 
     def finish(self, found: Evidence) -> Evidence:

@@ -12,8 +12,10 @@ from radiosift.line.pyramid import KERNEL_FWHM, WIDTHS
 SEED = np.dtype([("xyz", float, 3), ("reach", float, 3), ("snr", float), ("sign", np.int8)])
 """A place and a half-size, in the cube's pixels."""
 
-# In the bank's widest filters, this much may be only a part of something obvious.
-_LEAST_WIDE_SNR, _WIDE_BOXCAR = 7.0, 32
+LEAST_WIDE_SNR = 7.0
+"""In the bank's widest filters, this much may be only a part of something obvious."""
+
+_WIDE_BOXCAR = 32
 # The empty sky that shows the noise around a source, in beams and in channels.
 _MARGIN_BEAMS, _MARGIN_CHANNELS = 3, 10
 
@@ -21,7 +23,7 @@ _MARGIN_BEAMS, _MARGIN_CHANNELS = 3, 10
 def from_peaks(peaks: np.ndarray, grid: Grid) -> np.ndarray:
     """For PEAK records, whatever any network says of them."""
     wide = (peaks["level"] >= len(KERNEL_FWHM) - 2) | (WIDTHS[peaks["boxcar"]] >= _WIDE_BOXCAR)
-    peaks = peaks[peaks["snr"] >= np.where(wide, _LEAST_WIDE_SNR, OBVIOUS_SNR)]
+    peaks = peaks[peaks["snr"] >= np.where(wide, LEAST_WIDE_SNR, OBVIOUS_SNR)]
     seeds = np.zeros(len(peaks), SEED)
     across = np.hypot(BEAM_PIX, KERNEL_FWHM[peaks["level"]])
     seeds["reach"] = np.column_stack([across, across, WIDTHS[peaks["boxcar"]]]) * grid.voxel / 2

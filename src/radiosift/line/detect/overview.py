@@ -1,0 +1,116 @@
+"""Coarse copies of what the tiles saw, which show emission that is wider than any of their filters.
+
+They let a cube of any size be searched on every scale, without reading it again.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from radiosift.core.grid import Grid
+from radiosift.core.windows import moved
+from radiosift.line.detect.network_inputs import NormalisedBlock
+from radiosift.line.detect.peaks import THRESHOLDS, find_peaks
+from radiosift.line.evidence.blocks import block_sums
+from radiosift.line.evidence.islands import Island
+from radiosift.line.evidence.seeds import LEAST_WIDE_SNR, SEED
+from radiosift.line.noise.chunk import NoiseChunk
+from radiosift.line.noise.filters import filter_noise
+from radiosift.line.pyramid import KERNEL_FWHM, WIDTHS, Level
+
+CELL = 16
+"""The side of a cell, in pixels of the grid or in cells of a finer overview."""
+
+_HALF = np.finfo(np.float16)
+
+
+def cells_of(pixels: slice) -> slice:
+    """The cells that begin in a run of the grid's pixels."""
+    return slice(-(-pixels.start // CELL), -(-pixels.stop // CELL))
+
+
+def cell_means(normalised: NormalisedBlock, y: slice, x: slice) -> np.ndarray:
+    """For the cells that begin in a tile. Its halo holds the rest of them."""
+    y, x = (
+        moved(slice(cells.start * CELL, cells.stop * CELL), -corner)
+        for cells, corner in ((cells_of(y), normalised.y0), (cells_of(x), normalised.x0))
+    )
+    return _means(normalised.data[:, y, x]).clip(_HALF.min, _HALF.max).astype(np.float16)
+
+
+def _means(data: np.ndarray) -> np.ndarray:
+    return block_sums(data, (1, CELL, CELL)) / CELL**2
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`means`, shape (channel, y, x), are of one chunk's normalised data, in cells of `side`."""
+
+    grid: Grid
+    chunk: NoiseChunk
+    means: np.ndarray
+    side: int = CELL
+
+    @classmethod
+    def blank(cls, grid: Grid, chunk: NoiseChunk) -> Self:
+        shape = [cells_of(slice(0, size)).stop for size in grid.shape[1:]]
+        return cls(grid, chunk, np.zeros((len(chunk.gain), *shape), np.float16))
+
+    def seeds(self, islands: list[Island], known: np.ndarray) -> np.ndarray:
+        """For whatever stands out on any scale, away from islands and from `known` seeds."""
+        overview = replace(self, means=self._without(islands, known))
+        found = [overview._peaks()]
+        while max(overview.means.shape[1:]) > CELL:
+            overview = replace(overview, means=_means(overview.means), side=overview.side * CELL)
+            found.append(overview._peaks())
+        return np.concatenate(found)
+
+    def _without(self, islands: list[Island], seeds: np.ndarray) -> np.ndarray:
+        means = self.means.astype(np.float32)
+        low, high = (self._index(seeds["xyz"] + way * 2 * seeds["reach"]) for way in (-1, 1))
+        here = (high[:, 0] >= 0) & (low[:, 0] < len(means))
+        for first, last in zip(low[here].clip(0), high[here], strict=True):
+            means[*map(slice, first, last + 1)] = 0
+        channels = self.grid.cube_channels(self.chunk.span)
+        for island in islands:
+            if island.window[0].start < channels.stop and island.window[0].stop > channels.start:
+                index = self._index(island.blocks.centres(np.argwhere(island.mask)))
+                means[*index[np.all((index >= 0) & (index < means.shape), axis=1)].T] = 0
+        return means
+
+    def _index(self, xyz: np.ndarray) -> np.ndarray:
+        """The (z, y, x) cell of places in the cube. Some may be outside."""
+        pixels = np.rint(self.grid.from_cube(xyz)).astype(int)[:, ::-1]
+        return (pixels - [self.chunk.span.start, 0, 0]) // [1, self.side, self.side]
+
+    def _peaks(self) -> np.ndarray:
+        """Seeds for the peaks of the search's own filter bank, which here is far wider."""
+        core, (_, rows, columns) = self.chunk.core, self.means.shape
+        if not self.means[self.chunk.usable].any():
+            return np.zeros(0, SEED)
+        rms = filter_noise([self.means], self.chunk.usable, map)
+        sky, margin = (slice(0, rows), slice(0, columns)), LEAST_WIDE_SNR - THRESHOLDS.max()
+        peaks = find_peaks(Level(self.means, 0, 0), self.chunk.span.start, sky, rms, margin)
+        peaks = peaks[(peaks["xyz"][:, 2] >= core.start) & (peaks["xyz"][:, 2] < core.stop)]
+        peaks = peaks[(peaks["snr"] >= LEAST_WIDE_SNR) & _has_one_sign(peaks)]
+        seeds, scale = np.zeros(len(peaks), SEED), np.array([self.side, self.side, 1])
+        across = np.hypot(2, KERNEL_FWHM[peaks["level"]])
+        sizes = np.column_stack([across, across, WIDTHS[peaks["boxcar"]]])
+        seeds["xyz"] = self.grid.to_cube((peaks["xyz"] + 0.5) * scale - 0.5)
+        seeds["xyz"] = seeds["xyz"].clip(0, np.array(self.grid.cube.shape[::-1]) - 1)
+        seeds["reach"] = sizes * scale * self.grid.voxel / 2
+        seeds["snr"], seeds["sign"] = peaks["snr"], peaks["sign"]
+        return seeds
+
+
+def _has_one_sign(peaks: np.ndarray) -> np.ndarray:
+    """Which peaks are twice as strong as any of the other sign in their channels.
+
+    Interference and sidelobes raise the noise of a few channels on large scales, in both signs.
+    """
+    z, reach, kept = peaks["xyz"][:, 2], WIDTHS[peaks["boxcar"]] / 2, np.ones(len(peaks), bool)
+    for channel, half, sign, snr in zip(z, reach, peaks["sign"], peaks["snr"], strict=True):
+        shared = np.abs(z - channel) <= np.minimum(reach, half)
+        kept &= ~(shared & (peaks["sign"] != sign) & (peaks["snr"] < 2 * snr))
+    return kept
