@@ -32,7 +32,7 @@ from radiosift.line.evidence.residual import (
     spoilt_channels,
 )
 from radiosift.line.evidence.search import IslandSearch
-from radiosift.line.evidence.windows import MODEST_VOXELS, IslandWindows
+from radiosift.line.evidence.windows import MODEST_VOXELS, Evidence, IslandWindows
 from radiosift.line.measure.apertures import cutout_window
 from radiosift.line.measure.sources import cube_mask, measure_source
 from radiosift.line.noise.model import NoiseModel
@@ -72,21 +72,19 @@ class CandidateList:
         if model is None:
             return cls._by_threshold(scan, workers, negative)
         found = _scanned(scan, model, workers)
-        grid = found.noise.grid
-        search = IslandSearch(IslandWindows.within_memory(found.noise, workers), scan.region)
-        evidence = search.run(found, measured_by_network(found, workers), workers)
+        evidence, rest = _evidence(found, scan, model, negative, workers)
         islands = obvious.substantial(evidence.islands, found.candidates, found.seeds)
         real = [each for each in islands if each.outcome == Outcome.LISTED]
         bright = obvious.island_rows(real, found.candidates, found.seeds)
         rejected = rejections(evidence, negative, found.noise)
-        found = _without(islands, found, scan, model, workers)
+        rest = replace(rest, noise=replace(rest.noise, patches=baselines(islands)))
         with workers.timing("select"):
-            faint = obvious.outside(islands, found.candidates[: 0 if evidence.premasked else None])
-            faint, doubtful = screened(faint, evidence, islands, found.noise)
-            real, faint = with_clumps(real, faint, grid)
+            faint = obvious.outside(islands, rest.candidates[: 0 if evidence.premasked else None])
+            faint, doubtful = screened(faint, evidence, islands, rest.noise)
+            real, faint = with_clumps(real, faint, found.noise.grid)
             rejected = np.concatenate([rejected, doubtful])
             rows = np.concatenate([bright, faint])
-            return cls._ranked(rows, real, rejected, found, model.calibration, negative)
+            return cls._ranked(rows, real, rejected, rest, model.calibration, negative)
 
     @classmethod
     def _by_threshold(cls, scan: Scan, workers: Workers, negative: bool) -> Self:
@@ -166,14 +164,27 @@ def _scanned(scan: Scan, model: Model, workers: Workers) -> ScanResult:
     return replace(found, candidates=rows[best])
 
 
-def _without(
-    islands: list[Island], found: ScanResult, scan: Scan, model: Model, workers: Workers
-) -> ScanResult:
-    """Take in the islands' baselines, and search what they leave if they disturbed the search."""
-    noise, cube = replace(found.noise, patches=baselines(islands)), scan.grid.cube
+def _evidence(
+    found: ScanResult, scan: Scan, model: Model, negative: bool, workers: Workers
+) -> tuple[Evidence, ScanResult]:
+    """The islands, and a scan of what they leave. That is `found`, unless they disturbed it."""
+    search = IslandSearch(IslandWindows.within_memory(found.noise, workers), scan.region)
+    evidence = search.run(found, measured_by_network(found, workers), negative, workers)
+    islands = obvious.substantial(evidence.islands, found.candidates, found.seeds)
     voxels = math.prod(lengths(scan.region.window))
-    if voxels > MODEST_VOXELS or not any(disturbs(each, noise) for each in islands):
-        return replace(found, noise=noise)
+    if voxels > MODEST_VOXELS or not any(disturbs(each, found.noise) for each in islands):
+        return evidence, found
+    rest = _scanned_without(islands, found.noise, scan, model, workers)
+    if evidence.local_noise is None:
+        seeds = rest.seeds[~measured_by_network(rest, workers)]
+        evidence = search.extended(evidence, seeds, found.seeds, workers)
+    return evidence, rest
+
+
+def _scanned_without(
+    islands: list[Island], noise: NoiseModel, scan: Scan, model: Model, workers: Workers
+) -> ScanResult:
+    cube = scan.grid.cube
     store = ResidualStore.of(cube, islands, scan.noise_inputs.pattern)
     masks = [*store.masks, *spoilt_channels(islands), filled_channels(islands, noise)]
     residual = replace(cube, store=replace(store, masks=masks))

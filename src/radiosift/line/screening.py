@@ -12,6 +12,7 @@ from radiosift.line.evidence.seeds import SEED, reached
 from radiosift.line.evidence.windows import Evidence
 from radiosift.line.measure.apertures import aperture, window_around
 from radiosift.line.noise.model import NoiseModel
+from radiosift.line.vetting import may_stand_alone
 
 # Where the variance is this many times what the network was told, a candidate needs this much.
 _RAISED, _SAFE_SNR = 1.3, 6.5
@@ -39,18 +40,32 @@ def screened(
     tests = (excess, Outcome.EDGE), (offsets, Outcome.CONTINUUM), (sidelobes, Outcome.SIDELOBE)
     for variance, reason in tests:
         outcome[(variance > _RAISED) & (snr**2 < _SAFE_SNR**2 * variance)] = reason
-    if evidence.local_noise:
-        # The whole cube was analysed, so what is obvious and in no island was in its background.
-        unseen = (snr > _CERTAINLY_OBVIOUS) & (holders(evidence.islands, xyz) < 0)
-        outcome[unseen & (outcome == Outcome.LISTED)] = Outcome.CONTINUUM
+    # The pixels were analysed around all that is obvious. What they did not show as an island was
+    # in their background, unless it is only a wide filter's view of an island beside it.
+    unseen = (snr > _CERTAINLY_OBVIOUS) & (holders(evidence.islands, xyz) < 0)
+    if not evidence.local_noise:
+        unseen &= ~may_stand_alone(faint, grid)
+    outcome[unseen & (outcome == Outcome.LISTED)] = Outcome.CONTINUUM
     outcome[_hosts(islands, faint, -faint["sign"], grid) >= 0] = Outcome.SIDELOBE
     # An obvious peak that a physical test rejected is on record already.
     tested = evidence.unconfirmed["xyz"][evidence.unconfirmed["outcome"] != Outcome.FAINT]
     places = grid.from_cube(np.concatenate([faint["peak_xyz"], tested]))
     near = neighbours(places, BEAM_PIX / 2, _SAME_CHANNELS, np.arange(len(faint), len(places)))[1]
     new, stands = ~np.isin(np.arange(len(faint)), near), outcome == Outcome.LISTED
+    new[unseen] &= ~_repeats_island(faint[unseen], islands, grid)
     rows = outcomes.considered(centres(faint), faint["snr"], np.nan, outcome)
     return faint[new & stands], rows[new & ~stands & (score > 0) & (faint["sign"] > 0)]
+
+
+def _repeats_island(candidates: np.ndarray, islands: list[Island], grid: Grid) -> np.ndarray:
+    """Which candidates' lines take in part of a brighter island of their own sign."""
+    seeds, repeats = np.zeros(len(candidates), SEED), np.zeros(len(candidates), bool)
+    seeds["xyz"], seeds["sign"] = candidates["peak_xyz"], candidates["sign"]
+    seeds["reach"] = BEAM_PIX * grid.voxel / 2
+    seeds["reach"][:, 2] += values(candidates, "w20") / 2
+    for island in islands if len(seeds) else []:
+        repeats |= reached(island, seeds) & (island.snr > candidates["snr"])
+    return repeats
 
 
 def with_clumps(

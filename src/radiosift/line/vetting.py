@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from radiosift.core.grid import BEAM_PIX
+from radiosift.core.grid import BEAM_PIX, Grid
 from radiosift.core.neighbours import neighbours
 from radiosift.core.windows import indices, whole, widened, within
 from radiosift.execution.workers import Workers
@@ -29,12 +29,7 @@ _CHECKS_PER_TASK = 64
 def measured_by_network(found: ScanResult, workers: Workers) -> np.ndarray:
     """Which of the seeds lie in a candidate that needs no island."""
     seeds, noise, grid = found.seeds, found.noise, found.noise.grid
-    is_large = math.prod(grid.cube.shape) > MODEST_VOXELS
-    sure = found.candidates[
-        is_familiar(found.candidates)
-        & (values(found.candidates, "w20") < _WIDEST_CHANNELS * grid.binning)
-        & (found.candidates["snr"] < (PIXEL_SNR if is_large else _UNCHECKED_SNR))
-    ]
+    sure = found.candidates[may_stand_alone(found.candidates, grid)]
     bright = np.flatnonzero(sure["snr"] > _UNCHECKED_SNR)
     if len(bright := bright[noise.file_order(centres(sure[bright]))]):
         tasks = np.array_split(sure[bright], math.ceil(len(bright) / _CHECKS_PER_TASK))
@@ -51,6 +46,16 @@ def measured_by_network(found: ScanResult, workers: Workers) -> np.ndarray:
         & (near["snr"] > seeds["snr"][seed] / 1.1)
     )
     return np.isin(np.arange(len(seeds)), seed[inside])
+
+
+def may_stand_alone(candidates: np.ndarray, grid: Grid) -> np.ndarray:
+    """Which are so compact, so certain and so faint that an island would add nothing."""
+    is_large = math.prod(grid.cube.shape) > MODEST_VOXELS
+    return np.asarray(
+        is_familiar(candidates)
+        & (values(candidates, "w20") < _WIDEST_CHANNELS * grid.binning)
+        & (candidates["snr"] < (PIXEL_SNR if is_large else _UNCHECKED_SNR))
+    )
 
 
 def is_familiar(candidates: np.ndarray) -> np.ndarray:

@@ -32,7 +32,8 @@ _SETTLED = 0.05
 # Filters grow while an axis has this many cells: in a whole cube, and in a local window.
 _FEWEST_CELLS = 3, 9
 _LONGEST_GAP = 8
-# A source this many times the noise has sidelobes all over the field.
+# A source this many times the noise has sidelobes all over the field, if the scan saw its channels
+# disturbed.
 _DAZZLING = 100
 # Masks that leave less than this share of the data leave too little to show the noise.
 _LEAST_FREE = 0.1
@@ -59,6 +60,7 @@ class Analysis:
     smoothing: AdaptiveSmoothing
     background: Background | None
     premasked: bool
+    local: bool
 
     @classmethod
     def run(cls, model: NoiseModel, blocks: Blocks, refit: bool, local: bool) -> Self | None:
@@ -110,6 +112,7 @@ class Analysis:
             smoothing=smoothing,
             background=background,
             premasked=premasked,
+            local=local,
         )
 
     def islands(self, least_snr: float = LEAST_SNR, deblended: bool = True) -> list[Island]:
@@ -146,7 +149,8 @@ class Analysis:
 
     def _segments(self, sign: int, least_snr: float, deblended: bool) -> list[Segment]:
         least = least_snr * self.model.overstatement * (not self.premasked)
-        segments = segment(self.found, sign, least, self.smoothing.noise.area, deblended)
+        live, area = self.data.any(axis=0), self.smoothing.noise.area
+        segments = segment(self.found, live, sign, least, area, deblended)
         flux = self.data.sum()
         for number, each in enumerate(segments):
             snr = each.snr / self.model.overstatement
@@ -203,10 +207,11 @@ class Analysis:
         """In some channels of the blocks, for an island that is `height` times the noise."""
         z, window = indices(part), self.blocks.part((part, *whole(self.data.shape)[1:])).window
         excess = self.smoothing.excess_at(np.array([0, 3]), z, 0, 0)[0]
-        if height > _DAZZLING:
+        known = _scan_variance(self.model, self.blocks)[z]
+        if height > _DAZZLING and (np.median(known) > 1 or not self.local):
             window = window[0], *whole(self.model.grid.cube.shape)[1:]
         else:
-            excess = excess / self.smoothing.channels[z]
+            excess = excess / known
         if height < OBVIOUS_SNR or excess.max() <= 1:
             return None
         return Sidelobes(window, excess.clip(1).repeat(self.blocks.step[0]))
@@ -227,10 +232,15 @@ def _around(index: np.ndarray) -> Window:
     return z, y, x
 
 
+def _scan_variance(model: NoiseModel, blocks: Blocks) -> np.ndarray:
+    """Give each channel's variance over the usual, as the scan found it across the field."""
+    excess = model.disturbance(blocks.window[0])[0] ** 2
+    return block_sums(excess, blocks.step[:1]) / block_sums(excess**0, blocks.step[:1])
+
+
 def _without_disturbance(data: np.ndarray, model: NoiseModel, blocks: Blocks) -> np.ndarray:
     """Level the channels that foreground or interference spoils. Returns each one's variance."""
-    excess = model.disturbance(blocks.window[0])[0] ** 2
-    variance = block_sums(excess, blocks.step[:1]) / block_sums(excess**0, blocks.step[:1])
+    variance = _scan_variance(model, blocks)
     for plane in compress(data, (variance > 2) & data.any(axis=(1, 2))):
         np.subtract(plane, np.median(plane[plane != 0]), out=plane, where=plane != 0)
     return variance

@@ -4,6 +4,8 @@ The measure is Ashman's D in three dimensions: the distance between two centres,
 spreads. The two halves of a rotating disc, however faint its middle, are about 2.8 apart.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from radiosift.core.neighbours import chained
@@ -21,9 +23,20 @@ _SAME_PLACE = 0.4
 _BRIDGE, _ALIKE, _FAINT_SNR = 0.05, 0.2, 40.0
 # A piece of something is not this many times wider in velocity than the whole.
 _WIDER = 2.5
-# What is resolved, and has under this share of its neighbour's flux, is that one's skirt.
+# What is resolved, dimmer than its neighbour and under this share of its flux is only a skirt.
 _SKIRT_SHARE = 0.01
 _LEAST_SNR, _MOST_DETACHED = 5.0, 500
+
+
+@dataclass(frozen=True)
+class _Shapes:
+    """For each segment: its moments, its mean `brightness`, and whether it is clearly resolved."""
+
+    flux: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+    brightness: np.ndarray
+    wide: np.ndarray
 
 
 def associate(
@@ -32,37 +45,41 @@ def associate(
     """`places`, shape (3, n), and `height` are those of the blocks that `parts` divides."""
     while True:
         flux, centre, spread = moments(parts.owner, places, height)
-        wide = sky_area(spread) > WIDE_BEAMS * beam_area
         brightness = np.bincount(parts.owner, height**2) / flux
-        (a, b), valley = _pairs(parts, flux, wide)
+        shapes = _Shapes(flux, centre, spread, brightness, sky_area(spread) > WIDE_BEAMS * beam_area)
+        (a, b), valley = _pairs(parts, flux, shapes.wide)
         small, large = np.where(flux[a] < flux[b], [a, b], [b, a])
-        share, gap = flux[small] / flux[large], centre[a] - centre[b]
-        # A much fainter piece must lie within the other, however far it spreads itself.
-        skirt = (share < _SKIRT_SHARE) & wide[small]
-        alike = (valley > _SHALLOW) | (parts.snr[large] < _FAINT_SNR) | skirt
-        weight = np.where(alike, 1, np.minimum(2 * share, 1))
-        both = spread[large] + weight[:, None, None] * spread[small]
-        apart, on_sky = _distance(gap, both), _distance(gap[:, 1:], both[:, 1:, 1:])
-        joins = (
-            (apart < _CLOSE)
-            & ((on_sky > _SAME_PLACE) | (gap[:, 0] ** 2 < both[:, 0, 0]))
-            & (spread[small, 0, 0] < _WIDER**2 * spread[large, 0, 0])
-        )
-        # Noise breaks up a large, faint disc, and hides how far each piece reaches.
-        broken = wide[large] & (parts.snr[large] < _FAINT_SNR) & (on_sky > _SAME_PLACE)
-        joins |= ((valley > _SHALLOW) | broken) & (apart < _CLOSE_IF_SHALLOW)
-        # Haze that is far dimmer than a source is no piece of it, unless it is only its skirt.
-        alike = np.minimum(brightness[a], brightness[b]) > _ALIKE * np.maximum(
-            brightness[a], brightness[b]
-        )
-        joins &= alike | (valley > _BRIDGE)
-        joins |= skirt & ((valley > 0) | (apart < _CLOSE_IF_SHALLOW))
+        joins = _belong(shapes, small, large, valley, parts.snr[large] < _FAINT_SNR)
         if not joins.any():
             return parts
         merged = chained(len(flux), a[joins], b[joins])
         pairs, snr = merged[parts.touching], np.sqrt(np.bincount(merged, parts.snr**2))
         kept = pairs[0] != pairs[1]
         parts = Partition(merged[parts.owner], snr, pairs[:, kept], parts.valley[kept])
+
+
+def _belong(
+    shapes: _Shapes, small: np.ndarray, large: np.ndarray, valley: np.ndarray, faint: np.ndarray
+) -> np.ndarray:
+    """For pairs of segments, whether the `small` is a piece of the `large`, which may be `faint`."""
+    spread, shallow = shapes.spread, valley > _SHALLOW
+    share = shapes.flux[small] / shapes.flux[large]
+    dimming = shapes.brightness[small] / shapes.brightness[large]
+    too_broad = spread[small, 0, 0] > _WIDER**2 * spread[large, 0, 0]
+    skirt = (share < _SKIRT_SHARE) & shapes.wide[small] & (dimming < 1)
+    # A much fainter piece must lie within the other, however far it spreads itself.
+    weight = np.where(shallow | faint | skirt, 1, np.minimum(2 * share, 1))
+    both = spread[large] + weight[:, None, None] * spread[small]
+    gap = shapes.centre[small] - shapes.centre[large]
+    apart = _distance(gap, both)
+    displaced = _distance(gap[:, 1:], both[:, 1:, 1:]) > _SAME_PLACE
+    close = (apart < _CLOSE) & (displaced | (gap[:, 0] ** 2 < both[:, 0, 0])) & ~too_broad
+    # Noise breaks up a large, faint disc, and hides how far each piece reaches.
+    broken = shapes.wide[large] & faint & displaced
+    close |= (shallow | broken) & (apart < _CLOSE_IF_SHALLOW)
+    # Haze that is far dimmer than a source is no piece of it, unless it is only its skirt.
+    linked = (np.minimum(dimming, 1 / dimming) > _ALIKE) | (valley > _BRIDGE)
+    return np.asarray((close & linked) | (skirt & ((valley > 0) | (apart < _CLOSE_IF_SHALLOW))))
 
 
 def _pairs(parts: Partition, flux: np.ndarray, wide: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,9 @@ from radiosift.line.noise.patches import BaselinePatch
 SPOILT_VARIANCE = 4.0
 """Channels with this many times the typical variance show no baseline and no faint source."""
 
+# No part of a source has a line this many times wider than the whole has.
+_WIDER = 1.5
+
 
 @dataclass(frozen=True)
 class Sidelobes:
@@ -91,7 +94,8 @@ class Island:
         A galaxy that crosses a sheet of foreground emission is in its mask, but is much wider.
         """
         reach = np.ptp(self.channels) + 2 * self.blocks.step[0]
-        return (channels[0] > self.channels[0] - reach) & (channels[1] < self.channels[1] + reach)
+        inside = (channels[0] > self.channels[0] - reach) & (channels[1] < self.channels[1] + reach)
+        return inside & (channels[1] - channels[0] < _WIDER * reach)
 
     def without(self, other: Self) -> Self:
         """Less the blocks whose middles another island holds."""
@@ -142,6 +146,6 @@ def sidelobe_excess(islands: list[Island], xyz: np.ndarray, widths: np.ndarray) 
     """The most that any island's sidelobes raise the variance of some lines."""
     excess = np.ones(len(xyz))
     for island in islands:
-        if island.sidelobes:
+        if island.sidelobes and island.outcome == Outcome.LISTED:
             excess = np.fmax(excess, island.sidelobes.at(xyz, widths))
     return excess

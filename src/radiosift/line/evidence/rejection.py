@@ -24,6 +24,8 @@ SIDELOBE_RATIO = 5.0
 _LEAST_CONTRAST, _BEYOND_NOISE = 2.5, 5.0
 # A negative bowl lies within this many beams of its source's mask, and is wider than the beam.
 _BOWL_BEAMS = 8
+# One that goes all round its source need be only this many times less significant.
+_BOWL_RATIO = 2.0
 # The neighbours of a hot pixel have less than this share of what the beam would give them.
 _HOT_SHARE = 0.35
 _AMONG_SIDELOBES_SNR = 2 * OBVIOUS_SNR
@@ -108,7 +110,8 @@ def without_sidelobes(islands: list[Island], grid: Grid) -> list[Island]:
     # A large source has stronger sidelobes than a small one of the same brightness.
     strength = np.sqrt([each.brightness * each.snr for each in islands])
     real = np.array([each.outcome == Outcome.LISTED for each in islands], bool)
-    sign = np.array([each.sign for each in islands])
+    sign, snr = np.reshape([(each.sign, each.snr) for each in islands], (-1, 2)).T
+    centres = np.reshape([each.centre_xyz for each in islands], (-1, 3))
     for number, island in enumerate(islands):
         ratio = real * strength / strength[number]
         causes = ratio > SIDELOBE_RATIO * min(island.snr / OBVIOUS_SNR, 1) ** 2
@@ -119,6 +122,9 @@ def without_sidelobes(islands: list[Island], grid: Grid) -> list[Island]:
         bare = island.baseline is None or island.baseline.is_zero
         dwarfed = wide | (bare & (ratio > SIDELOBE_RATIO**2))
         bowl = np.any(causes & near & dwarfed & (sign != island.sign))
+        around = np.all((low[number] <= centres) & (centres <= high[number]), axis=1)
+        ring = real & around & (sign != island.sign) & (snr > _BOWL_RATIO * island.snr)
+        bowl |= wide and bare and ring.any()
         causes &= (low[:, 2] <= island.peak_xyz[2]) & (island.peak_xyz[2] <= high[:, 2])
         # The other sign's features must be more than noise, or any faint source would fail.
         mirrored = island.contrast < min(_LEAST_CONTRAST, island.snr / _BEYOND_NOISE)

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from radiosift.core.cube import Cube
+from radiosift.core.outcomes import Outcome
 from radiosift.core.windows import Boxes, Window, lengths, whole, within
 from radiosift.io.overlay import Overlay
 from radiosift.line.evidence.blocks import Blocks
@@ -17,7 +18,7 @@ from radiosift.line.noise.patches import BaselinePatches
 
 # A mask that covers this share of the field in some channel may have disturbed that one's weight.
 _DISTURBING_SHARE = 0.02
-_FILLED_SHARE = 0.7
+_FILLED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class ResidualStore:
 
 def spoilt_channels(islands: list[Island]) -> list[tuple[Blocks, np.ndarray]]:
     """Masks for the channels in which sidelobes hide anything that is not obvious."""
-    found = (each.sidelobes for each in islands if each.sidelobes)
+    found = (each.sidelobes for each in islands if each.sidelobes and each.outcome == Outcome.LISTED)
     return [
         (Blocks(each.window, (1, rows, columns)), each.excess[:depth, None, None] > SPOILT_VARIANCE)
         for each in found

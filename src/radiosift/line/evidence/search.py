@@ -15,8 +15,9 @@ from radiosift.core.outcomes import OBVIOUS_SNR
 from radiosift.core.windows import Window, lengths, whole
 from radiosift.execution.workers import Workers
 from radiosift.io.region import Region
+from radiosift.line.detect.overview import Overview
 from radiosift.line.detect.scan import ScanResult
-from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks
+from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks, dilated
 from radiosift.line.evidence.islands import Island
 from radiosift.line.evidence.rejection import caused_by, without_sidelobes
 from radiosift.line.evidence.residual import ResidualStore
@@ -25,7 +26,7 @@ from radiosift.line.evidence.windows import MODEST_VOXELS, Evidence, IslandWindo
 from radiosift.line.measure.apertures import trimmed, window_around
 from radiosift.line.noise.model import NoiseModel
 
-_GROUPS_PER_TASK, _ROUNDS = 8, 4
+_GROUPS_PER_TASK, _ROUNDS, _GAP_CHANNELS = 8, 4, 4
 _NO_SEEDS = np.zeros(0, SEED)
 
 
@@ -38,8 +39,11 @@ class IslandSearch:
     def noise(self) -> NoiseModel:
         return self.windows.noise
 
-    def run(self, scan: ScanResult, measured: np.ndarray, workers: Workers) -> Evidence:
-        """`measured` marks the scan's seeds that a network accounts for, which need no window."""
+    def run(self, scan: ScanResult, measured: np.ndarray, negative: bool, workers: Workers) -> Evidence:
+        """`measured` marks the scan's seeds that a network accounts for, which need no window.
+
+        Faint, wide emission is followed only if it is positive, or `negative` sources are wanted.
+        """
         seeds = scan.seeds
         window = surroundings(seed_of(self.region.window), self.noise.grid, 2)
         if self.windows.is_sharp(window):
@@ -49,11 +53,21 @@ class IslandSearch:
             return self.finish(self.followed([first], seeds, workers))
         found = self.followed([], seeds[~measured], workers, seeds[measured])
         coarse = self._audit(window, found.islands, seeds[measured], workers)
+        found = self.followed([found], coarse, workers, seeds[measured])
         if math.prod(lengths(window)) > MODEST_VOXELS:
             with workers.timing("outline"):
-                wide = workers.map(lambda each: each.seeds(found.islands, seeds), scan.overviews)
-                coarse = np.concatenate([coarse, *wide])
-        return self.finish(self.followed([found], coarse, workers, seeds[measured]))
+                look = partial(Overview.seeds, islands=found.islands, known=seeds)
+                wide = np.concatenate([_NO_SEEDS, *workers.map(look, scan.overviews)])
+            wide = wide[(wide["sign"] > 0) | negative]
+            found = self.followed([found], wide, workers, seeds[measured])
+        return self.finish(found)
+
+    def extended(
+        self, found: Evidence, seeds: np.ndarray, earlier: np.ndarray, workers: Workers
+    ) -> Evidence:
+        """With the islands of the seeds that a second scan added to the `earlier` ones."""
+        seeds = _unexplained(seeds, np.concatenate([from_islands(found.islands), earlier]))
+        return self.finish(self.followed([found], seeds, workers)) if len(seeds) else found
 
     def finish(self, found: Evidence) -> Evidence:
         """Mark sidelobes, and keep what is in the region."""
@@ -112,6 +126,8 @@ class IslandSearch:
         parts = [window]
         if math.prod(lengths(window)) > MODEST_VOXELS:
             _, filled = self.noise.disturbance(window[0])
+            # Flagged channels must not cut a sheet in two.
+            filled = dilated(filled, *(0,) * _GAP_CHANNELS)
             edges = np.flatnonzero(np.diff(filled, prepend=False, append=False)) + window[0].start
             runs = [(slice(*ends), *window[1:]) for ends in edges.reshape(-1, 2).tolist()]
             parts = [surroundings(seed_of(run), self.noise.grid, 2) for run in runs]

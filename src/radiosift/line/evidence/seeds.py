@@ -57,9 +57,14 @@ def surroundings(seed: np.ndarray, grid: Grid, times: float = 1) -> Window:
 
 def reached(island: Island, seeds: np.ndarray) -> np.ndarray:
     """Which seeds of its sign have some of an island within their reach."""
+    return np.asarray(shared_blocks(island, seeds) > 0)
+
+
+def shared_blocks(island: Island, seeds: np.ndarray) -> np.ndarray:
+    """How many of an island's blocks are within the reach of each seed, if it has the same sign."""
     ends = [island.blocks.index(seeds["xyz"] + side * seeds["reach"]) for side in (-1, 1)]
     low, high = np.maximum(ends[0], 0), np.minimum(ends[1] + 1, island.mask.shape)
-    found = np.all(low < high, axis=1) & (seeds["sign"] == island.sign)
-    for number in np.flatnonzero(found):
-        found[number] = island.mask[tuple(map(slice, low[number], high[number]))].any()
-    return np.asarray(found)
+    counts = np.zeros(len(seeds), int)
+    for number in np.flatnonzero(np.all(low < high, axis=1) & (seeds["sign"] == island.sign)):
+        counts[number] = np.count_nonzero(island.mask[*map(slice, low[number], high[number])])
+    return counts

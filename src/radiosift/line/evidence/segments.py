@@ -10,6 +10,7 @@ from radiosift.core.outcomes import OBVIOUS_SNR
 from radiosift.line.evidence.association import associate, moments
 from radiosift.line.evidence.blocks import dilated
 from radiosift.line.evidence.deblending import VALLEY, Partition, deblend
+from radiosift.line.evidence.sheets import protrusions
 from radiosift.line.evidence.smoothing import BRIGHTNESS, CHI2, THRESHOLD
 
 # The height of the rim that is added to each mask, relative to the faintest block.
@@ -36,9 +37,17 @@ class Segment:
 
 
 def segment(
-    found: np.ndarray, sign: int, least_snr: float, beam_area: float, deblended: bool
+    found: np.ndarray,
+    live: np.ndarray,
+    sign: int,
+    least_snr: float,
+    beam_area: float,
+    deblended: bool,
 ) -> list[Segment]:
-    """The sources of one sign in the result of adaptive smoothing. `beam_area` is in blocks."""
+    """The sources of one sign in the result of adaptive smoothing.
+
+    `live` maps where the field has data, and `beam_area` is in blocks.
+    """
     mask, empty = sign * found[BRIGHTNESS] > 0, found[BRIGHTNESS] == 0
     for last in (False, True):
         if not mask.any():
@@ -59,11 +68,17 @@ def segment(
                 parts, places, height, error, chi2
             )
             empty.ravel()[flat[dropped]], mask.ravel()[flat[dropped]] = True, False
-    return [
-        Segment(sign, float(parts.snr[n]), places[:, own], height[own], n in parts.touching)
-        for n, own in enumerate(split_by(np.arange(len(flat)), parts.owner))
-        if parts.snr[n] >= least_snr
-    ]
+    segments = []
+    for number, own in enumerate(split_by(np.arange(len(flat)), parts.owner)):
+        if (snr := float(parts.snr[number])) < least_snr:
+            continue
+        pieces = [own[each] for each in protrusions(places[:, own], live)] if deblended else []
+        own = np.setdiff1d(own, np.concatenate(pieces), True) if pieces else own
+        segments.append(Segment(sign, snr, places[:, own], height[own], number in parts.touching))
+        for each in pieces:
+            if (snr := float(np.sqrt(chi2[each].sum()))) >= max(least_snr, OBVIOUS_SNR):
+                segments.append(Segment(sign, snr, places[:, each], height[each], True))
+    return segments
 
 
 def _haze(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any, Self
 
@@ -9,15 +10,16 @@ import numpy as np
 
 from radiosift.core import outcomes
 from radiosift.core.outcomes import CONSIDERED, OBVIOUS_SNR, Outcome
-from radiosift.core.windows import Window, covering, holds, indices, lengths, whole, widened
+from radiosift.core.windows import Boxes, Window, covering, holds, lengths, whole, widened, within
 from radiosift.execution.workers import Workers
 from radiosift.line.evidence.analysis import LEAST_SNR, Analysis
 from radiosift.line.evidence.blocks import BYTES_PER_BLOCK, MOST_BLOCKS, Blocks
 from radiosift.line.evidence.islands import Island, holders
 from radiosift.line.evidence.local_noise import LocalNoise
 from radiosift.line.evidence.rejection import without_sidelobes
-from radiosift.line.evidence.seeds import from_islands, reached, seed_of, surroundings
+from radiosift.line.evidence.seeds import from_islands, reached, seed_of, shared_blocks, surroundings
 from radiosift.line.measure.apertures import window_around
+from radiosift.line.measure.sums import voxel_variance
 from radiosift.line.noise.model import NoiseModel
 
 MODEST_VOXELS = 2**26
@@ -28,7 +30,7 @@ _FIRST_MARGIN, _WIDER_MARGIN, _LEAST_MARGIN = 1.4, 2.5, 0.4
 # The search's baseline is fitted again if it is this share of what it left of a source.
 _MATERIAL = 0.3
 # In a larger cube, the grid channels on each side of a source over which it is then fitted.
-_BASELINE_REACH = 64
+_BASELINE_REACH, _BROADEST_LINE = 64, 512
 # After so many seeds of a group need large windows, the rest are likely to lie in those.
 _MOST_TOO_LARGE = 2
 
@@ -117,8 +119,11 @@ class IslandWindows:
 
         Also returns seeds for what needs over `most` blocks, or was seen only in part.
         """
-        grid, parts, waiting, too_large = self.noise.grid, [], [seeds[:0]], 0
+        grid, parts, waiting, too_large = self.noise.grid, list[Evidence](), [seeds[:0]], 0
         while len(seeds) and too_large < _MOST_TOO_LARGE:
+            if self._is_echo(seeds[:1], [each for part in parts for each in part.islands]):
+                seeds = seeds[1:]
+                continue
             window, analysis, islands = self._enclose(seeds[:1], most)
             if not self._is_within(window, most):
                 waiting.append(np.concatenate([from_islands(islands), seeds[:1]]))
@@ -136,9 +141,23 @@ class IslandWindows:
             done[0] = True
             kept = list(compress(islands, inside & (obvious | touched[:, done].any(axis=1))))
             parts.append(Evidence(kept, _unconfirmed(analysis, islands, seeds[done])))
-            waiting.append(from_islands(islands)[obvious & ~inside & ~touched.any(axis=1)])
+            waiting.append(from_islands(islands)[obvious & ~inside])
             seeds = seeds[~done]
         return Evidence.join(parts), np.concatenate([*waiting, seeds])
+
+    def _is_echo(self, seed: np.ndarray, islands: list[Island]) -> bool:
+        """Whether one seed reaches some islands, and has nothing significant outside them."""
+        if not (own := [each for each in islands if reached(each, seed)[0]]):
+            return False
+        box = window_around(seed["xyz"][0], seed["reach"][0], self.noise.grid.cube.shape)
+        if math.prod(lengths(box)) > self.most_blocks:
+            return False
+        data = self.noise.line_data(box)
+        for number, part in Boxes([each.window for each in own]).meeting(box):
+            data[within(part, box)][own[number].blocks.expand(own[number].mask, part)] = np.nan
+        variance = np.nansum(self.noise.rms(box)[~np.isnan(data)] ** 2)
+        variance *= voxel_variance(self.noise, seed["xyz"][0, 2])
+        return bool(seed["sign"][0] * np.nansum(data) <= LEAST_SNR * np.sqrt(variance))
 
     def _enclose(
         self, seed: np.ndarray, most: float
@@ -154,19 +173,26 @@ class IslandWindows:
             local = 2 * rows * columns < math.prod(grid.cube.shape[1:])
             analysis, islands = self._analyse(self.blocks(window), refit, local)
             own = [each for each in islands if reached(each, seed)[0]]
-            cut = from_islands([each for each in own if not self._fits(each, window)])
+            # A wide seed reaches other sources too, which will have windows of their own.
+            main = sorted(own, key=partial(_likeness, seed))[-1:]
+            cut = from_islands([each for each in main if not self._fits(each, window)])
             wider = covering([window, *(surroundings(each, grid, _WIDER_MARGIN) for each in cut)])
-            # The search fits no baseline in a narrow band, so continuum may still be there.
-            is_long = any(len(indices(each.window[0])) == depth for each in own)
-            if not (refit or self.plain) and (is_long or self._is_on_baseline(seed[0])):
-                refit, wider = True, self._with_free_channels(wider)
-            elif wider == window:
+            if refit:
+                # What is continuum in a short window may be a line in a longer one.
+                is_line = any(each.outcome != Outcome.CONTINUUM for each in own)
+                is_short = depth < _BROADEST_LINE * grid.binning
+                if is_short and not is_line and seed["snr"][0] >= OBVIOUS_SNR:
+                    wider = self._with_free_channels(wider)
+            elif not self.plain:
+                # The search fits no baseline in a narrow band, so continuum may still be there.
+                is_long = any(lengths(each.window)[0] == depth for each in own)
+                if refit := is_long or self._is_on_baseline(seed[0]):
+                    window = self._with_free_channels(wider)
+                    continue
+                islands = [each for each in islands if lengths(each.window)[0] < depth]
+            if wider == window:
                 # Coarse blocks suit only the large source that needs them.
-                return (
-                    window,
-                    analysis,
-                    islands if self._is_within(window, self.most_blocks) else own,
-                )
+                return window, analysis, islands if self._is_within(window, self.most_blocks) else own
             window = wider
         return window, None, own
 
@@ -213,6 +239,11 @@ def _unconfirmed(analysis: Analysis | None, islands: list[Island], seeds: np.nda
         return np.zeros(0, CONSIDERED)
     reasons = np.array([analysis.explain(seed["xyz"], seed["reach"]) for seed in seeds], int)
     return outcomes.considered(seeds["xyz"], seeds["snr"] * seeds["sign"], np.nan, reasons)
+
+
+def _likeness(seed: np.ndarray, island: Island) -> float:
+    """Say how well an island and one seed cover each other."""
+    return float(shared_blocks(island, seed)[0] ** 2 / np.count_nonzero(island.mask))
 
 
 def _size(island: Island) -> int:

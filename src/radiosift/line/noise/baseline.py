@@ -22,6 +22,7 @@ _NARROWEST_BAND_KMS = 100.0
 _OFFSET_SIGMAS, _ROUGH_SIGMAS = 5.6, 7.5
 # A spectrum has one sign if its mean is this share of the mean of its sizes.
 _ONE_SIGN = 0.75
+_EMPTY_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -152,15 +153,23 @@ def _is_continuum(scaled: np.ndarray, shape: tuple[int, ...], wide: bool) -> np.
     spectra = scaled[:, around.clip(0, scaled.shape[1] - 1)].mean(axis=1)
     level, ends = spectra.mean(axis=0), end_means(spectra)
     ends *= np.sign(level)
+    found, cut = np.zeros((2, *shape), np.float32)
     if wide:
         one_sign = np.abs(level) > _ONE_SIGN * np.abs(spectra).mean(axis=0)
         flat = ~one_sign | (2 * ends.mean(axis=0) > np.abs(level))
+        cut.flat[suspects] = one_sign & _is_cut_line(spectra)
     else:
         level = np.abs(np.median(spectra, axis=0))
         flat = (ends.mean(axis=0) > _ONE_SIGN * level) & (2 * ends.min(axis=0) > level)
-    found = np.zeros(shape, np.float32)
     found.flat[suspects] = flat
-    return found
+    return found * (box_sum(cut, GROWTH) == 0) if cut.any() else found
+
+
+def _is_cut_line(spectra: np.ndarray) -> np.ndarray:
+    """Which spectra are bright in the quarter of the chunk at one end, and empty at the other."""
+    count = len(spectra) // 4
+    low, high = np.sort(np.abs([spectra[:count].mean(axis=0), spectra[-count:].mean(axis=0)]), 0)
+    return np.asarray((high > _OFFSET_SIGMAS) & (low < _EMPTY_SHARE * high))
 
 
 def _robust_polynomial(scaled: np.ndarray, segments: BaselineSegments) -> np.ndarray:

@@ -36,7 +36,10 @@ def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
             box_sum(total.sum(axis=0), 1) / box_sum(count.sum(axis=0), 1) for total, count in halves
         ]
     # A seam or a fading rim is narrower than the box, and shows in both halves of the band.
-    nearest, chance = np.median([smooth, *sharp], axis=0), 1 + _SHARP / np.sqrt(len(firsts))
+    # Where a mask has blanked one half, the other alone can raise the noise, but not lower it.
+    sharp = np.where(np.isnan(sharp), np.fmax(sharp[::-1], smooth), sharp)
+    pairs = np.maximum(counts.sum(axis=0, dtype=np.float32), 1)
+    nearest, chance = np.median([smooth, *sharp], axis=0), 1 + _SHARP / np.sqrt(pairs)
     differs = (nearest > smooth * chance) | (nearest * chance < smooth)
     return np.where(differs, nearest, smooth).astype(np.float32)
 
@@ -57,7 +60,7 @@ def _carried_to_edges(means: np.ndarray, covered: np.ndarray) -> np.ndarray:
 def _pairs(usable: np.ndarray) -> np.ndarray:
     firsts = np.arange(0, len(usable) - 1, 2)
     good = usable[firsts] & usable[firsts + 1]
-    return firsts[good] if good.any() else firsts
+    return firsts[good] if 2 * good.sum() >= min(_GROUPS, len(firsts)) else firsts
 
 
 def relative_noise(differences: np.ndarray, typical: float, usable: np.ndarray) -> np.ndarray:
