@@ -35,6 +35,8 @@ _LONGEST_GAP = 8
 # A source this many times the noise has sidelobes all over the field, if the scan saw its channels
 # disturbed.
 _DAZZLING = 100
+# Sidelobes are alike from channel to channel, so they show best after so many halvings.
+_SIDELOBE_LEVEL = 3
 # Masks that leave less than this share of the data leave too little to show the noise.
 _LEAST_FREE = 0.1
 
@@ -86,19 +88,18 @@ class Analysis:
         for _ in range(_MOST_PASSES):
             if np.count_nonzero(free := present & ~lines) > _LEAST_FREE * np.count_nonzero(present):
                 noise = BlockNoise.measure(raw, free, beam, model.least_rms)
-            data = raw * (premasked | ~noise.faded)
-            background = (
-                Background.subtract(data, lines, spoilt, noise) if refit and not premasked else None
-            )
+            data, background = raw * (premasked | ~noise.faded), None
+            if refit and not premasked:
+                background = Background.subtract(data, lines, spoilt, noise)
             data /= noise.sky
             ripple = float(background.ripple.std() / np.median(noise.sky)) if background else 0.0
             smoothing = AdaptiveSmoothing(noise, channels, ripple, _FEWEST_CELLS[local])
             found = smoothing.run(data, data != 0)
             spoilt = smoothing.filters[0, 0].channels > SPOILT_VARIANCE
             lines, before = found[BRIGHTNESS] != 0, lines
-            if premasked or np.sum(lines != before) <= _SETTLED * np.sum(lines):
-                break
-            if not ((background and not background.is_zero) or _raised_noise(found, smoothing)):
+            settled = premasked or np.sum(lines != before) <= _SETTLED * np.sum(lines)
+            subtracted = background is not None and not background.is_zero
+            if settled or not (subtracted or _raised_noise(found, smoothing)):
                 break
         found[:CHI2] *= noise.sky
         if premasked:
@@ -206,12 +207,13 @@ class Analysis:
     def _sidelobes(self, part: slice, height: float) -> Sidelobes | None:
         """In some channels of the blocks, for an island that is `height` times the noise."""
         z, window = indices(part), self.blocks.part((part, *whole(self.data.shape)[1:])).window
-        excess = self.smoothing.excess_at(np.array([0, 3]), z, 0, 0)[0]
-        known = _scan_variance(self.model, self.blocks)[z]
-        if height > _DAZZLING and (np.median(known) > 1 or not self.local):
+        excess = self.smoothing.excess_at(np.array([0, _SIDELOBE_LEVEL]), z, 0, 0)[0]
+        known = _scan_variance(self.model, self.blocks)
+        if height > _DAZZLING and (np.median(known[z]) > 1 or not self.local):
             window = window[0], *whole(self.model.grid.cube.shape)[1:]
         else:
-            excess = excess / known
+            # The scan gave little weight to the channels that it found disturbed.
+            excess = excess / dilated(known, *(0,) * 2**_SIDELOBE_LEVEL)[z]
         if height < OBVIOUS_SNR or excess.max() <= 1:
             return None
         return Sidelobes(window, excess.clip(1).repeat(self.blocks.step[0]))

@@ -166,8 +166,8 @@ def _is_continuum(scaled: np.ndarray, shape: tuple[int, ...], wide: bool) -> np.
 
 
 def _is_cut_line(spectra: np.ndarray) -> np.ndarray:
-    """Which spectra are bright in the quarter of the chunk at one end, and empty at the other."""
-    count = len(spectra) // 4
+    """Which spectra are bright in the third of the chunk at one end, and empty at the other."""
+    count = len(spectra) // 3
     low, high = np.sort(np.abs([spectra[:count].mean(axis=0), spectra[-count:].mean(axis=0)]), 0)
     return np.asarray((high > _OFFSET_SIGMAS) & (low < _EMPTY_SHARE * high))
 
