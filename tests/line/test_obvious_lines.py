@@ -11,17 +11,20 @@ from skies import galaxy, positions, sky
 import radiosift
 from radiosift import Quality
 from radiosift.evaluate.random_skies import failures
+from radiosift.line.evidence import blocks
 from radiosift.line.evidence.windows import IslandWindows
 from radiosift.simulate.random_skies.sky import RandomSky
 
 CONTINUUM_KMS = 1e9
 
 
-@pytest.fixture(params=["whole", "around seeds"])
+@pytest.fixture(params=["whole", "around seeds", "read once"])
 def either_way(request, monkeypatch):
     """A large cube is analysed only around its seeds, and must give what a small one does."""
-    if request.param == "around seeds":
+    if request.param != "whole":
         monkeypatch.setattr(IslandWindows, "is_sharp", lambda *_: False)
+    if request.param == "read once":
+        monkeypatch.setattr(blocks, "_MODEST_VOXELS", 0)
 
 
 def fluxes(result, order="z"):
@@ -189,3 +192,38 @@ def test_sources_where_the_noise_is_far_lower_than_in_most_of_the_field(peak):
     for y in (30, 90, 150):
         cube.add(24, y, 16, peak, 100)
     assert np.sum(np.abs(radiosift.find(cube.hdu()).catalogue["x"] - 24) < 4) == 3
+
+
+@pytest.mark.usefixtures("either_way")
+def test_wide_emission_that_no_filter_of_the_scan_shows():
+    cube = Gaussians((24, 330, 330), beam=(2.5, 2.5))
+    flux = cube.add(150, 170, 12, 0.45, 30, size=130)
+    (row,) = radiosift.find(cube.hdu()).catalogue
+    assert row["flux"].value == pytest.approx(flux, abs=3 * row["flux_err"].value)
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize("peak", [3, 30])
+def test_broad_line_that_the_edge_of_a_chunk_cuts(peak):
+    cube = Gaussians((900, 28, 28), beam=(2.5, 2.5), channel_kms=12)
+    flux = cube.add(14, 13, 560, peak, 1800)
+    (row,) = radiosift.find(cube.hdu()).catalogue
+    assert row["flux"].value == pytest.approx(flux, rel=0.05, abs=3 * row["flux_err"].value)
+
+
+@pytest.mark.usefixtures("either_way")
+def test_foreground_does_not_swallow_the_galaxies_behind_it():
+    cube, rng = Gaussians((128, 128, 128), beam=(3, 3), channel_kms=8), np.random.default_rng(1)
+    clouds = ndimage.gaussian_filter(rng.normal(size=(128, 128)), 8)
+    profile = np.exp(-0.5 * ((np.arange(128) - 60) / 1.5) ** 2)
+    cube.data += 3 * profile[:, None, None] * (1.5 + clouds / clouds.std())
+    for x, y in rng.uniform(5, 123, (6, 2)):
+        cube.add(x, y, 64, 0.7, CONTINUUM_KMS)
+    places = [(30, 30, 66, 12, 8), (95, 40, 50, 8, 6), (60, 100, 72, 5, 0), (100, 100, 20, 2, 0)]
+    true = [cube.add(x, y, z, peak, 200, size) for x, y, z, peak, size in places]
+    catalogue = radiosift.find(cube.hdu()).catalogue
+    (sheet,) = catalogue[catalogue["flux"].value > 5 * max(true)]
+    assert sheet["w20"].value < 60
+    for (x, y, z, *_), flux in zip(places, true, strict=True):
+        (row,) = catalogue[np.abs(positions(catalogue) - [x, y, z]).max(axis=1) < 4]
+        assert row["flux"].value == pytest.approx(flux, rel=0.25)

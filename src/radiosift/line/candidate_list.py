@@ -1,6 +1,5 @@
 """One list of possible sources for the whole cube, obvious and faint, with their probabilities."""
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -22,6 +21,7 @@ from radiosift.line.detect.candidates import as_candidate, centres
 from radiosift.line.detect.merging import best_of_each_galaxy
 from radiosift.line.detect.populations import for_this_cube
 from radiosift.line.detect.scan import Scan, ScanResult
+from radiosift.line.evidence.blocks import is_modest
 from radiosift.line.evidence.islands import Island
 from radiosift.line.evidence.residual import (
     ResidualStore,
@@ -32,7 +32,7 @@ from radiosift.line.evidence.residual import (
     spoilt_channels,
 )
 from radiosift.line.evidence.search import IslandSearch
-from radiosift.line.evidence.windows import MODEST_VOXELS, Evidence, IslandWindows
+from radiosift.line.evidence.windows import Evidence, IslandWindows
 from radiosift.line.measure.apertures import cutout_window
 from radiosift.line.measure.sources import cube_mask, measure_source
 from radiosift.line.noise.model import NoiseModel
@@ -171,8 +171,8 @@ def _evidence(
     search = IslandSearch(IslandWindows.within_memory(found.noise, workers), scan.region)
     evidence = search.run(found, measured_by_network(found, workers), negative, workers)
     islands = obvious.substantial(evidence.islands, found.candidates, found.seeds)
-    voxels = math.prod(lengths(scan.region.window))
-    if voxels > MODEST_VOXELS or not any(disturbs(each, found.noise) for each in islands):
+    disturbed = any(disturbs(each, found.noise) for each in islands)
+    if not (disturbed and is_modest(lengths(scan.region.window))):
         return evidence, found
     rest = _scanned_without(islands, found.noise, scan, model, workers)
     if evidence.local_noise is None:

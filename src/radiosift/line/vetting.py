@@ -11,7 +11,7 @@ from radiosift.core.windows import indices, whole, widened, within
 from radiosift.execution.workers import Workers
 from radiosift.line.detect.candidates import as_candidate, centres, values
 from radiosift.line.detect.scan import ScanResult
-from radiosift.line.evidence.windows import MODEST_VOXELS
+from radiosift.line.evidence.blocks import is_modest
 from radiosift.line.measure.apertures import aperture
 from radiosift.line.measure.sources import PIXEL_SNR
 from radiosift.line.measure.sums import voxel_variance
@@ -50,11 +50,10 @@ def measured_by_network(found: ScanResult, workers: Workers) -> np.ndarray:
 
 def may_stand_alone(candidates: np.ndarray, grid: Grid) -> np.ndarray:
     """Which are so compact, so certain and so faint that an island would add nothing."""
-    is_large = math.prod(grid.cube.shape) > MODEST_VOXELS
     return np.asarray(
         is_familiar(candidates)
         & (values(candidates, "w20") < _WIDEST_CHANNELS * grid.binning)
-        & (candidates["snr"] < (PIXEL_SNR if is_large else _UNCHECKED_SNR))
+        & (candidates["snr"] < (_UNCHECKED_SNR if is_modest(grid.cube.shape) else PIXEL_SNR))
     )
 
 

@@ -46,7 +46,9 @@ def associate(
     while True:
         flux, centre, spread = moments(parts.owner, places, height)
         brightness = np.bincount(parts.owner, height**2) / flux
-        shapes = _Shapes(flux, centre, spread, brightness, sky_area(spread) > WIDE_BEAMS * beam_area)
+        shapes = _Shapes(
+            flux, centre, spread, brightness, sky_area(spread) > WIDE_BEAMS * beam_area
+        )
         (a, b), valley = _pairs(parts, flux, shapes.wide)
         small, large = np.where(flux[a] < flux[b], [a, b], [b, a])
         joins = _belong(shapes, small, large, valley, parts.snr[large] < _FAINT_SNR)
@@ -61,7 +63,7 @@ def associate(
 def _belong(
     shapes: _Shapes, small: np.ndarray, large: np.ndarray, valley: np.ndarray, faint: np.ndarray
 ) -> np.ndarray:
-    """For pairs of segments, whether the `small` is a piece of the `large`, which may be `faint`."""
+    """For pairs of segments, whether `small` is a piece of `large`, which may be `faint`."""
     spread, shallow = shapes.spread, valley > _SHALLOW
     share = shapes.flux[small] / shapes.flux[large]
     dimming = shapes.brightness[small] / shapes.brightness[large]

@@ -20,7 +20,12 @@ MOST_BLOCKS = 3_000_000
 BYTES_PER_BLOCK = 170
 """What that takes, if a source fills the window."""
 
-_SLAB_VOXELS = 2**19
+_SLAB_VOXELS, _MODEST_VOXELS = 2**19, 2**26
+
+
+def is_modest(shape: tuple[int, ...]) -> bool:
+    """Say whether a cube or window of this shape can be read again in a moment."""
+    return math.prod(shape) <= _MODEST_VOXELS
 
 
 @dataclass(frozen=True)

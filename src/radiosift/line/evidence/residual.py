@@ -64,7 +64,9 @@ class ResidualStore:
 
 def spoilt_channels(islands: list[Island]) -> list[tuple[Blocks, np.ndarray]]:
     """Masks for the channels in which sidelobes hide anything that is not obvious."""
-    found = (each.sidelobes for each in islands if each.sidelobes and each.outcome == Outcome.LISTED)
+    found = (
+        each.sidelobes for each in islands if each.sidelobes and each.outcome == Outcome.LISTED
+    )
     return [
         (Blocks(each.window, (1, rows, columns)), each.excess[:depth, None, None] > SPOILT_VARIANCE)
         for each in found

@@ -17,12 +17,12 @@ from radiosift.execution.workers import Workers
 from radiosift.io.region import Region
 from radiosift.line.detect.overview import Overview
 from radiosift.line.detect.scan import ScanResult
-from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks, dilated
+from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks, dilated, is_modest
 from radiosift.line.evidence.islands import Island
 from radiosift.line.evidence.rejection import caused_by, without_sidelobes
 from radiosift.line.evidence.residual import ResidualStore
 from radiosift.line.evidence.seeds import SEED, from_islands, seed_of, surroundings
-from radiosift.line.evidence.windows import MODEST_VOXELS, Evidence, IslandWindows
+from radiosift.line.evidence.windows import Evidence, IslandWindows
 from radiosift.line.measure.apertures import trimmed, window_around
 from radiosift.line.noise.model import NoiseModel
 
@@ -39,7 +39,9 @@ class IslandSearch:
     def noise(self) -> NoiseModel:
         return self.windows.noise
 
-    def run(self, scan: ScanResult, measured: np.ndarray, negative: bool, workers: Workers) -> Evidence:
+    def run(
+        self, scan: ScanResult, measured: np.ndarray, negative: bool, workers: Workers
+    ) -> Evidence:
         """`measured` marks the scan's seeds that a network accounts for, which need no window.
 
         Faint, wide emission is followed only if it is positive, or `negative` sources are wanted.
@@ -54,7 +56,7 @@ class IslandSearch:
         found = self.followed([], seeds[~measured], workers, seeds[measured])
         coarse = self._audit(window, found.islands, seeds[measured], workers)
         found = self.followed([found], coarse, workers, seeds[measured])
-        if math.prod(lengths(window)) > MODEST_VOXELS:
+        if not is_modest(lengths(window)):
             with workers.timing("outline"):
                 look = partial(Overview.seeds, islands=found.islands, known=seeds)
                 wide = np.concatenate([_NO_SEEDS, *workers.map(look, scan.overviews)])
@@ -124,7 +126,7 @@ class IslandSearch:
         In a large one, it looks only at channels that lost their weight to something of one sign.
         """
         parts = [window]
-        if math.prod(lengths(window)) > MODEST_VOXELS:
+        if not is_modest(lengths(window)):
             _, filled = self.noise.disturbance(window[0])
             # Flagged channels must not cut a sheet in two.
             filled = dilated(filled, *(0,) * _GAP_CHANNELS)

@@ -13,17 +13,20 @@ from radiosift.core.outcomes import CONSIDERED, OBVIOUS_SNR, Outcome
 from radiosift.core.windows import Boxes, Window, covering, holds, lengths, whole, widened, within
 from radiosift.execution.workers import Workers
 from radiosift.line.evidence.analysis import LEAST_SNR, Analysis
-from radiosift.line.evidence.blocks import BYTES_PER_BLOCK, MOST_BLOCKS, Blocks
+from radiosift.line.evidence.blocks import BYTES_PER_BLOCK, MOST_BLOCKS, Blocks, is_modest
 from radiosift.line.evidence.islands import Island, holders
 from radiosift.line.evidence.local_noise import LocalNoise
 from radiosift.line.evidence.rejection import without_sidelobes
-from radiosift.line.evidence.seeds import from_islands, reached, seed_of, shared_blocks, surroundings
+from radiosift.line.evidence.seeds import (
+    from_islands,
+    reached,
+    seed_of,
+    shared_blocks,
+    surroundings,
+)
 from radiosift.line.measure.apertures import window_around
 from radiosift.line.measure.sums import voxel_variance
 from radiosift.line.noise.model import NoiseModel
-
-MODEST_VOXELS = 2**26
-"""A cube of this size can be read again in a moment."""
 
 # Margins around a seed, a source that was cut, and one that is whole, in units of the usual.
 _FIRST_MARGIN, _WIDER_MARGIN, _LEAST_MARGIN = 1.4, 2.5, 0.4
@@ -192,7 +195,11 @@ class IslandWindows:
                 islands = [each for each in islands if lengths(each.window)[0] < depth]
             if wider == window:
                 # Coarse blocks suit only the large source that needs them.
-                return window, analysis, islands if self._is_within(window, self.most_blocks) else own
+                return (
+                    window,
+                    analysis,
+                    islands if self._is_within(window, self.most_blocks) else own,
+                )
             window = wider
         return window, None, own
 
@@ -217,7 +224,7 @@ class IslandWindows:
         core = surroundings(seed, self.noise.grid, 0)
         if not self.noise.has_baseline(core):
             return False
-        if math.prod(self.noise.grid.cube.shape) <= MODEST_VOXELS:
+        if is_modest(self.noise.grid.cube.shape):
             return True
         core = window_around(seed["xyz"], np.minimum(seed["reach"], 32), self.noise.grid.cube.shape)
         left, before = self.noise.without_baseline(core), self.noise.without_stripes(core)
@@ -226,7 +233,7 @@ class IslandWindows:
     def _with_free_channels(self, window: Window) -> Window:
         grid = self.noise.grid
         reach = max(_BASELINE_REACH * grid.binning, window[0].stop - window[0].start)
-        if math.prod(grid.cube.shape) <= MODEST_VOXELS:
+        if is_modest(grid.cube.shape):
             reach = grid.cube.shape[0]
         return widened(window, (reach, 0, 0), whole(grid.cube.shape))
 
