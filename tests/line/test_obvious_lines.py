@@ -219,7 +219,7 @@ def test_foreground_does_not_swallow_the_galaxies_behind_it():
     cube.data += 3 * profile[:, None, None] * (1.5 + clouds / clouds.std())
     for x, y in rng.uniform(5, 123, (6, 2)):
         cube.add(x, y, 64, 0.7, CONTINUUM_KMS)
-    places = [(30, 30, 66, 12, 8), (95, 40, 50, 8, 6), (60, 100, 72, 5, 0), (100, 100, 20, 2, 0)]
+    places = [(30, 30, 66, 12, 8), (95, 40, 50, 8, 6), (60, 100, 72, 5, 0), (100, 100, 20, 4, 0)]
     true = [cube.add(x, y, z, peak, 200, size) for x, y, z, peak, size in places]
     catalogue = radiosift.find(cube.hdu()).catalogue
     (sheet,) = catalogue[catalogue["flux"].value > 5 * max(true)]

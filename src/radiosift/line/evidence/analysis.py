@@ -1,7 +1,7 @@
 """The islands of one window, with its noise and background estimated again outside them."""
 
 from dataclasses import dataclass, replace
-from itertools import compress, pairwise
+from itertools import chain, compress, pairwise
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,8 @@ from radiosift.line.evidence.blocks import Blocks, block_sums, dilated
 from radiosift.line.evidence.growth import grown
 from radiosift.line.evidence.islands import SPOILT_VARIANCE, Island, Sidelobes
 from radiosift.line.evidence.local_noise import LocalNoise
-from radiosift.line.evidence.segments import Segment, segment
+from radiosift.line.evidence.segments import Segment, split_sources, with_crossing_sources
+from radiosift.line.evidence.sheets import Sheet
 from radiosift.line.evidence.smoothing import BRIGHTNESS, CHI2, AdaptiveSmoothing
 from radiosift.line.measure.apertures import LEAST_MARGIN
 from radiosift.line.noise.model import NoiseModel
@@ -151,7 +152,10 @@ class Analysis:
     def _segments(self, sign: int, least_snr: float, deblended: bool) -> list[Segment]:
         least = least_snr * self.model.overstatement * (not self.premasked)
         live, area = self.data.any(axis=0), self.smoothing.noise.area
-        segments = segment(self.found, live, sign, least, area, deblended)
+        segments = split_sources(self.found, sign, least, area, deblended)
+        if deblended and not self.premasked:
+            parted = (with_crossing_sources(each, self.found, live, area) for each in segments)
+            segments = list(chain.from_iterable(parted))
         flux = self.data.sum()
         for number, each in enumerate(segments):
             snr = each.snr / self.model.overstatement
@@ -180,8 +184,7 @@ class Analysis:
         summit = self.blocks.part(_around(peak)).window
         baseline = self._baseline((z, y, x))
         hot = rejection.is_hot_pixel(self.model, baseline, summit, segment.sign, rms)
-        summed = np.r_[0, np.cumsum(np.bincount(places[0], heights))]
-        middle = np.interp([0.1, 0.9], summed / summed[-1], np.arange(len(summed)))
+        middle = segment.channels
         flat = self.background and (
             rejection.is_flat(self.data, places, segment.sign * heights)
             or self.background.could_bend_to(segment.top / rms, np.ptp(middle), *peak[1:])
@@ -201,8 +204,16 @@ class Analysis:
             channels=self.blocks.window[0].start + middle * self.blocks.step[0] - 0.5,
             sidelobes=self._sidelobes(z, segment.top / rms),
             baseline=baseline,
+            sheet=segment.sheet and self._in_cube(segment.sheet),
             outcome=Outcome.HOT_PIXEL if hot else Outcome.CONTINUUM if flat else Outcome.LISTED,
         )
+
+    def _in_cube(self, sheet: Sheet) -> Sheet:
+        """Count a sheet's channels as the cube does."""
+        channels = self.blocks.part(
+            (slice(sheet.first, sheet.last + 1), *whole(self.data.shape)[1:])
+        )
+        return replace(sheet, first=channels.window[0].start, last=channels.window[0].stop - 1)
 
     def _sidelobes(self, part: slice, height: float) -> Sidelobes | None:
         """In some channels of the blocks, for an island that is `height` times the noise."""

@@ -1,13 +1,15 @@
 """An island: one source's share of the significant blocks of a cube."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Self
 
 import numpy as np
 
 from radiosift.core.outcomes import Outcome
-from radiosift.core.windows import Window
+from radiosift.core.windows import Boxes, Window
 from radiosift.line.evidence.blocks import Blocks
+from radiosift.line.evidence.sheets import STICKS_OUT, Sheet
 from radiosift.line.noise.patches import BaselinePatch
 
 SPOILT_VARIANCE = 4.0
@@ -15,6 +17,8 @@ SPOILT_VARIANCE = 4.0
 
 # No part of a source has a line this many times wider than the whole has.
 _WIDER = 1.5
+# A source that is this many times brighter than a sheet is better measured through it.
+_OUTSHINING = 50
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class Island:
         How they raise the noise around it, if they do.
     baseline : BaselinePatch or None
         What was subtracted around it. None if that is nothing, and the search agrees.
+    sheet, veil : Sheet or None
+        What it is, if it crosses the field; or what it passes through, and leaves out of its mask.
     outcome : Outcome
         LISTED, unless a physical test rejects it.
     """
@@ -75,11 +81,20 @@ class Island:
     channels: np.ndarray
     sidelobes: Sidelobes | None
     baseline: BaselinePatch | None
+    sheet: Sheet | None = None
+    veil: Sheet | None = None
     outcome: Outcome = Outcome.LISTED
 
     @property
     def window(self) -> Window:
         return self.blocks.window
+
+    @property
+    def block_channels(self) -> np.ndarray:
+        """The cube's channel at the middle of each plane of the mask."""
+        index = np.zeros((len(self.mask), 3))
+        index[:, 0] = np.arange(len(index))
+        return self.blocks.centres(index)[:, 2]
 
     def holds(self, xyz: np.ndarray) -> np.ndarray:
         """For places of shape (n, 3)."""
@@ -134,6 +149,36 @@ def holders(islands: list[Island], xyz: np.ndarray) -> np.ndarray:
         near = near[(xyz[near, 1] > y.start - 1) & (xyz[near, 1] < y.stop)]
         found[near[island.holds(xyz[near])]] = number
     return found
+
+
+def behind_sheets(islands: list[Island]) -> list[Island]:
+    """Share out the blocks in which sources pass through a sheet."""
+    islands, boxes = list(islands), Boxes([each.window for each in islands])
+    for own, front in enumerate(islands):
+        if front.sheet is None or front.outcome != Outcome.LISTED:
+            continue
+        for number, _ in boxes.meeting(front.window):
+            island = islands[number]
+            if island.sheet or island.sign != front.sign:
+                continue
+            hidden = front.sheet.beyond(island.block_channels) <= 0
+            if _is_veiled(island, front, front.sheet) and island.mask[~hidden].any():
+                mask = island.mask & ~hidden[:, None, None]
+                islands[number] = replace(island, mask=mask, veil=front.sheet, blended=True)
+            elif island.mask[hidden].any():
+                islands[own] = islands[own].without(island)
+    return islands
+
+
+def _is_veiled(island: Island, front: Island, sheet: Sheet) -> bool:
+    """Whether a sheet lies around a source that sticks out of it, and is not too faint."""
+    (left, bottom, _), (right, top, _) = bounds([island])[:, 0]
+    corners = list(product((left, right), (bottom, top), [(sheet.first + sheet.last) / 2]))
+    return bool(
+        front.holds(np.array(corners)).mean() >= 0.5
+        and island.brightness < _OUTSHINING * sheet.brightness
+        and sheet.beyond(island.channels).max() > STICKS_OUT
+    )
 
 
 def bounds(islands: list[Island]) -> np.ndarray:

@@ -18,7 +18,7 @@ from radiosift.io.region import Region
 from radiosift.line.detect.overview import Overview
 from radiosift.line.detect.scan import ScanResult
 from radiosift.line.evidence.blocks import MOST_BLOCKS, Blocks, dilated, is_modest
-from radiosift.line.evidence.islands import Island
+from radiosift.line.evidence.islands import Island, behind_sheets
 from radiosift.line.evidence.rejection import caused_by, without_sidelobes
 from radiosift.line.evidence.residual import ResidualStore
 from radiosift.line.evidence.seeds import SEED, from_islands, seed_of, surroundings
@@ -75,7 +75,7 @@ class IslandSearch:
         """Mark sidelobes, and keep what is in the region."""
         islands = found.islands
         if not self.windows.plain:
-            islands = without_sidelobes(islands, self.noise.grid)
+            islands = behind_sheets(without_sidelobes(islands, self.noise.grid))
         unconfirmed = caused_by(islands, found.unconfirmed, self.noise.grid)
         return replace(
             found,
@@ -147,9 +147,7 @@ class IslandSearch:
         region, (x, y, _) = self.region, np.rint(island.peak_xyz)
         if not (region.x.start <= x < region.x.stop and region.y.start <= y < region.y.stop):
             return None
-        index = np.zeros((len(island.mask), 3))
-        index[:, 0] = np.arange(len(index))
-        z = island.blocks.centres(index)[:, 2]
+        z = island.block_channels
         searched = np.any([(z > run.start - 1) & (z < run.stop) for run in region.channels], axis=0)
         if searched.all():
             return island

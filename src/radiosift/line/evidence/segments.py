@@ -1,6 +1,6 @@
 """From significant blocks to sources: which blocks belong together, and which to no source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from radiosift.core.outcomes import OBVIOUS_SNR
 from radiosift.line.evidence.association import associate, moments
 from radiosift.line.evidence.blocks import dilated
 from radiosift.line.evidence.deblending import VALLEY, Partition, deblend
-from radiosift.line.evidence.sheets import protrusions
+from radiosift.line.evidence.sheets import STICKS_OUT, Sheet, crosses_field
 from radiosift.line.evidence.smoothing import BRIGHTNESS, CHI2, THRESHOLD
 
 # The height of the rim that is added to each mask, relative to the faintest block.
@@ -30,24 +30,53 @@ class Segment:
     places: np.ndarray
     heights: np.ndarray
     blended: bool
+    sheet: Sheet | None = None
 
     @cached_property
     def top(self) -> float:
         return float(self.heights.max())
 
+    @property
+    def channels(self) -> np.ndarray:
+        """The range that holds the middle four fifths of its flux, from the first block's edge."""
+        summed = np.r_[0, np.cumsum(np.bincount(self.places[0], self.heights))]
+        return np.interp([0.1, 0.9], summed / summed[-1], np.arange(len(summed)))
 
-def segment(
-    found: np.ndarray,
-    live: np.ndarray,
-    sign: int,
-    least_snr: float,
-    beam_area: float,
-    deblended: bool,
+
+def with_crossing_sources(
+    segment: Segment, found: np.ndarray, live: np.ndarray, beam_area: float
 ) -> list[Segment]:
-    """The sources of one sign in the result of adaptive smoothing.
+    """If a segment is a sheet, part it from the sources that stick out of it.
 
-    `live` maps where the field has data, and `beam_area` is in blocks.
+    `found` is the result of adaptive smoothing, and `live` maps where the field has data.
     """
+    if (sheet := Sheet.of(segment.places, segment.heights, live)) is None:
+        return [segment]
+    near = sheet.beyond(segment.places[0]) <= sheet.reach
+    if near.all():
+        return [replace(segment, sheet=sheet)]
+    rest = np.zeros_like(found[:, : segment.places[0].max() + 1])
+    rest[:, *segment.places] = found[:, *segment.places]
+    sheet.bridge(rest)
+    rest[CHI2, sheet.first : sheet.last + 1] = 0
+    sources, (wings, taken) = [], np.zeros((2, *found.shape[1:]), bool)
+    for each in split_sources(rest, segment.sign, OBVIOUS_SNR, beam_area, True):
+        if crosses_field(each.places, live) or sheet.beyond(each.channels).max() <= STICKS_OUT:
+            wings[*each.places] = True
+        else:
+            taken[*each.places] = True
+            sources.append(replace(each, blended=True))
+    # The sheet keeps its own channels whole.
+    taken[sheet.first : sheet.last + 1] = False
+    own = (near | wings[*segment.places]) & ~taken[*segment.places]
+    places, heights = segment.places[:, own], segment.heights[own]
+    return [replace(segment, places=places, heights=heights, sheet=sheet), *sources]
+
+
+def split_sources(
+    found: np.ndarray, sign: int, least_snr: float, beam_area: float, deblended: bool
+) -> list[Segment]:
+    """The sources of one sign in the result of adaptive smoothing. `beam_area` is in blocks."""
     mask, empty = sign * found[BRIGHTNESS] > 0, found[BRIGHTNESS] == 0
     for last in (False, True):
         if not mask.any():
@@ -68,17 +97,11 @@ def segment(
                 parts, places, height, error, chi2
             )
             empty.ravel()[flat[dropped]], mask.ravel()[flat[dropped]] = True, False
-    segments = []
-    for number, own in enumerate(split_by(np.arange(len(flat)), parts.owner)):
-        if (snr := float(parts.snr[number])) < least_snr:
-            continue
-        pieces = [own[each] for each in protrusions(places[:, own], live)] if deblended else []
-        own = np.setdiff1d(own, np.concatenate(pieces), True) if pieces else own
-        segments.append(Segment(sign, snr, places[:, own], height[own], number in parts.touching))
-        for each in pieces:
-            if (snr := float(np.sqrt(chi2[each].sum()))) >= max(least_snr, OBVIOUS_SNR):
-                segments.append(Segment(sign, snr, places[:, each], height[each], True))
-    return segments
+    return [
+        Segment(sign, float(parts.snr[n]), places[:, own], height[own], n in parts.touching)
+        for n, own in enumerate(split_by(np.arange(len(flat)), parts.owner))
+        if parts.snr[n] >= least_snr
+    ]
 
 
 def _haze(

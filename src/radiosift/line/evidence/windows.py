@@ -58,11 +58,7 @@ class Evidence:
         first = holders(islands, np.reshape([each.peak_xyz for each in islands], (-1, 3)))
         kept = dict(enumerate(islands))
         for number, other in enumerate(first.tolist()):
-            if (
-                other not in (number, -1)
-                and other in kept
-                and islands[other].sign == islands[number].sign
-            ):
+            if other < number and other in kept and islands[other].sign == islands[number].sign:
                 if islands[other].spans(islands[number].channels):
                     del kept[number]
                 else:

@@ -47,13 +47,14 @@ def measure_source(candidate: Candidate, island: Island | None, noise: NoiseMode
     snr, rms = candidate.snr, sums.rms
     if island is not None:
         flags |= Quality.BLENDED * island.blended
-        measured = measure_pixels(sums, snr, noise)
+        seen = sums.across(island.veil) if island.veil else sums
+        measured = measure_pixels(seen, snr, noise)
         if measured is not None and not _trusts_network(candidate, measured):
             # Subtracting the beam from second moments leaves little of a source that is smaller.
             compact = np.max([measured.major.value, line.major.value]) < _SMALLEST_PIXEL_SHAPE
             line = replace(
                 measured,
-                integrated_flux=Estimate(sums.total(sign).value, measured.integrated_flux.error),
+                integrated_flux=Estimate(seen.total(sign).value, measured.integrated_flux.error),
                 **{name: getattr(line, name) for name in _SHAPE * bool(compact)},
             )
             flags |= Quality.FROM_PIXELS

@@ -1,6 +1,6 @@
 """Sums over a mask, gathered a few channels at a time so that any source fits in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from radiosift.core.sampling import FWHM_PER_SIGMA
 from radiosift.core.statistics import evenly
 from radiosift.core.windows import Window, divided, indices, whole, widened, within
 from radiosift.line.evidence.blocks import dilated
+from radiosift.line.evidence.sheets import Sheet
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.pyramid import KERNEL_FWHM, WIDTHS
 from radiosift.line.source import Estimate
@@ -88,6 +89,17 @@ class MaskSums:
             peak=float(peak) if np.isfinite(peak) else np.nan,
             rms=float(np.median(known)) if len(known) else np.nan,
             touches_blank=touches_blank,
+        )
+
+    def across(self, sheet: Sheet) -> Self:
+        """Interpolate the spectrum across a sheet, with an error of a quarter of what that adds."""
+        z, spectrum = indices(self.window[0]), self.spectrum.copy()
+        hidden = sheet.beyond(z) <= 0
+        ends = [sheet.first - 1, sheet.last + 1]
+        spectrum[hidden] = np.interp(z[hidden], ends, np.interp(ends, z, spectrum, 0, 0))
+        doubt = hidden * spectrum * spectrum[hidden].sum() / 4**2
+        return replace(
+            self, spectrum=spectrum, spectrum_variance=self.spectrum_variance + abs(doubt)
         )
 
     def total(self, sign: int = 1) -> Estimate:
