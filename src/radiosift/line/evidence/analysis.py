@@ -154,7 +154,10 @@ class Analysis:
         live, area = self.data.any(axis=0), self.smoothing.noise.area
         segments = split_sources(self.found, sign, least, area, deblended)
         if deblended and not self.premasked:
-            parted = (with_crossing_sources(each, self.found, live, area) for each in segments)
+            band = self.model.grid.cube.shape[0] / self.blocks.step[0]
+            parted = (
+                with_crossing_sources(each, self.found, live, band, area) for each in segments
+            )
             segments = list(chain.from_iterable(parted))
         flux = self.data.sum()
         for number, each in enumerate(segments):

@@ -44,13 +44,14 @@ class Segment:
 
 
 def with_crossing_sources(
-    segment: Segment, found: np.ndarray, live: np.ndarray, beam_area: float
+    segment: Segment, found: np.ndarray, live: np.ndarray, band: float, beam_area: float
 ) -> list[Segment]:
     """If a segment is a sheet, part it from the sources that stick out of it.
 
-    `found` is the result of adaptive smoothing, and `live` maps where the field has data.
+    `found` is the result of adaptive smoothing, and `live` maps where the field has data. The
+    cube is `band` blocks deep.
     """
-    if (sheet := Sheet.of(segment.places, segment.heights, live)) is None:
+    if (sheet := Sheet.of(segment.places, segment.heights, live, band)) is None:
         return [segment]
     near = sheet.beyond(segment.places[0]) <= sheet.reach
     if near.all():

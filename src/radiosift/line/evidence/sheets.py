@@ -16,6 +16,8 @@ STICKS_OUT = 2
 _ACROSS, _LEAST_COVER = 0.8, 0.3
 # It ends where a channel has less than this share of the flux of the brightest.
 _THIN = 0.05
+# Emission that fills more of the band is the subject of the cube, and not its foreground.
+_MOST_BAND = 0.25
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,13 @@ class Sheet:
     brightness: float
 
     @classmethod
-    def of(cls, places: np.ndarray, heights: np.ndarray, live: np.ndarray) -> Self | None:
-        """None if the blocks at (3, n) `places` are no sheet. `live` maps where there are data."""
+    def of(
+        cls, places: np.ndarray, heights: np.ndarray, live: np.ndarray, band: float
+    ) -> Self | None:
+        """None if the blocks at (3, n) `places` are no sheet.
+
+        `live` maps where there are data, and the cube is `band` blocks deep.
+        """
         if not crosses_field(places, live):
             return None
         spectrum = np.bincount(places[0], heights)
@@ -36,8 +43,9 @@ class Sheet:
         peak = spectrum.argmax()
         first, last = int(gaps[gaps < peak].max()) + 1, int(gaps[gaps > peak].min()) - 1
         plane = heights[places[0] == peak]
+        is_thin = last - first < _MOST_BAND * band
         is_wide = len(plane) > _LEAST_COVER * np.count_nonzero(live)
-        return cls(first, last, float(np.median(plane))) if is_wide else None
+        return cls(first, last, float(np.median(plane))) if is_wide and is_thin else None
 
     @property
     def reach(self) -> float:
