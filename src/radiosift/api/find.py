@@ -3,22 +3,23 @@
 import os
 from collections.abc import Iterable
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from astropy import units as u
 
 from radiosift.api.record import run_record
 from radiosift.api.result import Result
 from radiosift.api.targets import Targets, as_table
-from radiosift.core.beam import Beam
 from radiosift.core.cube import Cube
 from radiosift.core.reliability import check_reliability
 from radiosift.execution.checkpoints import Checkpoints
 from radiosift.execution.request import LINE, NETWORK, Request, doubts_on_mode
 from radiosift.execution.workers import Progress, Workers, start_workers
 from radiosift.io.inputs import unchanged
+from radiosift.io.masks import MaskLike
 from radiosift.io.noise_and_primary_beam import Noise
-from radiosift.io.opening import CubeLike
+from radiosift.io.opening import BeamLike, CubeLike
+from radiosift.io.region import RegionLike
 from radiosift.models.card import FINDER, GFINDER, IMAGE_FINDER
 from radiosift.products.choices import products_for
 from radiosift.products.columns import explain_masking
@@ -37,12 +38,13 @@ _SEARCHES = {
 def find(
     source: CubeLike,
     *,
-    beam: str | os.PathLike[str] | u.Quantity | Beam | None = None,
+    beam: BeamLike | None = None,
     rest_frequency: str | u.Quantity | None = None,
     stokes: str | None = None,
     noise: Noise | None = None,
-    primary_beam: str | os.PathLike[str] | None = None,
-    region: str | None = None,
+    primary_beam: CubeLike | None = None,
+    region: RegionLike | None = None,
+    mask: MaskLike | None = None,
     discard: int | None = None,
     layers: int | None = None,
     negative: bool = False,
@@ -62,18 +64,22 @@ def find(
 
     Parameters
     ----------
-    source : path, HDU, SpectralCube or Cube
+    source : path, HDU, array, SpectralCube or Cube
         A file in any format that `open_cube` reads, or a cube or image in memory.
-    beam, rest_frequency : str or Quantity, optional
+    beam, rest_frequency : str, Quantity or radio_beam.Beam, optional
         What the file lacks or has wrong; see `open_cube`.
     stokes : str, optional
         The polarisation to search, if not I. Q, U and V are searched in both signs.
-    noise : path, number or Quantity, optional
-        A FITS map or cube of how the noise varies, or a level to use in place of the measured one.
-    primary_beam : path, optional
-        A FITS map or cube of the telescope's response, if the data are not yet divided by it.
-    region : str, optional
-        Where to search, as inclusive ranges: ``"x=0:499,v=:-300,v=300:"``.
+    noise : path, HDU, array, number or Quantity, optional
+        A map or cube of how the noise varies, or a level to use in place of the measured one.
+    primary_beam : path, HDU or array, optional
+        A map or cube of the telescope's response, if the data are not yet divided by it.
+    region : str, path, slices or regions, optional
+        Where to search: a DS9 or CRTF file, shapes of the `regions` package, slices, inclusive
+        ranges such as ``"x=0:499,v=:-300,v=300:"``, or a list of several.
+    mask : path, HDU or array, optional
+        Give a row for each label of this mask instead, with that `id`. It is on the input's grid.
+        A mask of zeros and ones is first split into islands.
     discard, layers : int, optional
         Search this wavelet level, and this many quality layers of a JPEG2000 file. By default, the
         coarsest level that loses nothing, and all layers. Measurement always reads everything.
@@ -113,6 +119,7 @@ def find(
         noise=noise,
         primary_beam=primary_beam,
         region=region,
+        mask=mask,
         discard=discard,
         layers=layers,
         negative=negative,
@@ -156,7 +163,12 @@ def search_with(workers: Workers, cube: Cube, request: Request) -> Result:
     """Search a cube that is open, on workers that are running."""
     request = request.signs_for(cube)
     search = resolve_name(_SEARCHES[request.architecture_for(cube)])(cube, request, workers)
-    if is_line := request.mode_for(cube) == LINE:
+    return result_of(search, cube, request, workers)
+
+
+def result_of(search: Any, cube: Cube, request: Request, workers: Workers) -> Result:
+    """Make the tables and the record of a CubeSearch or an ImageSearch."""
+    if request.mode_for(cube) == LINE:
         measured, probability = cube, search.probability
     else:
         measured, probability = search.noise.cube, search.sources.rows["probability"]
@@ -167,4 +179,4 @@ def search_with(workers: Workers, cube: Cube, request: Request) -> Result:
     run = run_record(
         request, cube, search.model, workers, probability, search.considered, search.details, notes
     )
-    return Result.of_cube(search, run) if is_line else Result.of_image(search, run)
+    return Result.of_search(search, run)

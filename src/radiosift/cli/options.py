@@ -28,8 +28,8 @@ class SelectionOptions:
     primary_beam
         A FITS map or cube of the telescope's response, if the data are not yet divided by it.
     region
-        Where to search, as inclusive ranges of x, y, z, ra, dec, l, b, v (km/s) or f (MHz).
-        `v=:-300,v=300:` leaves out the Milky Way.
+        Where to search: a DS9 or CRTF file, or inclusive ranges of x, y, z, ra, dec, l, b,
+        v (km/s) or f (MHz), or both. `v=:-300,v=300:` leaves out the Milky Way.
     reliability
         The expected share of real rows. Lower gives a longer list in the same order.
     model
@@ -59,6 +59,9 @@ class SearchOptions(SelectionOptions):
     ----------
     stokes
         The polarisation to search, if not I. Q, U and V are searched in both signs.
+    mask
+        Measure in this mask, which is on the input's grid: a row for each label, with that id.
+        A mask of zeros and ones is first split into islands.
     discard
         The wavelet level to search; by default the coarsest that loses nothing.
     layers
@@ -74,6 +77,7 @@ class SearchOptions(SelectionOptions):
     """
 
     stokes: str | None = None
+    mask: Path | None = None
     discard: int | None = None
     layers: int | None = None
     negative: bool = False

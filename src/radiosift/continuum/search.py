@@ -9,6 +9,7 @@ from radiosift.continuum.associate.linking import by_model
 from radiosift.continuum.candidate_list import ImageCandidateList
 from radiosift.continuum.fit.scan import ImageScan
 from radiosift.continuum.grid import at_least_a_pixel, image_grid, one_channel
+from radiosift.continuum.in_mask import centres_of, labels_of, measure_labels
 from radiosift.continuum.measure.segmentation import PatchMap
 from radiosift.continuum.measure.sources import ImageSources, measure_sources
 from radiosift.continuum.noise.local import CELL, at_places
@@ -18,13 +19,15 @@ from radiosift.continuum.reserve import ImageReserve
 from radiosift.continuum.scores import ScanScores
 from radiosift.continuum.targets import at_targets
 from radiosift.core.cube import Cube
-from radiosift.core.outcomes import Outcome, by_cut, considered
+from radiosift.core.labels import Labels
+from radiosift.core.outcomes import Outcome, by_cut, by_mask, considered
 from radiosift.core.quality import Quality
 from radiosift.core.reliability import reliable_count
 from radiosift.execution.request import THRESHOLD, Request
 from radiosift.execution.workers import Workers
+from radiosift.io.masks import GivenMask
 from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
-from radiosift.io.region import Region, parse_region
+from radiosift.io.region import Region, searched_region
 from radiosift.io.tables.targets import TargetTable
 from radiosift.models.card import DEFAULT_ASSOCIATION, DEFAULT_IMAGE_FINDER
 from radiosift.models.runtime import Model
@@ -44,6 +47,8 @@ class ImageSearch:
         How many of `considered` the lowest reliability would list; None if it has no say.
     reserve : ImageReserve or None
         Those of them that are not listed; None if the rows are not the candidates.
+    ids, mask_flux : ndarray, shapes (row,) and (2, row), optional
+        If the rows were measured in a user's mask: their labels, and plain sums with errors.
     """
 
     sources: ImageSources
@@ -55,10 +60,15 @@ class ImageSearch:
     targets: TargetTable | None = None
     ranked: int | None = None
     reserve: ImageReserve | None = None
+    ids: np.ndarray | None = None
+    mask_flux: np.ndarray | None = None
 
 
 def search_image(cube: Cube, request: Request, workers: Workers) -> ImageSearch:
+    mask = GivenMask.of(request.mask, request.region, cube, as_image=True)
     detections = ImageSurvey.run(cube, request, workers).detect(request, workers)
+    if mask is not None:
+        return detections.measure_in(mask, request, workers)
     return detections.measure(request, workers)
 
 
@@ -80,7 +90,7 @@ class ImageSurvey:
 
     @classmethod
     def run(cls, cube: Cube, request: Request, workers: Workers) -> Self:
-        channels, region = cube, parse_region(request.region, cube)
+        channels, region = cube, searched_region(request.region, cube)
         cube = at_least_a_pixel(without_padding(averaged := one_channel(channels, region)))
         noise_inputs = NoiseAndPrimaryBeam.read(cube, request.noise, request.primary_beam)
         targets = None if request.at is None else TargetTable.read(request.at, cube)
@@ -128,8 +138,9 @@ class ImageSurvey:
             scores = ScanScores.of(search, model, request.negative, workers.map)
             shortlist, rejected = ImageCandidateList.of(search, scores, judge, request.negative)
             rejected = np.append(rejected, _hot_pixels(search))
-            rejected = rejected[_inside(dict(zip("xyz", rejected["xyz"].T, strict=True)), region)]
-            shortlist = shortlist.taken(np.flatnonzero(_inside(shortlist.sources, region)))
+            rejected = rejected[region.holds(rejected["xyz"][:, :2])]
+            centres = np.column_stack([shortlist.sources[axis] for axis in "xy"])
+            shortlist = shortlist.taken(np.flatnonzero(region.holds(centres)))
             x, y, probability = (shortlist.sources[name] for name in ("x", "y", "probability"))
             count = reliable_count(probability, request.reliability)
             xyz = np.column_stack([x, y, np.zeros(len(x))])
@@ -184,6 +195,36 @@ class ImageDetections:
             reserve=self.reserve,
         )
 
+    def measure_in(self, mask: GivenMask, request: Request, workers: Workers) -> ImageSearch:
+        """The third step, in a user's mask."""
+        blind = self.measure(request, workers)
+        labels, same, notes = mask.to_measure(labels_of(blind.sources, blind.noise.cube.shape))
+        with workers.timing("measure"):
+            sources, mask_flux = measure_labels(labels, same, blind.sources, blind.noise)
+        # The middle of a double need not be in its mask.
+        parts = blind.sources.gaussians
+        inside = labels.rows_at(self.considered["xyz"]) >= 0
+        inside[parts["source"][labels.rows_at(centres_of(parts)) >= 0]] = True
+        return replace(
+            blind,
+            sources=sources,
+            considered=by_mask(self.considered, inside),
+            notes=blind.notes + notes,
+            ids=labels.ids,
+            mask_flux=mask_flux,
+            ranked=None,
+            reserve=None,
+        )
+
+    def listed(self) -> np.ndarray:
+        """Give a CONSIDERED record for each row."""
+        rows = self.shortlist.sources
+        return considered(centres_of(rows), rows["snr"], rows["probability"], Outcome.LISTED)
+
+    def labels(self, request: Request, workers: Workers) -> Labels:
+        """Give the mask, as mask.fits has it. The flood that draws it is most of the measuring."""
+        return labels_of(self.measure(request, workers).sources, self.survey.noise.cube.shape)
+
 
 def _hot_pixels(scan: ImageScan) -> np.ndarray:
     xy, excess = scan.hot[:, :2], scan.hot[:, 2]
@@ -191,9 +232,7 @@ def _hot_pixels(scan: ImageScan) -> np.ndarray:
     return considered(np.column_stack([xy, np.zeros(len(xy))]), snr, 1, Outcome.HOT_PIXEL)
 
 
-def _inside(
-    rows: np.ndarray | dict[str, np.ndarray], region: Region, margin: np.ndarray | float = 0.0
-) -> np.ndarray:
+def _inside(rows: np.ndarray, region: Region, margin: np.ndarray) -> np.ndarray:
     return np.all(
         [
             (rows[axis] >= part.start - 0.5 + margin) & (rows[axis] < part.stop - 0.5 - margin)

@@ -47,6 +47,14 @@ def by_cut(count: int, listed: int) -> np.ndarray:
     return np.where(np.arange(count) < listed, Outcome.LISTED, Outcome.FAINT)
 
 
+def by_mask(rows: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Revise CONSIDERED records for a user's mask, which lists just those that are `inside` it."""
+    rows = rows.copy()
+    rows["outcome"][rows["outcome"] == Outcome.LISTED] = Outcome.NOT_A_TARGET
+    rows["outcome"][inside] = Outcome.LISTED
+    return rows
+
+
 def count_rejections(rows: np.ndarray) -> dict[str, dict[str, float]]:
     """For each physical test that rejected any of some CONSIDERED: how many, and the top snr."""
     untested = (Outcome.LISTED, Outcome.FAINT, Outcome.NOT_A_TARGET)

@@ -88,7 +88,8 @@ class LineTrials:
             z = np.clip(rng.choice(self._channels) + rng.uniform(-0.5, 0.5), 0, shape[0] - 1)
             # Over many channels, so that flagged ones get their share of galaxies too.
             window = window_around(np.array([x, y, z]), np.array([0, 0, 20]), shape)
-            if np.isfinite(rms := self._plain.noise.rms(window)).any():
+            (allowed,) = region.in_shapes(self._orientation.places(np.array([[x, y, z]])))
+            if allowed and np.isfinite(rms := self._plain.noise.rms(window)).any():
                 xyz.append((x, y, z))
                 noises.append(np.nanmedian(rms))
         return np.reshape(xyz, (-1, 3)), np.array(noises), len(xyz) / tries

@@ -7,18 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 from astropy import units as u
-from astropy.table import Table
 
-from radiosift.core.beam import Beam
 from radiosift.core.cube import Cube
 from radiosift.core.spectral_axis import WIDEST_LINE_CHANNEL_KMS
 from radiosift.errors import InputError
+from radiosift.execution.arguments import by_contents, in_words
 from radiosift.execution.checkpoints import fingerprint
 from radiosift.execution.serialisation import digest
 from radiosift.execution.workers import Workers
 from radiosift.io.inputs import paths_among
+from radiosift.io.masks import MaskLike
 from radiosift.io.noise_and_primary_beam import Noise
-from radiosift.io.opening import CubeLike, open_cube
+from radiosift.io.opening import BeamLike, CubeLike, open_cube
+from radiosift.io.region import RegionLike, region_parts
 from radiosift.io.tables.targets import TableLike, target_files
 from radiosift.io.wcs.axes import SIGNED_STOKES
 from radiosift.models.card import CARD, FINDER, GFINDER, IMAGE_FINDER, SHIPPED, ModelCard, locate
@@ -30,7 +31,7 @@ NETWORK, THRESHOLD = "network", "threshold"
 _MODES = {FINDER: LINE, GFINDER: LINE, IMAGE_FINDER: CONTINUUM}
 # Lines can span channels this many times the widest, and sub-bands are seldom as many as this.
 _DOUBT, _FEW_CHANNELS, _FEWEST_LINE_CHANNELS = 5, 32, 3
-_FILES = ("beam", "noise", "primary_beam", "at")
+_FILES = ("beam", "noise", "primary_beam", "mask", "at")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,12 +39,13 @@ class Request:
     """The arguments of `find` that can change the catalogue, and the device."""
 
     source: CubeLike
-    beam: str | os.PathLike[str] | u.Quantity | Beam | None = None
+    beam: BeamLike | None = None
     rest_frequency: str | u.Quantity | None = None
     stokes: str | None = None
     noise: Noise | None = None
-    primary_beam: str | os.PathLike[str] | None = None
-    region: str | None = None
+    primary_beam: CubeLike | None = None
+    region: RegionLike | None = None
+    mask: MaskLike | None = None
     discard: int | None = None
     layers: int | None = None
     negative: bool = False
@@ -76,6 +78,8 @@ class Request:
         mode = self.mode or usual_mode(cube)
         if self.method == THRESHOLD and self.model is not None:
             raise InputError(f"--method {THRESHOLD} uses no model. Leave out one or the other.")
+        if self.mask is not None and self.at is not None:
+            raise InputError("--mask and --at each say what the rows are. Give one or the other.")
         given = locate(self.model, SHIPPED)
         if given != SHIPPED and _MODES.get(ModelCard.read(given).architecture) != mode:
             raise InputError(
@@ -99,14 +103,14 @@ class Request:
 
     def files(self) -> list[Path]:
         """List the files and folders that the search reads."""
-        given = paths_among(getattr(self, name) for name in ("source", "region", *_FILES))
-        return given + target_files(self.at)
+        given = [getattr(self, name) for name in ("source", *_FILES)]
+        return paths_among([*given, *region_parts(self.region)]) + target_files(self.at)
 
     def settings(self) -> dict[str, Any]:
         """For the record: what was given, as JSON can hold it."""
         plain = {"reliability": self.reliability, "negative": self.negative}
         return plain | {
-            name: "a table" if isinstance(value, Table) else str(value)
+            name: in_words(value)
             for name, value in vars(self).items()
             if value is not None and name not in ("source", "model", *plain)
         }
@@ -125,11 +129,9 @@ class Request:
         for name, value in vars(self).items():
             if name in ("source", "model", "device"):
                 continue
-            if isinstance(value, Table):
-                value = digest([str(value.dtype), *map(repr, value.as_array().tolist())])
-            elif name in _FILES and isinstance(value, str | os.PathLike) and os.path.exists(value):  # noqa: PTH110 - Path.exists raises on a name that is too long
-                value = fingerprint(value)
-            found[f"--{name.replace('_', '-')}"] = repr(value)
+            value = region_parts(value) if name == "region" else value
+            spelled = by_contents(value) if name in (*_FILES, "region") else repr(value)
+            found[f"--{name.replace('_', '-')}"] = spelled
         return found
 
 

@@ -16,7 +16,7 @@ from radiosift.errors import InputError
 from radiosift.io.destination import check_fits_name, staged
 from radiosift.io.notes import Omission
 from radiosift.io.opening import CubeLike, open_planes
-from radiosift.io.region import parse_region
+from radiosift.io.region import RegionLike, parse_region, region_parts
 from radiosift.io.wcs.from_header import reading
 from radiosift.io.wcs.header_copy import copied_beams, copied_header
 from radiosift.io.wcs.sub_bands import SubBandStore, as_sub_bands
@@ -44,7 +44,7 @@ def extract(
     source: CubeLike,
     out: str | os.PathLike[str],
     *,
-    region: str | None = None,
+    region: RegionLike | None = None,
     discard: int = 0,
     layers: int | None = None,
     hdu: str | int | None = None,
@@ -61,9 +61,9 @@ def extract(
         Anything that `open_cube` takes.
     out : path
         The FITS file to write.
-    region : str, optional
-        Inclusive ranges, with pixels counted at full resolution: ``"x=0:499,z=10:20"``.
-        Their bounding box is written.
+    region : str, path, slices or regions, optional
+        As for `find`, with pixels counted at full resolution: ``"x=0:499,z=10:20"``.
+        Its bounding box is written.
     discard : int
         Halve the sky's sampling this many times.
     layers : int, optional
@@ -100,7 +100,7 @@ def extract(
     def read(slab: Window) -> np.ndarray:
         return cube.read(slab).astype(">f4", order="C")
 
-    with staged(out, overwrite, source) as partial:
+    with staged(out, overwrite, source, *region_parts(region)) as partial:
         with partial.open("wb") as file, ThreadPoolExecutor(workers) as pool:
             file.write(header.tostring().encode("ascii"))
             for first in range(0, len(slabs), workers):
@@ -117,7 +117,7 @@ def extract(
     return done
 
 
-def _planes_in(region: str | None, cube: Cube) -> Window:
+def _planes_in(region: RegionLike | None, cube: Cube) -> Window:
     """A region counts channels as `find` does, so it passes over Obit's fitted planes."""
     with reading(cube.name, "FITS"):
         bands = cube if isinstance(cube.store, SubBandStore) else as_sub_bands(cube)

@@ -2,8 +2,8 @@
 
 import os
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Self, TypeAlias
+from numbers import Real
+from typing import Self, TypeAlias, cast
 
 import numpy as np
 from astropy import units as u
@@ -11,9 +11,11 @@ from astropy import units as u
 from radiosift.core.cube import Cube
 from radiosift.core.windows import Window
 from radiosift.errors import InputError
+from radiosift.io.inputs import paths_among
+from radiosift.io.opening import CubeLike
 from radiosift.io.overlay import DividedStore, Overlay
 
-Noise: TypeAlias = str | os.PathLike[str] | float | u.Quantity
+Noise: TypeAlias = CubeLike | float | u.Quantity
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,14 @@ class NoiseAndPrimaryBeam:
     primary_beam: Overlay | None = None
 
     @classmethod
-    def read(
-        cls, cube: Cube, noise: Noise | None, primary_beam: str | os.PathLike[str] | None
-    ) -> Self:
-        beam = None if primary_beam is None else Overlay(Path(primary_beam), cube)
+    def read(cls, cube: Cube, noise: Noise | None, primary_beam: CubeLike | None) -> Self:
+        beam = None if primary_beam is None else Overlay(primary_beam, cube)
         if noise is None:
             return cls(primary_beam=beam)
-        if isinstance(noise, str | os.PathLike) and Path(noise).is_file():
-            return cls(pattern=Overlay(Path(noise), cube), primary_beam=beam)
-        return cls(rms=_level(noise, cube), primary_beam=beam)
+        plain = isinstance(noise, str | os.PathLike | Real) or getattr(noise, "ndim", None) == 0
+        if plain and not paths_among([noise]):
+            return cls(rms=_level(noise, cube), primary_beam=beam)
+        return cls(pattern=Overlay(cast(CubeLike, noise), cube), primary_beam=beam)
 
     def searched(self, cube: Cube) -> Cube:
         return _divided(cube, self.pattern)

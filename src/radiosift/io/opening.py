@@ -5,22 +5,26 @@ import weakref
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 from astropy import units as u
+from astropy.io import fits
 
 from radiosift.core.beam import Beam
 from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.formats.fits import open_fits
 from radiosift.io.formats.memory import InMemory, is_from, open_in_memory
+from radiosift.io.inputs import paths_among
 from radiosift.io.wcs.axes import STOKES_CODES, STOKES_NAMES
 from radiosift.io.wcs.from_header import VISIBILITIES, MakeCube, cube_from_sections, reading
 from radiosift.io.wcs.spectral_axis import with_rest_frequency
 from radiosift.io.wcs.sub_bands import as_sub_bands
 
 CubeLike: TypeAlias = str | os.PathLike[str] | InMemory | Cube
+BeamLike: TypeAlias = str | os.PathLike[str] | u.Quantity | Beam | fits.PrimaryHDU | fits.ImageHDU
+"""Text, angles, a radio_beam.Beam, or a map of the beam."""
 
 _JPEG2000_SUFFIXES = (".jp2", ".jpx", ".jpf", ".jph", ".j2k", ".j2c", ".jpc", ".jhc")
 
@@ -30,7 +34,7 @@ _origins_by_store: dict[int, tuple[Path, str]] = {}
 def open_cube(
     source: CubeLike,
     *,
-    beam: str | os.PathLike[str] | u.Quantity | Beam | None = None,
+    beam: BeamLike | None = None,
     rest_frequency: str | u.Quantity | None = None,
     stokes: str = "I",
     discard: int = 0,
@@ -172,15 +176,15 @@ def _open_folder(path: Path, make: MakeCube) -> Cube:
     return open_miriad(path, make)
 
 
-def _with_beam(cube: Cube, beam: str | os.PathLike[str] | u.Quantity | Beam) -> Cube:
-    if isinstance(beam, os.PathLike) or (isinstance(beam, str) and os.path.exists(beam)):  # noqa: PTH110 - Path.exists raises on a name that is too long
+def _with_beam(cube: Cube, beam: BeamLike) -> Cube:
+    if isinstance(beam, os.PathLike | fits.PrimaryHDU | fits.ImageHDU) or paths_among([beam]):
         from radiosift.io.beam_map import with_beam_map
 
-        return with_beam_map(cube, Path(beam))
+        return with_beam_map(cube, Path(beam) if isinstance(beam, str | os.PathLike) else beam)
     return replace(cube, beam=_parse_beam(beam), channel_beam_area_deg2=None, beam_map=None)
 
 
-def _parse_beam(beam: str | u.Quantity | Beam) -> Beam:
+def _parse_beam(beam: Any) -> Beam:
     if isinstance(beam, Beam):
         return beam
     example = "--beam 30arcsec or --beam 30arcsec,20arcsec,45deg, or name a map that exists"

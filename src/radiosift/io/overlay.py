@@ -1,15 +1,17 @@
 """A second file, such as a noise map or a primary beam, seen on a cube's own voxels."""
 
+import os
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from astropy.wcs.utils import pixel_to_pixel
 
 from radiosift.core.cube import Cube
-from radiosift.core.windows import Window
+from radiosift.core.windows import Window, whole
 from radiosift.errors import InputError
-from radiosift.io.opening import open_cube
+from radiosift.io.opening import CubeLike, file_of, open_cube
+from radiosift.io.wcs.axes import STOKES_NAMES, has_polarisations
 
 _LATTICE = 16
 # Interpolation is then good to a two-hundredth of a pixel.
@@ -25,11 +27,16 @@ class Overlay:
         If it is a kind of brightness.
     """
 
-    def __init__(self, path: Path, cube: Cube) -> None:
-        self._cube = cube
-        other = open_cube(path)
+    def __init__(self, source: CubeLike, cube: Cube) -> None:
+        self._cube, other = cube, open_cube(source)
+        path = source if isinstance(source, str | os.PathLike) else "The map"
+        if cube.stokes != 1 and other is not source and has_polarisations(other.header):
+            other = open_cube(source, stokes=STOKES_NAMES[cube.stokes])
         if not other.has_sky and other.shape[1:] != cube.shape[1:]:
-            raise InputError(f"{path} has no sky coordinates. Add them to its header.")
+            raise InputError(
+                f"{path} has no sky coordinates, nor the shape of {cube.name}. "
+                "Add them to its header."
+            )
         self._store, self.unit = other.store, other.unit
         self._sky = other.sky if other.has_sky else cube.sky
         self._channels = _nearest_channels(other, cube, path)
@@ -42,6 +49,13 @@ class Overlay:
         if not self._inside(*there).any():
             raise InputError(f"{path} does not overlap {cube.name} on the sky. Check the file.")
         self._last: tuple[tuple[slice, slice], np.ndarray] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process opens a file for itself, but must be sent a map that is in memory."""
+        store = vars(self).get("_store")
+        if store is None or file_of(store):
+            return vars(self)
+        return vars(self) | {"_store": _ArrayStore(store.read(whole(store.shape)))}
 
     def read(self, window: Window) -> np.ndarray:
         """Values for each voxel of the window; NaN where the file has none, or none above zero."""
@@ -95,6 +109,14 @@ class Overlay:
         return out
 
 
+class _ArrayStore:
+    def __init__(self, values: np.ndarray) -> None:
+        self._values, self.shape = values, values.shape
+
+    def read(self, window: Window) -> np.ndarray:
+        return self._values[window].copy()
+
+
 @dataclass(frozen=True)
 class DividedStore:
     """A cube's pixels over an overlay's."""
@@ -110,9 +132,11 @@ class DividedStore:
         return self.cube.read(window) / self.divisor.read(window)
 
 
-def _nearest_channels(other: Cube, cube: Cube, path: Path) -> np.ndarray:
+def _nearest_channels(other: Cube, cube: Cube, path: object) -> np.ndarray:
     if other.shape[0] == 1:
         return np.zeros(cube.shape[0], int)
+    if other.shape[0] == cube.shape[0] and not other.spectral.known:
+        return np.arange(cube.shape[0])
     for name in ("frequency_hz", "redshift"):
         theirs, ours = getattr(other.spectral, name), getattr(cube.spectral, name)
         if theirs is not None and ours is not None:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,18 +11,24 @@ import numpy as np
 
 from radiosift.core import outcomes
 from radiosift.core.cube import Cube
-from radiosift.core.outcomes import by_cut
+from radiosift.core.labels import Labels
+from radiosift.core.outcomes import by_cut, by_mask
 from radiosift.core.reliability import reliable_count
 from radiosift.core.windows import lengths
 from radiosift.execution.request import THRESHOLD, Request
 from radiosift.execution.workers import Workers
+from radiosift.io.masks import GivenMask
 from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
-from radiosift.io.region import parse_region
+from radiosift.io.region import Region, searched_region
 from radiosift.io.tables.targets import TargetTable
 from radiosift.line.candidate_list import CandidateList
+from radiosift.line.detect.candidates import as_candidate
 from radiosift.line.detect.scan import Scan, standard_grid
+from radiosift.line.in_mask import CubeLabels, measure_labels
+from radiosift.line.measure.sources import cube_mask
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.orientation import Orientation
+from radiosift.line.plain_sums import with_plain_sums
 from radiosift.line.record import describe_search
 from radiosift.line.source import Source
 from radiosift.line.targets import measure_targets
@@ -50,6 +57,8 @@ class CubeSearch:
         How many of `considered` the lowest reliability would list; None if it has no say.
     reserve : list of Source, or None
         Those of them that are not listed; None if the rows are not the candidates.
+    ids : ndarray, optional
+        The rows' labels, if they were measured in a user's mask.
     write_extras : callable, optional
         Writes any files that are particular to the method into a folder.
     """
@@ -64,6 +73,7 @@ class CubeSearch:
     targets: TargetTable | None = None
     ranked: int | None = None
     reserve: list[Source] | None = None
+    ids: np.ndarray | None = None
     write_extras: Callable[[Path], None] | None = None
 
     @classmethod
@@ -95,7 +105,10 @@ class CubeSearch:
 
 def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
     targets = None if request.at is None else TargetTable.read(request.at, cube)
+    mask = GivenMask.of(request.mask, request.region, cube, as_image=False)
     detections = CubeSurvey.run(cube, request, workers).detect(request, workers)
+    if mask is not None:
+        return detections.measure_in(mask, request, workers)
     return detections.measure(request, workers, targets)
 
 
@@ -103,10 +116,11 @@ def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
 class CubeSurvey:
     """The first step: a cube's noise, and whatever stands out of it, which the noise leaves out.
 
-    `shortlist` is in the `orientation` in which the cube was searched.
+    `shortlist` is in the `orientation` in which the cube was searched, and `region` in the file's.
     """
 
     orientation: Orientation
+    region: Region
     model: Model | None
     shortlist: CandidateList
 
@@ -115,26 +129,32 @@ class CubeSurvey:
         orientation = Orientation.of(cube)
         scan, model = prepare_scan(orientation, request, workers)
         shortlist = CandidateList.run(scan, model, workers, request.negative)
-        return cls(orientation, model, shortlist)
+        return cls(orientation, orientation.region(scan.region), model, shortlist)
 
     def detect(self, request: Request, workers: Workers) -> "CubeDetections":
-        shortlist = self.shortlist
-        count = reliable_count(shortlist.probability, request.reliability)
-        outcome = by_cut(len(shortlist.probability), count)
-        candidates = outcomes.considered(
-            shortlist.places, shortlist.candidates["snr"], shortlist.probability, outcome
-        )
-        return CubeDetections(
-            self, np.arange(count), np.concatenate([candidates, shortlist.rejected])
-        )
+        shortlist, places = self.shortlist, self.shortlist.places
+        rows = np.flatnonzero(self._in_shapes(places))
+        snr, probability = shortlist.candidates["snr"][rows], shortlist.probability[rows]
+        count = reliable_count(probability, request.reliability)
+        candidates = outcomes.considered(places[rows], snr, probability, by_cut(len(rows), count))
+        rejected = shortlist.rejected[self._in_shapes(shortlist.rejected["xyz"])]
+        spare = rows[count : reliable_count(probability, 0)]
+        return CubeDetections(self, rows[:count], spare, np.concatenate([candidates, rejected]))
+
+    def _in_shapes(self, xyz: np.ndarray) -> np.ndarray:
+        return self.region.in_shapes(self.orientation.places(xyz))
 
 
 @dataclass(frozen=True)
 class CubeDetections:
-    """The second step: the `rows` of the survey's shortlist that are to be listed."""
+    """The second step: the `rows` of the survey's shortlist that are to be listed.
+
+    A lower reliability would go on with the `spare` ones.
+    """
 
     survey: CubeSurvey
     rows: np.ndarray
+    spare: np.ndarray
     considered: np.ndarray
 
     def measure(
@@ -142,14 +162,16 @@ class CubeDetections:
     ) -> CubeSearch:
         """The third step."""
         orientation, shortlist = self.survey.orientation, self.survey.shortlist
-        ranked, reserve = reliable_count(shortlist.probability, 0), None
+        ranked, reserve = len(self.rows) + len(self.spare), None
         if targets is None:
-            sources = shortlist.measure(range(ranked), workers)
+            sources = shortlist.measure([*self.rows.tolist(), *self.spare.tolist()], workers)
+            sources = with_plain_sums(sources, shortlist.noise, workers)
             reserve = list(map(orientation.source, sources[len(self.rows) :]))
             sources = sources[: len(self.rows)]
             probability = shortlist.probability[self.rows]
         else:
             sources, probability = measure_targets(targets, orientation, shortlist, workers)
+            sources = with_plain_sums(sources, shortlist.noise, workers, may_share=True)
         return CubeSearch.in_file_order(
             orientation,
             request,
@@ -163,6 +185,49 @@ class CubeDetections:
             reserve=reserve,
         )
 
+    def measure_in(self, mask: GivenMask, request: Request, workers: Workers) -> CubeSearch:
+        """The third step, in a user's mask."""
+        orientation, shortlist = self.survey.orientation, self.survey.shortlist
+        labels, same, notes = mask.to_measure(self.labels(request, workers))
+        (unchanged,) = np.nonzero(same >= 0)
+        rows = self.rows[same[unchanged]]
+        own = zip(
+            shortlist.measure(rows.tolist(), workers), shortlist.probability[rows], strict=True
+        )
+        given = CubeLabels(labels, orientation, mask.region)
+        kept = dict(zip(unchanged.tolist(), own, strict=True))
+        sources, probability = measure_labels(given, kept, shortlist, workers)
+        inside = given.rows_at(self.considered["xyz"]) >= 0
+        inside[same[unchanged]] = True
+        search = CubeSearch.in_file_order(
+            orientation,
+            request,
+            self.survey.model,
+            shortlist.noise,
+            with_plain_sums(sources, shortlist.noise, workers, may_share=True),
+            by_mask(self.considered, inside),
+            probability=probability,
+            ids=labels.ids,
+        )
+        return replace(search, notes=search.notes + notes)
+
+    def listed(self) -> np.ndarray:
+        """Give a CONSIDERED record for each row, on the file's grid."""
+        rows = self.considered[: len(self.rows)].copy()
+        rows["xyz"] = self.survey.orientation.places(rows["xyz"])
+        return rows
+
+    def labels(self, request: Request, workers: Workers) -> Labels:
+        """Give the mask on the file's grid, as mask.fits has it."""
+        orientation, shortlist = self.survey.orientation, self.survey.shortlist
+        lines = (as_candidate(shortlist.candidates[row]).line for row in self.rows)
+        islands, grid = map(shortlist.islands.get, self.rows.tolist()), shortlist.noise.grid
+        masks = [
+            (orientation.window(window), orientation.array(mask))
+            for window, mask in map(cube_mask, lines, islands, repeat(grid))
+        ]
+        return Labels.painted(orientation.cube.shape, masks)
+
 
 def prepare_scan(
     orientation: Orientation, request: Request, workers: Workers
@@ -170,7 +235,7 @@ def prepare_scan(
     """Choose the grid, load any model, and fit the workers to the size of the job."""
     cube = orientation.searched()
     grid = orientation.grid(standard_grid(cube, request.discard, request.layers))
-    region = orientation.region(parse_region(request.region, orientation.cube))
+    region = orientation.region(searched_region(request.region, orientation.cube))
     voxels = math.prod(lengths(region.window))
     gathered = int(_GATHERED_BYTES_PER_VOXEL * voxels / grid.voxel.prod())
     workers.set_aside(gathered, f"the candidates of {cube.name}")

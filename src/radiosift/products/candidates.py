@@ -19,13 +19,18 @@ def build_candidate_table(considered: np.ndarray, cube: Cube) -> QTable:
     """One row for each CONSIDERED record that is not listed, with the brightest first."""
     rows = considered[considered["outcome"] != Outcome.LISTED]
     rows = rows[np.argsort(-np.abs(rows["snr"]), kind="stable")]
+    columns = _columns(rows, cube) | {"reason": _REASONS[rows["outcome"]]}
+    return make_table(columns, _DESCRIPTIONS, cube)
+
+
+def build_detection_table(rows: np.ndarray, cube: Cube) -> QTable:
+    """One row for each of some CONSIDERED records, which are numbered from 1."""
+    return make_table({"id": np.arange(len(rows)) + 1} | _columns(rows, cube), _DESCRIPTIONS, cube)
+
+
+def _columns(rows: np.ndarray, cube: Cube) -> Columns:
     x, y, z = rows["xyz"].T.round(2)
     columns: Columns = {"x": x, "y": y} | ({"z": z} if cube.shape[0] > 1 else {})
     on_sky = Places.at(cube, x, y, z).coordinates(x * 0, y * 0)
     columns |= {name: values[0].round(7) for name, values in on_sky.items()}
-    columns |= {
-        "snr": rows["snr"].round(2),
-        "probability": rows["probability"].round(4),
-        "reason": _REASONS[rows["outcome"]],
-    }
-    return make_table(columns, _DESCRIPTIONS, cube)
+    return columns | {"snr": rows["snr"].round(2), "probability": rows["probability"].round(4)}

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from radiosift.line.detect.scan import Scan
 from radiosift.line.measure.forced import Template, measure_at
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.orientation import Orientation
+from radiosift.line.plain_sums import with_plain_sums
 from radiosift.line.search import CubeSearch, prepare_scan
 from radiosift.line.source import Estimate, Source
 from radiosift.models.runtime import Model
@@ -30,11 +32,14 @@ def search_cube(cube: Cube, request: Request, workers: Workers) -> CubeSearch:
     assert model is not None
     if model.card.discard is not None and request.discard not in (None, model.card.discard):
         raise InputError(f"{model.card.name} works only at --discard {model.card.discard}.")
-    if request.at is not None:
+    if request.at is not None or request.mask is not None:
         raise InputError(f"{model.card.name} is a gfinder baseline, which can only list peaks.")
     noise = scan.run(None, workers).noise
     sources, probability, heat = _hot_sources(scan, model, noise, workers)
     xyz = np.reshape([each.line.xyz for each in sources], (-1, 3))
+    inside = scan.region.in_shapes(orientation.places(xyz))
+    sources = with_plain_sums(list(compress(sources, inside)), noise, workers)
+    probability, xyz = probability[inside], xyz[inside]
     return CubeSearch.in_file_order(
         orientation,
         request,

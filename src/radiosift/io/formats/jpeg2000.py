@@ -12,7 +12,7 @@ from radiosift.core.cube import Cube, pixel_wcs
 from radiosift.core.spectral_axis import SpectralAxis
 from radiosift.errors import InputError
 from radiosift.io.notes import Caution
-from radiosift.io.wcs.axes import STOKES_NAMES, find_axes
+from radiosift.io.wcs.axes import find_axes, has_polarisations
 from radiosift.io.wcs.from_header import describe_cube, reading
 from radiosift.jpeg2000.access import FileBytes
 from radiosift.jpeg2000.cache import BlockCache
@@ -37,9 +37,13 @@ def open_jpeg2000(path: Path, *, for_copying: bool = False, stokes: int = 1) -> 
         if reader.manifest is None:
             zero, scale, cube = _scale(reader, cube, for_copying)
             cube = replace(cube, store=Jpeg2000Store(reader, str(path), cache, zero, scale))
-    if stokes not in (1, cube.stokes):
-        held = STOKES_NAMES[cube.stokes]
-        raise InputError(f"{path} holds only Stokes {held}. Leave out --stokes.")
+    if stokes != 1:
+        with reading(path, "FITS"):
+            if cube.header is None or has_polarisations(cube.header):
+                raise InputError("does not say which polarisation it holds. Leave out --stokes.")
+            find_axes(cube.header, [], stokes)
+        repairs = tuple(each for each in cube.repairs if "only polarisation" not in each)
+        cube = replace(cube, stokes=stokes, repairs=repairs)
     bits = 8 * path.stat().st_size / math.prod(cube.shape)
     return replace(cube, labels=reader.labels, bits_per_voxel=bits)
 

@@ -15,7 +15,13 @@ from radiosift.io.formats.fits import hdu_name, hdu_sections, header_samples, is
 from radiosift.io.notes import other_images
 from radiosift.io.wcs.axes import NO_IMAGE, Index
 from radiosift.io.wcs.beams import beam_table
-from radiosift.io.wcs.from_header import VISIBILITIES, MakeCube, reading, set_shape
+from radiosift.io.wcs.from_header import (
+    VISIBILITIES,
+    MakeCube,
+    cube_from_sections,
+    reading,
+    set_shape,
+)
 
 
 class SpectralCubeLike(Protocol):
@@ -41,7 +47,9 @@ InMemory: TypeAlias = (
 )
 
 
-def open_in_memory(source: InMemory, make: MakeCube, stokes: str = "I") -> Cube:
+def open_in_memory(
+    source: InMemory, make: MakeCube = cube_from_sections, stokes: str = "I"
+) -> Cube:
     """`stokes` chooses from a StokesSpectralCube, whose parts have no Stokes axis."""
     if isinstance(source, fits.HDUList | fits.PrimaryHDU | fits.ImageHDU):
         with reading("The HDU", "FITS"):

@@ -12,7 +12,7 @@ from astropy.wcs import WCS, FITSFixedWarning
 
 from radiosift.core.windows import Window
 from radiosift.errors import InputError
-from radiosift.io.notes import Omission
+from radiosift.io.notes import Caution, Omission
 
 _LONGITUDE = re.compile(r"RA(-|$)|[GES]LON")
 _LATITUDE = re.compile(r"DEC(-|$)|[GES]LAT")
@@ -49,8 +49,7 @@ Index = tuple[slice | int, ...]
 class Axes:
     """One-based FITS axis numbers, and the plane taken along every other axis.
 
-    In an image, `spectral` may be beyond the array's axes, or 0. `stokes` is the FITS code of the
-    polarisation that is taken.
+    In an image, `spectral` may be beyond the array's axes, or 0.
     """
 
     spectral: int
@@ -59,7 +58,6 @@ class Axes:
     lengths: tuple[int, ...]
     planes: dict[int, int]
     on_sky: bool = True
-    stokes: int = 1
 
     @property
     def stores_channels(self) -> bool:
@@ -127,7 +125,7 @@ def find_axes(header: fits.Header, notes: list[str], stokes: int = 1) -> Axes:
     for axis in sorted(types.keys() - {longitude, latitude, spectral}):
         planes[axis], length = 0, lengths[axis - 1]
         if types[axis] == "STOKES":
-            planes[axis], stokes = _stokes_plane(header, axis, length, stokes, notes)
+            planes[axis] = _stokes_plane(header, axis, length, stokes, notes)
         elif length > 1 and spectral not in types:
             raise InputError(
                 f"has {length} planes along axis {axis}, but no spectral axis (its CTYPEs are "
@@ -137,26 +135,30 @@ def find_axes(header: fits.Header, notes: list[str], stokes: int = 1) -> Axes:
             notes.append(
                 Omission(f"axis {axis}: took the first of {length} planes of {types[axis]!r}")
             )
-    if "STOKES" not in types.values():
-        stokes = _lone_stokes(header, described, stokes, notes)
-    return Axes(spectral, latitude, longitude, lengths, planes, on_sky, stokes)
+    if stokes != 1 and "STOKES" not in types.values():
+        _check_lone_stokes(header, described, stokes)
+    return Axes(spectral, latitude, longitude, lengths, planes, on_sky)
 
 
-def _lone_stokes(header: fits.Header, types: dict[int, str], wanted: int, notes: list[str]) -> int:
+def has_polarisations(header: fits.Header | None) -> bool:
+    """Say whether there are several planes along a Stokes axis."""
+    return header is not None and any(
+        axis_type(header, axis) == "STOKES" and header[f"NAXIS{axis}"] > 1
+        for axis in range(1, header["NAXIS"] + 1)
+    )
+
+
+def _check_lone_stokes(header: fits.Header, types: dict[int, str], wanted: int) -> None:
     """An array with no Stokes axis may still describe one, or have the card of our products."""
-    for axis, name in types.items():
-        if name == "STOKES":
-            return _stokes_plane(header, axis, 1, wanted, notes)[1]
-    code = STOKES_CODES.get(str(header.get("STOKES")).strip().upper(), 1)
-    if wanted not in (1, code):
+    if axes := [axis for axis, name in types.items() if name == "STOKES"]:
+        _stokes_plane(header, axes[0], 1, wanted, [])
+    elif STOKES_CODES.get(str(header.get("STOKES")).strip().upper()) != wanted:
         raise InputError("has no Stokes axis. Leave out --stokes.")
-    return code
 
 
 def _stokes_plane(
     header: fits.Header, axis: int, length: int, wanted: int, notes: list[str]
-) -> tuple[int, int]:
-    """Give the plane and its code."""
+) -> int:
     first, value, step = (number(header, f"{key}{axis}", 1) for key in ("CRPIX", "CRVAL", "CDELT"))
     codes = (value + (np.arange(length) + 1 - first) * (step or 1)).tolist()
     names = STOKES_NAMES
@@ -166,10 +168,14 @@ def _stokes_plane(
         if others:
             taken = f"took Stokes {names[wanted]} of {length} planes"
             notes.append(Omission(f"axis {axis}: {taken}, and left out {others}; {cure}"))
-        return int(codes.index(wanted)), wanted
+        return int(codes.index(wanted))
     if length == 1 and wanted == 1:
-        notes.append(f"axis {axis}: the only polarisation is not Stokes I")
-        return 0, int(codes[0]) if codes[0] in names else 1
+        # Some images of Stokes I have a wrong code, so only the user's word changes the search.
+        note = f"axis {axis}: the only polarisation is not Stokes I"
+        if codes[0] in SIGNED_STOKES:
+            note = Caution(f"{note}; if it is {others}, --stokes {others} searches both signs")
+        notes.append(note)
+        return 0
     raise InputError(
         f"has {others} along axis {axis}, and none is Stokes {names[wanted]}. "
         "Take one with `--stokes` of `find` or `extract`."

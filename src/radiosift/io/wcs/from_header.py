@@ -70,7 +70,7 @@ def cube_from_sections(
     axes = find_axes(header, notes, stokes)
     store = SectionStore(fetch, axes, samples or SampleFormat(), name)
     cube = describe_cube(store, header, axes, beam_table, name, notes)
-    return replace(cube, channels_together=axes.channels_together(chunks))
+    return replace(cube, channels_together=axes.channels_together(chunks), stokes=stokes)
 
 
 def describe_cube(
@@ -109,7 +109,6 @@ def describe_cube(
         beam=beam,
         channel_beam_area_deg2=areas,
         pixels_follow_wavelength=follows,
-        stokes=axes.stokes,
         name=name,
         repairs=tuple(notes),
         header=header,
