@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from radiosift.api.find import find
     from radiosift.api.loading import load
     from radiosift.api.result import Result
+    from radiosift.api.step_results import Detections, NoiseEstimate
+    from radiosift.api.steps import detect_sources, estimate_noise, measure_sources
     from radiosift.core.cube import Cube
     from radiosift.core.quality import Quality
     from radiosift.evaluate.completeness import completeness
@@ -33,8 +35,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Cube",
+    "Detections",
     "InputError",
     "LightCurves",
+    "NoiseEstimate",
     "Quality",
     "Ranking",
     "Result",
@@ -42,6 +46,8 @@ __all__ = [
     "classify",
     "completeness",
     "compress",
+    "detect_sources",
+    "estimate_noise",
     "export",
     "extract",
     "find",
@@ -49,6 +55,7 @@ __all__ = [
     "light_curves",
     "load",
     "match",
+    "measure_sources",
     "merge",
     "mock",
     "open_cube",
@@ -63,13 +70,17 @@ __all__ = [
 # astropy takes half a second to import, which `radiosift --help` should not pay.
 _HOMES = {
     "Cube": "core.cube",
+    "Detections": "api.step_results",
     "LightCurves": "products.light_curves",
+    "NoiseEstimate": "api.step_results",
     "Quality": "core.quality",
     "Ranking": "ranking",
     "Result": "api.result",
     "classify": "api.classify",
     "completeness": "evaluate.completeness",
     "compress": "io.compressing",
+    "detect_sources": "api.steps",
+    "estimate_noise": "api.steps",
     "export": "api.exporting",
     "extract": "io.extracting",
     "find": "api.find",
@@ -78,6 +89,7 @@ _HOMES = {
     "load": "api.loading",
     "match": "survey.matching",
     "merge": "survey.merging",
+    "measure_sources": "api.steps",
     "mock": "simulate.named",
     "open_cube": "io.opening",
     "rank": "ranking",

@@ -25,6 +25,7 @@ from radiosift.products.arrays import SourceMask
 from radiosift.products.choices import DEFAULT_PRODUCTS, parse_products, products_for
 from radiosift.products.findings import Findings
 from radiosift.products.folder import write_folder, write_products
+from radiosift.products.labelled import with_labels, with_mask_flux
 from radiosift.products.targets import with_targets
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Result(Findings[Any, Any]):
 
         build = partial(build_catalogue, search.sources, search.probability, search.noise.grid)
         return cls(
-            catalogue=_catalogue(build, search.targets),
+            catalogue=with_labels(_catalogue(build, search.targets), search.ids),
             sources=search.sources,
             considered=search.considered,
             noise=search.noise,
@@ -70,9 +71,11 @@ class Result(Findings[Any, Any]):
         from radiosift.products.continuum import catalogue as tables
 
         build = partial(tables.build_image_catalogue, search.sources, search.noise)
+        catalogue = with_labels(_catalogue(build, search.targets), search.ids)
+        components = tables.build_component_table(search.sources, search.noise)
         return cls(
-            catalogue=_catalogue(build, search.targets),
-            component_table=tables.build_component_table(search.sources, search.noise),
+            catalogue=with_mask_flux(catalogue, search),
+            component_table=with_labels(components, search.ids, "source"),
             sources=search.sources,
             considered=search.considered,
             noise=search.noise,

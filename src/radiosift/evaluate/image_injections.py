@@ -9,6 +9,7 @@ from radiosift.api.find import search_with
 from radiosift.api.result import Result
 from radiosift.core.cube import Cube
 from radiosift.core.outcomes import Outcome
+from radiosift.core.windows import indices
 from radiosift.evaluate.matching import match_sources, places
 from radiosift.evaluate.selection import IMAGE_FORM
 from radiosift.execution.request import Request
@@ -68,6 +69,8 @@ def _field(plain: Result, request: Request) -> tuple[np.ndarray, np.ndarray, flo
     pixels = np.vstack([image.read((slice(0, 1), row, region.x))[0] for row in rows])
     rms = np.vstack([plain.noise.rms(row, region.x) for row in rows]) * image.jy_per_beam[0]
     usable = np.isfinite(pixels + rms) & (pixels != 0)
+    xy = np.stack(np.meshgrid(indices(region.x), ys), axis=-1)
+    usable[usable] = region.in_shapes(xy[usable])
     y, x = np.nonzero(usable)
     area = len(x) * (region.y.stop - region.y.start) / len(ys)
     return np.column_stack([x + region.x.start, ys[y]]), rms[usable], area

@@ -18,24 +18,26 @@ from radiosift.errors import InputError
 from radiosift.io.formats.memory import open_in_memory
 from radiosift.io.notes import Caution
 from radiosift.io.wcs.beams import WIDEST_BEAM_PIX
-from radiosift.io.wcs.from_header import cube_from_sections, reading
+from radiosift.io.wcs.from_header import reading
 
 # Along each side of the part of the file that is read.
 _MOST_SAMPLES = 2 * MOST_NODES
 
 
-def with_beam_map(cube: Cube, path: Path) -> Cube:
+def with_beam_map(cube: Cube, path: Path | fits.ImageHDU) -> Cube:
     """Give `cube` the beam whose major axis, minor axis and angle a FITS file has, in degrees.
 
     The cube's one `beam` becomes the widest that fits inside the beam everywhere. If its channels
     have their own beams, they keep their ratios.
     """
+    if not isinstance(path, Path):
+        with reading("The HDU", "FITS"):
+            image = _three_planes([fits.ImageHDU(path.data, path.header)])
+        return _with_planes(cube, replace(open_in_memory(image), name="The beam's map"))
     with ExitStack() as opened:
         with reading(path, "FITS"):
             image = _three_planes(opened.enter_context(fits.open(path, memmap=False)))
-        return _with_planes(
-            cube, replace(open_in_memory(image, cube_from_sections), name=path.name)
-        )
+        return _with_planes(cube, replace(open_in_memory(image), name=path.name))
 
 
 def _three_planes(hdus: fits.HDUList) -> fits.ImageHDU:

@@ -4,7 +4,6 @@ Grids, filters and samples all start from a corner, and a faint source is measur
 differently from each.
 """
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -16,6 +15,7 @@ from radiosift.core.cube import Cube
 from radiosift.core.grid import Grid
 from radiosift.core.windows import Window
 from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
+from radiosift.io.opening import CubeLike
 from radiosift.io.overlay import Overlay
 from radiosift.io.region import Region
 from radiosift.line.noise.model import NoiseModel
@@ -119,7 +119,7 @@ class Orientation:
         window, mask = self.window(source.window), self.array(source.mask)
         return replace(source, line=line, window=window, mask=mask)
 
-    def noise(self, noise: NoiseModel, primary_beam: str | os.PathLike[str] | None) -> NoiseModel:
+    def noise(self, noise: NoiseModel, primary_beam: CubeLike | None) -> NoiseModel:
         """The model over the file's cube, divided by any primary beam, as products show it."""
         if not any(self.flips):
             return noise

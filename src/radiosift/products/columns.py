@@ -11,6 +11,7 @@ from astropy.utils.masked import Masked
 
 from radiosift.core.cube import Cube
 from radiosift.core.gaussians import shape_axes
+from radiosift.io.wcs.axes import STOKES_NAMES
 from radiosift.products.names import source_names
 from radiosift.version import __version__
 
@@ -161,7 +162,7 @@ def table_meta(cube: Cube) -> dict[str, Any]:
         "input": cube.name,
         "specsys": cube.spectral.frame,
         "masked": explain_masking(cube),
-    }
+    } | ({} if cube.stokes == 1 else {"stokes": STOKES_NAMES[cube.stokes]})
 
 
 def masked_if_unknown(values: np.ndarray) -> np.ndarray:

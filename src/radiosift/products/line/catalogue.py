@@ -11,6 +11,7 @@ from radiosift.core.beam import ellipse_matrix
 from radiosift.core.cube import Cube
 from radiosift.core.grid import Grid
 from radiosift.core.spectral_axis import C_KMS
+from radiosift.io.wcs.axes import SIGNED_STOKES
 from radiosift.line.source import Source
 from radiosift.products.columns import Columns, Places, make_table
 from radiosift.products.line.distances import luminosity_distance_mpc
@@ -99,8 +100,9 @@ def _spectral_columns(
     far = (redshift * C_KMS >= _LEAST_HUBBLE_KMS) & axis.is_hi
     distance[far] = luminosity_distance_mpc(redshift[far])
     distance_error = np.hypot(redshifts[1], _PECULIAR_KMS / C_KMS) / np.where(far, redshift, np.nan)
-    # Absorption measures a column, not a mass.
-    mass = _SOLAR_MASS_PER_JY_HZ_MPC2 * distance**2 * np.where(flux_hz[0] > 0, flux_hz[0], np.nan)
+    # Absorption measures a column, not a mass, and so does the polarised part of a line.
+    emits = (flux_hz[0] > 0) & (cube.stokes not in SIGNED_STOKES)
+    mass = _SOLAR_MASS_PER_JY_HZ_MPC2 * distance**2 * np.where(emits, flux_hz[0], np.nan)
     return {
         "frequency": [frequency, frequency * relative_error] * u.Hz,
         "redshift": redshifts,
