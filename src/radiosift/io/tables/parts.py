@@ -124,6 +124,9 @@ def _read_votable(file: object) -> QTable:
 def _decoded(content: bytes) -> str:
     from bs4.dammit import UnicodeDammit
 
+    if not content:
+        # It would log that nothing could be decoded.
+        return ""
     text = UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise ValueError("it is not UTF-8 text. Save it as CSV UTF-8, FITS or a VOTable.")
