@@ -16,5 +16,5 @@ Targets: TypeAlias = "TableLike | SkyCoord | Findings"
 def as_table(at: Targets) -> TableLike:
     """Turn coordinates, or the result of a search, into a table. Leave anything else as it is."""
     if isinstance(at, Findings):
-        return held_table(at.catalogue, at.component_table)
+        return held_table(at.catalogue, at.component_table, "the Result")
     return coordinate_table(at) if is_from(at, "astropy.coordinates.sky_coordinate") else at

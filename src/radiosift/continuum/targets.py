@@ -6,9 +6,10 @@ import numpy as np
 
 from radiosift.continuum.candidate_list import ImageCandidateList
 from radiosift.continuum.fit.scan import ImageScan
-from radiosift.continuum.forced.fluxes import GAUSSIAN, Forced, Samples, force_fluxes
+from radiosift.continuum.forced.fluxes import Forced, force_fluxes
 from radiosift.continuum.forced.neighbours import OWN_BEAMS
 from radiosift.continuum.forced.registration import common_offset
+from radiosift.continuum.forced.samples import GAUSSIAN, Samples
 from radiosift.continuum.measure.combining import combine
 from radiosift.continuum.noise.maps import ImageNoise
 from radiosift.continuum.records import COMPONENT, EXTENDED_BEAMS
@@ -29,6 +30,7 @@ from radiosift.models.continuum_layout import Kind
 
 # A source of more Gaussians is summed, since they say little one by one.
 _MOST_FITTED_PARTS = 4
+_BESIDE_BEAMS, _FAR_BRIGHTER = 2.5, 20.0
 
 
 def at_targets(
@@ -46,11 +48,12 @@ def at_targets(
             notes.append(_tell_offset(offset, targets))
     else:
         counterpart, component = _counterparts(shortlist, shown["xy"], scan.beam)
-        suits = _suits(shortlist, counterpart, component, targets.whole["shape"], scan.beam)
+        found, outshone = shortlist.components, _outshone(shortlist.components, scan.beam)
+        suits = _suits(shortlist, counterpart, component, outshone, targets, scan.beam)
         # A bright source's own position is better than the table's, and gains nothing from noise.
         moved = np.flatnonzero(suits & (component >= 0))
-        moved = moved[shortlist.components["snr"][component[moved]] > OBVIOUS_SNR]
-        shown["xy"][moved] = np.transpose([shortlist.components[a][component[moved]] for a in "xy"])
+        moved = moved[((found["snr"] > OBVIOUS_SNR) & ~outshone)[component[moved]]]
+        shown["xy"][moved] = np.column_stack([found["x"], found["y"]])[component[moved]]
     summed = targets.from_pixels | (np.bincount(shown["target"]) > _MOST_FITTED_PARTS)
     forced = force_fluxes(shown, summed, targets.held, samples, workers)
     rows, components = _rows(targets.whole, targets.parts, forced, samples.noise, scan)
@@ -103,15 +106,26 @@ def _suits(
     shortlist: ImageCandidateList,
     source: np.ndarray,
     component: np.ndarray,
-    shapes: np.ndarray,
+    outshone: np.ndarray,
+    targets: TargetTable,
     beam: np.ndarray,
 ) -> np.ndarray:
     """Say where a target's own shape can stand for what was found: a point, or one Gaussian."""
-    flags = np.append(shortlist.components["flags"], [0])[component]
+    components, shapes = shortlist.components, targets.whole["shape"]
+    flags = np.append(components["flags"], [0])[component]
+    unresolved = components["flags"] & Quality.UNRESOLVED > 0
+    unresolved |= outshone & ~_is_large(shape_matrices(components), beam)
     alone = np.append(shortlist.sources["components"], [0])[source] == 1
-    as_point = (flags & Quality.UNRESOLVED > 0) & ~_is_large(shapes, beam)
+    as_point = np.append(unresolved, [False])[component] & ~_is_large(shapes, beam)
     as_gaussian = alone & (flags & Quality.FROM_PIXELS == 0) & shapes.any(axis=(1, 2))
     return (source < 0) | as_point | as_gaussian
+
+
+def _outshone(components: np.ndarray, beam: np.ndarray) -> np.ndarray:
+    """Mark Gaussians beside far brighter ones, whose slight errors move them and give them size."""
+    xy, peaks = np.column_stack([components["x"], components["y"]]), np.abs(components["peak"])
+    own, other = near_pairs(xy, _BESIDE_BEAMS * determinants(beam) ** 0.25, xy)
+    return np.bincount(own, peaks[other] > _FAR_BRIGHTER * peaks[own], len(xy)) > 0
 
 
 def _is_large(shapes: np.ndarray, beam: np.ndarray) -> np.ndarray:

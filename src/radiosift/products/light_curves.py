@@ -45,7 +45,8 @@ class Epoch:
     """What the light curves need of one input's catalogue. `rows` count the targets from 0.
 
     `fluxes` and `forced` are values and errors, shape (2, n). `vote` is 1 where the search found a
-    source that the forced shape fits, -1 where it found another, and otherwise 0.
+    source that the forced shape fits, -1 where it found another, and otherwise 0. A cube's rows
+    have one flux, which is both.
     """
 
     name: str
@@ -74,7 +75,7 @@ class Epoch:
             rows=np.array(catalogue["target_row"]) - 1,
             fluxes=fluxes,
             forced=forced,
-            vote=np.where(fits, 1, -1) * (flags & Quality.FORCED == 0),
+            vote=np.where(fits, 1, -1) * (flags & Quality.FORCED == 0) * has_both,
             flags=flags,
         )
 
@@ -115,7 +116,15 @@ class LightCurves:
             for name in ("rows", "fluxes", "forced", "vote", "flags")
         )
         # One way of measuring serves all of a target's epochs, or the choice would pass for change.
-        fixed = np.bincount(rows, vote)[rows] >= 0
+        suited = np.bincount(rows, vote, len(labels)) >= 0
+        missed = np.bincount(rows, (vote == 0) & np.isfinite(forced[0]), len(labels)) > 0
+        fixed = (suited | missed)[rows]
+        if count := np.count_nonzero(missed & ~suited):
+            notes.append(
+                f"Targets that are resolved where they were found, but were not always found: "
+                f"{count}. Their fluxes are forced, and lack what the table's shape leaves out. "
+                "Give --at the results folder of a deep image."
+            )
         flux, error = np.where(fixed, forced, fluxes)
         flags = np.where(fixed & (vote != 0), _as_forced(flags, flux, error), flags)
         epoch = np.repeat(np.arange(len(epochs)), counts)[order]

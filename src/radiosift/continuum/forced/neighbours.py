@@ -32,6 +32,7 @@ SAME, _CLOSE, _FAR = (np.exp(-FOUR_LN2 * beams**2 / 2) for beams in (OWN_BEAMS, 
 # A neighbour with this many times the area is a background, which a small fit cannot follow.
 _BROAD_AREA = 4.0
 _MOST_NEIGHBOURS = 6
+_BACKGROUND_AREA = 400.0
 
 
 def overlapping(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -119,6 +120,14 @@ class FitPlan:
             np.unique([users[user], claims[1][claim]], axis=1),
             blended,
         )
+
+
+def with_background(terms: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Give some targets the terms of a smooth background, so that their fits are blind to one."""
+    under = terms[np.searchsorted(terms["target"], targets)]
+    under["ellipse"] *= _BACKGROUND_AREA
+    terms = np.append(terms, _terms(targets, under, True))
+    return terms[np.argsort(terms["target"], kind="stable")]
 
 
 def _is_broad(neighbours: np.ndarray, parts: np.ndarray) -> np.ndarray:

@@ -5,7 +5,9 @@ without the beam. Some of the beam is left in, so that no flux leans on a single
 """
 
 import numpy as np
+from scipy import fft
 
+from radiosift.continuum.forced.neighbours import TERM, with_background
 from radiosift.continuum.noise.correlation import LAG
 from radiosift.core.gaussians import peak_of, profile, shape_axes, shape_matrices
 
@@ -16,6 +18,7 @@ _RIDGE = 1e-7
 # A sum has full weight on the brightest pixels that hold this share of the model's flux.
 _FULL_WEIGHT_SHARE = 0.9
 _LEAST_SEEN = 0.3
+_BACKGROUND_BEAMS, _CLEAR_GAIN = 2.7, 0.7
 
 
 def narrowed(ellipses: np.ndarray, beam: np.ndarray, kept: float) -> np.ndarray:
@@ -24,12 +27,25 @@ def narrowed(ellipses: np.ndarray, beam: np.ndarray, kept: float) -> np.ndarray:
     return shape_matrices({"major": major, "minor": minor, "angle": angle}) + kept * beam
 
 
-def best_share_kept(beam: np.ndarray, correlation: np.ndarray) -> float:
-    """Choose the share of the beam whose weights give a point the least error in this noise."""
-    offsets = np.moveaxis(np.mgrid[-LAG : LAG + 1, -LAG : LAG + 1][::-1], 0, -1) + 0.25
-    weights = np.array([profile(offsets, kept * beam) for kept in _KEPT])
-    weights /= np.sum(weights * profile(offsets, beam), axis=(1, 2), keepdims=True)
-    return _KEPT[np.argmin(variances(weights, correlation))]
+def best_weights(beam: np.ndarray, covariance: np.ndarray) -> tuple[float, bool]:
+    """Choose what gives a point the least error in this noise.
+
+    That is the share of the beam that its weights keep, and whether a background is fitted too.
+    """
+    point = np.zeros(1, TERM)
+    point["xy"], point["ellipse"] = 0.25, beam
+    reach = min(round(_BACKGROUND_BEAMS * np.sqrt(beam.diagonal().max())), LAG)
+    pixels = np.mgrid[-reach : reach + 1, -reach : reach + 1][::-1].reshape(1, 2, -1).mT
+
+    def variance(kept: float, terms: np.ndarray) -> float:
+        weights = fitted_weights(terms[None], 1, pixels, np.ones(pixels.shape[:2]), beam, kept)
+        return float(variances(weights.reshape(2 * reach + 1, -1), covariance))
+
+    blind = with_background(point, np.zeros(1, int))
+    # It costs precision in plain noise, so it must clearly pay.
+    if variance(_KEPT[0], blind) < _CLEAR_GAIN * variance(_KEPT[0], point):
+        return min(_KEPT, key=lambda kept: variance(kept, blind)), True
+    return min(_KEPT, key=lambda kept: variance(kept, point)), False
 
 
 def fitted_weights(
@@ -74,12 +90,14 @@ def summing_weights(model: np.ndarray, present: np.ndarray) -> np.ndarray:
     return weights * present / response
 
 
-def variances(weights: np.ndarray, correlation: np.ndarray) -> np.ndarray:
-    """Give the variance of unit noise summed with weights of shape (..., y, x)."""
-    reach = [min(size - 1, LAG) for size in weights.shape[-2:]]
-    shape = [size + far for size, far in zip(weights.shape[-2:], reach, strict=True)]
-    lagged = np.fft.irfft2(np.abs(np.fft.rfft2(weights, shape)) ** 2, shape)
-    y, x = (np.arange(-far, far + 1) for far in reach)
-    return np.sum(
-        lagged[..., y[:, None], x] * correlation[LAG + y[:, None], LAG + x], axis=(-2, -1)
-    )
+def variances(weights: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Give the variance of noise that is summed with weights of shape (..., y, x)."""
+    shape = [fft.next_fast_len(max(size + LAG, len(covariance))) for size in weights.shape[-2:]]
+    # What the noise has in common out to LAG is a level, which some weights cancel.
+    level = max(np.mean([covariance[[0, -1]], covariance[:, [0, -1]].T]), 0)
+    power = np.abs(fft.rfft2(covariance - level, shape))
+    # The half plane holds its first column once, and so a last one at the highest frequency.
+    power[:, 1 : (shape[1] + 1) // 2] *= 2
+    varying = np.sum(np.abs(fft.rfft2(weights, shape)) ** 2 * power, (-2, -1)) / np.prod(shape)
+    common = np.minimum(weights.sum((-2, -1)) ** 2, covariance.size * np.sum(weights**2, (-2, -1)))
+    return varying + level * common

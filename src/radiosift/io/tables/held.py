@@ -6,6 +6,7 @@ import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 
+from radiosift.core.quality import Quality
 from radiosift.core.spectral_axis import C_KMS
 from radiosift.errors import InputError
 from radiosift.io.results import CATALOGUE_FILE, COMPONENTS_FILE, RUN_FILE
@@ -17,8 +18,15 @@ HELD = "held_components"
 _NEWEST_FORMAT = 1
 
 
-def held_table(catalogue: QTable, components: QTable | None) -> QTable:
-    """Mark a copy of a catalogue as one whose sources are held."""
+def held_table(catalogue: QTable, components: QTable | None, name: str) -> QTable:
+    """Mark a copy of a catalogue as one whose sources are held. `name` is for messages."""
+    if {"major", "flags"} <= set(catalogue.colnames):
+        found = np.nan_to_num(column(catalogue, "flags")).astype(int) & Quality.FORCED == 0
+        if found.any() and np.isnan(column(catalogue, "major")[found]).all():
+            raise InputError(
+                f"The sources of {name} have no sizes to hold, since its input had no beam. "
+                "Search that again with --beam, or give --at its catalogue for the places alone."
+            )
     table = QTable(catalogue, copy=False)
     table.meta = dict(catalogue.meta) | {HELD: components}
     return table
@@ -41,8 +49,9 @@ def read_held(folder: Path) -> QTable:
     if catalogue.meta.get("format_version", _NEWEST_FORMAT) != _NEWEST_FORMAT:
         raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
     if not (folder / COMPONENTS_FILE).is_file():
-        return held_table(catalogue, None)
-    return held_table(catalogue, read_table(folder / COMPONENTS_FILE, ["source", "flux"]))
+        return held_table(catalogue, None, str(folder))
+    components = read_table(folder / COMPONENTS_FILE, ["source", "flux"])
+    return held_table(catalogue, components, str(folder))
 
 
 def line_ranges_kms(catalogue: QTable) -> np.ndarray:

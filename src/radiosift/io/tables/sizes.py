@@ -12,6 +12,8 @@ from radiosift.io.tables.reading import column, find_column
 
 _FWHM_NAMES = ("major", "fwhm", "size")
 _DIAMETER_NAMES = ("diameter", "hi_size", "d_hi")
+# Discs that face every way have this root-mean-square cosine. Edge on, one has this axis ratio.
+_USUAL_TILT, _THICKNESS = np.arccos(3**-0.5), 0.2
 
 
 def size_column(table: QTable) -> str | None:
@@ -21,7 +23,8 @@ def size_column(table: QTable) -> str | None:
 def pixel_shapes(table: QTable, cube: Cube, xy: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Give each row's FWHM ellipse without the beam, shape (n, 2, 2), and notes on the reading.
 
-    A row with no size is a point, whose ellipse is zero. One with no minor axis or angle is round.
+    A row with no size is a point, whose ellipse is zero. One with no angle is round, with the same
+    mean square radius.
     """
     points = np.zeros((len(table), 2, 2))
     name = size_column(table)
@@ -30,14 +33,19 @@ def pixel_shapes(table: QTable, cube: Cube, xy: np.ndarray) -> tuple[np.ndarray,
     try:
         major = _degrees(table, name, u.arcsec)
         minor = _degrees(table, find_column(table, "minor"), u.arcsec)
-        angle = np.radians(_degrees(table, find_column(table, "pa"), u.deg))
+        angle, tilt = (
+            np.radians(_degrees(table, find_column(table, each), u.deg))
+            for each in ("pa", "inclination")
+        )
     except InputError as error:
         # Such a column may well hold something else, such as kiloparsecs or words.
         return points, [f"No sizes were taken from the table. {error}"]
     if find_column(table, *_FWHM_NAMES) is None:
         major, minor = major / DIAMETER_PER_FWHM, minor / DIAMETER_PER_FWHM
+        tilt = np.nan_to_num(tilt, nan=_USUAL_TILT if cube.shape[0] > 1 else 0)
     major = np.where(major > 0, major, 0)
-    minor = np.where(minor >= 0, minor, major)
+    flattening = np.nan_to_num(np.hypot(np.cos(tilt), _THICKNESS * np.sin(tilt)), nan=1)
+    minor = np.where(minor >= 0, minor, flattening * major)
     circle = np.sqrt((major**2 + minor**2) / 2)
     major, minor = (np.where(np.isnan(angle), circle, axis) for axis in (major, minor))
     angle = np.nan_to_num(angle) + _north_of_table(table, cube, xy)
