@@ -1,6 +1,7 @@
 """Folders with no measurements.npz, such as those of version 0.1, give what their products hold."""
 
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def test_the_first_releases_folders_load_without_their_input(old):
     with pytest.raises(InputError, match=r"holds no noise-map\.fits.*find` again"):
         _ = loaded.noise_map
     with pytest.raises(InputError, match="is not at /moved/"):
-        _ = loaded.cube
+        loaded.cube.read()
     path = RELEASE / Path(loaded.run["input"]["path"]).name
     assert radiosift.load(old, input=path).cube.shape[1:] == labels.shape[-2:]
 
@@ -88,6 +89,25 @@ def test_a_higher_reliability_gives_the_rows_of_a_new_search(searched, tmp_path)
         np.testing.assert_array_equal(*(each.moment(1, source=2).data for each in (fewer, result)))
         with pytest.raises(InputError, match="these rows alone"):
             fewer.moment(0)
+
+
+def test_regions_and_a_flat_mask_are_made_from_the_catalogue_and_the_mask(searched, tmp_path):
+    products = "regions" + ",mask-2d" * (searched.result.mode == "line")
+    searched.result.write(tmp_path / "new", products=products)
+    (searched.folder / "measurements.npz").unlink()
+    radiosift.export(searched.folder, tmp_path / "out", products=products)
+    for path in (tmp_path / "new").glob("*.reg"):
+        found, wanted = (
+            np.array(
+                [each.split(",") for each in re.findall(r"\((.*)\)", text.replace('"', ""))], float
+            )
+            for text in ((tmp_path / "out" / path.name).read_text(), path.read_text())
+        )
+        np.testing.assert_allclose(found[:, :2], wanted[:, :2], atol=1e-6)
+        np.testing.assert_allclose(found[:, 2:4], wanted[:, 2:4], rtol=0.02)
+    if searched.result.mode == "line":
+        masks = (fits.getdata(tmp_path / name / "mask-2d.fits") for name in ("out", "new"))
+        assert np.array_equal(*masks)
 
 
 @pytest.mark.parametrize("products", ["fits", "votable", "csv", "mask"])

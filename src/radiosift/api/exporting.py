@@ -114,8 +114,7 @@ def _ids_with(wanted: str, verdicts: list[Verdict], result: Result, notes: list[
 
     if isinstance(result, PlainResult) and "x" not in result.catalogue.colnames:
         raise result.files.lacking("catalogue with positions")
-    cube = result.frame if isinstance(result, PlainResult) else result.cube
-    rows = match_verdicts(verdicts, result.catalogue, cube)
+    rows = match_verdicts(verdicts, result.catalogue, result.cube)
     said = np.array([each.verdict for each in verdicts], str)
     if lost := np.count_nonzero((said == wanted) & (rows < 0)):
         notes.append(f"Verdicts of {wanted} whose sources are not in the catalogue: {lost}.")

@@ -18,8 +18,10 @@ from radiosift.api.result import Result
 from radiosift.api.rows import as_derived
 from radiosift.core.cube import Cube
 from radiosift.core.reliability import reliable_count
+from radiosift.core.windows import Window
 from radiosift.errors import InputError
 from radiosift.execution.request import CONTINUUM
+from radiosift.io.input_stores import MissingPixelsError
 from radiosift.io.opening import CubeLike, open_cube
 from radiosift.io.results import MASK_FILE, SearchedInput
 from radiosift.io.tables.reading import column, read_table
@@ -30,6 +32,15 @@ from radiosift.products.copies import ProductFiles
 from radiosift.products.edits import edited_ids
 from radiosift.products.findings import check_id
 from radiosift.products.folder import write_folder
+
+
+@dataclass(frozen=True)
+class _NoPixels:
+    shape: tuple[int, int, int]
+    reason: str
+
+    def read(self, window: Window) -> np.ndarray:
+        raise MissingPixelsError(self.reason)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -66,8 +77,18 @@ class PlainResult(Result):
         return self.files.mode
 
     @cached_property
-    def cube(self) -> Cube:  # type: ignore[override]
-        """The input."""
+    def cube(self) -> Cube:
+        """The input. If that is gone or has changed, the mask still has its coordinates."""
+        try:
+            return self._open_input()
+        except InputError as error:
+            if self.given is not None or not (self.files.folder / MASK_FILE).exists():
+                raise
+            mask, unit = open_cube(self.files.folder / MASK_FILE), self.run["input"].get("unit")
+            store = _NoPixels(mask.shape, str(error))
+            return replace(mask, store=store, name=self._input_name, unit=unit and u.Unit(unit))
+
+    def _open_input(self) -> Cube:
         if self.given is None or isinstance(self.given, Path):
             return SearchedInput.read(self.files.folder, self.given).open()
         cube = open_cube(self.given)
@@ -77,13 +98,6 @@ class PlainResult(Result):
                 "Give the pixels that were searched."
             )
         return cube
-
-    @cached_property
-    def frame(self) -> Cube:
-        """A cube with the input's coordinates, which the mask has even if the input is gone."""
-        if not (self.files.folder / MASK_FILE).exists():
-            return self.cube
-        return replace(open_cube(self.files.folder / MASK_FILE), name=self._input_name)
 
     @cached_property
     def candidates(self) -> QTable:
@@ -114,7 +128,7 @@ class PlainResult(Result):
 
     @cached_property
     def wcs(self) -> WCS:
-        return arrays.mask_wcs(self.frame, self.mode)
+        return arrays.mask_wcs(self.cube, self.mode)
 
     def moment(self, order: int, *, source: int | None = None) -> fits.PrimaryHDU:
         if order not in (0, 1, 2):

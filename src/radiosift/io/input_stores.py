@@ -105,7 +105,7 @@ class InputStore:
     @property
     def file(self) -> Store:
         """That of a `SubBandStore`, whose first plane is the wide-band image."""
-        return self.opened().file  # type: ignore[no-any-return]
+        return self.opened().file
 
     def opened(self) -> Any:
         # Threads that read at once would each unpack the file.

@@ -84,7 +84,7 @@ class SearchedInput:
             written, settings = record["input"]["path"], record.get("settings", {})
             beam = _stored_beam(record["input"]) or _stored_beam(record.get("search", {}))
             places = input_places(Path(written), folder, record) if written else []
-            beam = _beam_map(folder, record) or beam
+            beam_map = _beam_map(folder, record)
             digest, shape = record["input"].get("digest"), record["input"].get("shape")
             shape = shape and tuple(shape)
             rest_frequency = settings.get("rest_frequency")
@@ -102,7 +102,7 @@ class SearchedInput:
         return cls(
             path=found,
             is_continuum=record.get("mode") == "continuum",
-            beam=beam,
+            beam=beam_map or beam,
             rest_frequency=rest_frequency,
             shape=shape,
             stokes=settings.get("stokes", "I"),

@@ -21,11 +21,13 @@ from radiosift.io.results import MASK_FILE, MEASUREMENTS_FILE, read_run, reading
 from radiosift.io.tables.reading import read_table
 from radiosift.io.tables.writing import write_ecsv
 from radiosift.io.wcs.from_header import reading
-from radiosift.io.wcs.product_headers import Headers
+from radiosift.io.wcs.product_headers import Headers, content_cards
 from radiosift.products.arrays import SourceMask, catalogue_box, check_mask_size
 from radiosift.products.catalogue_files import FORMATS, write_tables
 from radiosift.products.choices import file_names
 from radiosift.products.findings import Findings
+from radiosift.products.images import write_image
+from radiosift.products.regions import write_catalogue_regions
 from radiosift.products.tiled import write_tiled
 
 Writer = Callable[[Path], None]
@@ -110,19 +112,24 @@ class ProductFiles:
 
     def _writer(self, name: str, findings: Findings) -> Writer | None:
         ids, unchanged = findings.ids, self.has_only(findings.ids)
+        columns, has_mask = {*findings.catalogue.colnames}, (self.folder / MASK_FILE).exists()
         if name in FORMATS:
-            is_known = len(findings.catalogue.columns) > 1
-            return partial(write_tables, name, findings) if is_known else None
+            return partial(write_tables, name, findings) if columns != {"id"} else None
         paths = [path for pattern in file_names([name]) for path in self.folder.glob(pattern)]
-        if name not in self.products or not paths:
-            return None
-        if name in ("cubelets", "pv"):
-            return partial(self._copy_sources, name == "pv", ids)
-        if unchanged or name in _OF_THE_FIELD:
-            return partial(_copy, paths)
-        if name == "spectra":
-            return partial(self._write_spectra, ids)
-        return partial(self._write_mask, findings) if name == "mask" else None
+        if name in self.products and paths:
+            if name in ("cubelets", "pv"):
+                return partial(self._copy_sources, name == "pv", ids)
+            if unchanged or name in _OF_THE_FIELD:
+                return partial(_copy, paths)
+            if name == "spectra":
+                return partial(self._write_spectra, ids)
+        if name == "regions" and columns >= {"name", "x", "y", "peak", "flags"}:
+            return partial(write_catalogue_regions, findings)
+        if name == "mask" and has_mask:
+            return partial(self._write_mask, findings)
+        if name == "mask-2d" and has_mask and self.mode != CONTINUUM:
+            return partial(self._write_sky_mask, findings)
+        return None
 
     def _copy_sources(self, cuts: bool, ids: np.ndarray, folder: Path) -> None:
         wanted = set(map(str, ids.tolist()))
@@ -150,6 +157,16 @@ class ProductFiles:
             tiles = ((at, _only(mask.section[part], findings.ids)) for at, part in windows.items())
             cards = headers.sky() if self.mode == CONTINUUM else headers.cube()
             write_tiled(folder / MASK_FILE, np.array(mask.shape), tile, tiles, cards)
+
+    def _write_sky_mask(self, findings: Findings, folder: Path) -> None:
+        with self._mask() as mask:
+            labels = np.zeros(mask.shape[1:], np.int32)
+            # The most certain source has the lowest id, and is drawn last.
+            for row in findings.catalogue[np.argsort(-findings.ids)]:
+                box = _box(row, mask.shape)
+                labels[box[1:]][(mask.section[box] == row["id"]).any(axis=0)] = row["id"]
+        cards = Headers(open_cube(self.path(MASK_FILE))).sky() | content_cards()
+        write_image(folder / "mask-2d.fits", labels, cards)
 
     @contextmanager
     def _mask(self) -> Iterator[Any]:

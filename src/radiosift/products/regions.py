@@ -9,9 +9,11 @@ from radiosift.continuum.measure.footprints import Apparent
 from radiosift.core.cube import Cube
 from radiosift.core.gaussians import shape_axes
 from radiosift.core.quality import Quality
+from radiosift.io.tables.reading import column
+from radiosift.io.tables.sizes import pixel_shapes
 from radiosift.line.measure.apertures import apparent_ellipse
 from radiosift.products.columns import Places
-from radiosift.products.findings import ImageFindings, LineFindings
+from radiosift.products.findings import Findings, ImageFindings, LineFindings
 from radiosift.products.line.cutouts import is_absorption
 
 
@@ -39,9 +41,25 @@ def write_image_regions(findings: ImageFindings, folder: Path) -> None:
         _write(folder / name, findings, shown, owners)
 
 
-def _write(
-    path: Path, findings: LineFindings | ImageFindings, shown: Apparent, owners: np.ndarray
-) -> None:
+def write_catalogue_regions(findings: Findings, folder: Path) -> None:
+    """Write the regions from the tables alone, for a result that has no measurements."""
+    cube, rows = findings.cube, {label: row for row, label in enumerate(findings.ids.tolist())}
+    for name, table, owner in (
+        ("sources.reg", findings.catalogue, "id"),
+        ("components.reg", findings.component_table, "source"),
+    ):
+        if table is not None:
+            xy = np.column_stack([column(table, "x"), column(table, "y")])
+            if "z" in table.colnames:
+                xy = cube.on_sky_grid(xy.T, column(table, "z")).T
+            beam = np.eye(2) if cube.beam_pix is None else cube.beam_pix
+            peaks = column(table, "peak") * (table["flags"] & Quality.UPPER_LIMIT == 0)
+            shown = Apparent(xy, peaks, pixel_shapes(table, cube, xy)[0] + beam)
+            owners = np.array([rows[label] for label in table[owner].tolist()], int)
+            _write(folder / name, findings, shown, owners)
+
+
+def _write(path: Path, findings: Findings, shown: Apparent, owners: np.ndarray) -> None:
     """Ellipses of twice the apparent FWHM, labelled with their sources' ids; red if negative."""
     frame = _frame(findings.cube)
     if frame == "image":
