@@ -19,6 +19,8 @@ from radiosift.products.significant import continuum_emission, edge_emission, si
 
 FILE = "clean-mask.fits"
 
+Reader = Callable[[Window], np.ndarray]
+
 _SLAB_VOXELS = 2**21
 _NOTE = "1 on significant emission and within a beam of it, and 0 elsewhere."
 
@@ -30,7 +32,7 @@ def write_image_clean_mask(findings: ImageFindings, folder: Path) -> None:
         [runs[significant_rows(findings)[runs["source"]]], edge_emission(findings)]
     )
     stored = StoredAxes.of(findings.noise.channels)
-    _write(folder / FILE, stored, _sky_reader(runs), findings.noise.beam)
+    _write(folder / FILE, stored, sky_reader(runs), findings.noise.beam)
 
 
 def write_line_clean_mask(findings: LineFindings, folder: Path) -> None:
@@ -39,7 +41,7 @@ def write_line_clean_mask(findings: LineFindings, folder: Path) -> None:
     beam = grid.beam * np.outer(grid.step, grid.step)
     lines = LabelCube([each for each in findings.sources if not each.flags & Quality.UPPER_LIMIT])
     continuum, stored = (
-        _sky_reader(continuum_emission(findings, beam)),
+        sky_reader(continuum_emission(findings, beam)),
         StoredAxes.of(findings.cube),
     )
 
@@ -69,24 +71,32 @@ def grown(mask: np.ndarray, ellipse: np.ndarray) -> np.ndarray:
     return (np.cumsum(steps, axis=1, out=steps)[:, :-1] > 0).reshape(mask.shape)
 
 
-def _sky_reader(runs: np.ndarray) -> Callable[[Window], np.ndarray]:
+def sky_reader(runs: np.ndarray) -> Reader:
     """Make a function that draws some RUN records in a window, as one plane."""
     runs = runs[np.argsort(runs["y"], kind="stable")]
+    runs["source"] = 0
     return lambda window: read_labels(runs, *window[1:])[None] > 0
 
 
-def _write(
-    path: Path, stored: StoredAxes, read: Callable[[Window], np.ndarray], beam: np.ndarray
-) -> None:
+def growing_reader(read: Reader, ellipse: np.ndarray, shape: tuple[int, int, int]) -> Reader:
+    """Make a function that gives windows of a mask of some `shape` after it is `grown`."""
+    margin_x, margin_y = np.sqrt(ellipse.diagonal()).astype(int).tolist()
+
+    def read_grown(window: Window) -> np.ndarray:
+        wider = widened(window, (0, margin_y, margin_x), whole(shape))
+        mask = grown(seeds, ellipse) if (seeds := read(wider)).any() else seeds
+        return np.broadcast_to(mask, lengths(wider))[within(window, wider)]
+
+    return read_grown
+
+
+def _write(path: Path, stored: StoredAxes, read: Reader, beam: np.ndarray) -> None:
     """Empty slabs are skipped, and most file systems then give them no room."""
-    margin_x, margin_y = np.sqrt(beam.diagonal()).astype(int).tolist()
-    bounds = whole(stored.axes.shape)
+    read = growing_reader(read, beam, stored.axes.shape)
     with path.open("wb") as file:
         file.write(stored.header(content_cards(notes=[_NOTE])).tostring().encode("ascii"))
         for window, shape in stored.slabs(_SLAB_VOXELS):
-            wider = widened(window, (0, margin_y, margin_x), bounds)
-            if (seeds := read(wider)).any():
-                mask = np.broadcast_to(grown(seeds, beam), lengths(wider))[within(window, wider)]
+            if (mask := read(window)).any():
                 file.write(stored.spread(mask, shape).astype(">f4", order="C").data)
             else:
                 file.seek(4 * math.prod(shape), 1)

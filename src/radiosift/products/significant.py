@@ -49,18 +49,18 @@ def significant_rows(findings: ImageFindings) -> np.ndarray:
 def edge_emission(findings: ImageFindings) -> np.ndarray:
     """Outline, as RUN records, the obvious sources that have no row because an edge cuts them."""
     noise, runs = findings.noise, [np.zeros(0, RUN)]
-    for peak, (_, y, x) in _rejected(findings, Outcome.EDGE, noise.beam):
+    for peak, (_, y, x) in obvious_rejections(findings, Outcome.EDGE, noise.beam):
         image = read_image(noise.cube, y, x) - noise.background(y, x)
-        runs.append(_flood(image, peak, noise.beam, y, x))
+        runs.append(flood(image, peak, noise.beam, y, x))
     return np.concatenate(runs)
 
 
 def continuum_emission(findings: LineFindings, beam: np.ndarray) -> np.ndarray:
     """Outline, as RUN records, the continuum sources that the search of a cube subtracted."""
     runs = [np.zeros(0, RUN)]
-    for peak, (z, y, x) in _rejected(findings, Outcome.CONTINUUM, beam):
+    for peak, (z, y, x) in obvious_rejections(findings, Outcome.CONTINUUM, beam):
         total = np.nansum(findings.cube.read((z, y, x)), axis=0)
-        runs.append(_flood(total, peak, beam, y, x))
+        runs.append(flood(total, peak, beam, y, x))
     return np.concatenate(runs)
 
 
@@ -84,7 +84,7 @@ def _trough_around(findings: ImageFindings, xy: np.ndarray, reach: int) -> float
     return float(depth.max(initial=0, where=(depth > _CLEAR_TROUGH * noise.rms(y, x)) & ~negative))
 
 
-def _rejected(
+def obvious_rejections(
     findings: Findings, outcome: Outcome, beam: np.ndarray
 ) -> Iterator[tuple[np.ndarray, Window]]:
     """Give the (x, y) and the surroundings of each obvious, positive candidate with an outcome."""
@@ -93,9 +93,12 @@ def _rejected(
         yield xyz[:2], _around(findings, xyz, _reach(beam))
 
 
-def _flood(image: np.ndarray, xy: np.ndarray, beam: np.ndarray, y: slice, x: slice) -> np.ndarray:
-    """Outline what lies within a beam of `xy`, and stands above the deepest trough of a window."""
+def flood(
+    image: np.ndarray, xy: np.ndarray, beam: np.ndarray, y: slice, x: slice, level: float | None = None
+) -> np.ndarray:
+    """Outline the islands within a beam of `xy`: above `level`, or the window's deepest trough."""
     image = np.nan_to_num(image, posinf=0, neginf=0)
     near = squared_distance(np.dstack(np.mgrid[y, x][::-1]) - xy, beam) <= 1
-    rows, columns = np.nonzero(seeded(image > -_MARGIN * image.min(initial=0), near))
+    level = -_MARGIN * image.min(initial=0) if level is None else level
+    rows, columns = np.nonzero(seeded(image > level, near))
     return make_runs(rows + y.start, columns + x.start, np.zeros(len(rows), int))

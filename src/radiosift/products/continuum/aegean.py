@@ -26,14 +26,14 @@ def write_aegean(findings: ImageFindings, folder: Path, base: str) -> None:
     places = zip(gaul["RA"].tolist(), gaul["DEC"].tolist(), strict=True)
     spelled = np.array([sexagesimal(*place, 2, 2) for place in places], str).reshape(-1, 2)
     columns = {"island": gaul["Isl_id"] + 1, "source": places_in_islands(gaul["Isl_id"])}
-    columns |= {"background": gaul["Isl_mean"], "local_rms": parts["rms"] * cube.jy_per_beam[0]}
+    columns |= {"background": gaul["Isl_mean"], "local_rms": gaul["E_Peak_flux"]}
     columns |= {"ra_str": spelled[:, 0].astype("U11"), "dec_str": spelled[:, 1]}
     columns |= measured("ra", "RA") | measured("dec", "DEC")
     columns |= measured("peak_flux", "Peak_flux") | measured("int_flux", "Total_flux")
     columns |= measured("a", "Maj", 3600) | measured("b", "Min", 3600) | measured("pa", "PA")
     columns["pa"] = _from_minus_90(columns["pa"])
     columns["flags"] = (
-        _FIXED_TO_PSF * (parts["major"] == 0)
+        _FIXED_TO_PSF * (gaul["DC_Maj"] == 0)
         + _NOT_FIT * np.isnan(parts["integrated_flux"])
         + _PRIORIZED * (parts["flags"] & Quality.FORCED > 0)
     )

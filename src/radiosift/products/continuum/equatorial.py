@@ -1,9 +1,11 @@
-"""Places in J2000 coordinates, for the formats that know no others."""
+"""Places in J2000 coordinates, and shapes, as other programs' formats give them."""
 
 import numpy as np
 from astropy import units as u
 
 from radiosift.core.cube import Cube
+from radiosift.core.gaussians import shape_matrices
+from radiosift.core.quality import Quality
 from radiosift.products.columns import Places
 
 
@@ -23,6 +25,14 @@ def j2000_places(cube: Cube, x: np.ndarray, y: np.ndarray) -> Places:
     cos, sin = np.cos(turn), np.sin(turn)
     north_east = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1) @ places.north_east
     return Places(cube, np.array([moved.ra.deg, moved.dec.deg]), north_east, places.xy)
+
+
+def deconvolved(cube: Cube, rows: np.ndarray) -> np.ndarray:
+    """Give the ellipses of sources or Gaussians, in pixels, without the beam at their places."""
+    ellipses = np.nan_to_num(shape_matrices(rows))
+    resolved = ellipses.any(axis=(1, 2)) & (rows["flags"] & Quality.UNRESOLVED == 0)
+    excess = cube.beam_pix_at(rows["x"], rows["y"]) - cube.beam_pix
+    return np.where(resolved[:, None, None], ellipses - excess, 0)
 
 
 def sexagesimal(ra: float, dec: float, ra_decimals: int, dec_decimals: int) -> tuple[str, str]:

@@ -8,6 +8,7 @@ import numpy as np
 from radiosift.continuum.measure.footprints import Apparent, read_image
 from radiosift.continuum.runs import read_labels
 from radiosift.core.gaussians import add_gaussians
+from radiosift.core.windows import Window
 from radiosift.io.wcs.product_headers import Headers, content_cards
 from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.findings import ImageFindings
@@ -49,44 +50,45 @@ def write_mask(findings: ImageFindings, folder: Path) -> None:
 
 
 def write_noise(findings: ImageFindings, folder: Path) -> None:
-    note = "The rms noise of each pixel."
-    _write(findings, folder / "noise-map.fits", note, lambda _, y, x: findings.noise.rms(y, x))
+    _write(findings, folder / "noise-map.fits", "noise", "The rms noise of each pixel.")
 
 
 def write_background(findings: ImageFindings, folder: Path) -> None:
-    background, note = findings.noise.background, "The level that was taken for empty sky."
-    _write(findings, folder / "background.fits", note, lambda _, y, x: background(y, x))
+    note = "The level that was taken for empty sky."
+    _write(findings, folder / "background.fits", "background", note)
 
 
 def write_model(findings: ImageFindings, folder: Path) -> None:
-    model = GaussianModel(findings.sources.gaussians, findings.noise.beam)
     note = "The Gaussians of the catalogue's sources, as the beam shows them."
-    _write(findings, folder / "model.fits", note, lambda _, y, x: model.read(y, x))
+    _write(findings, folder / "model.fits", "model", note)
 
 
 def write_residual(findings: ImageFindings, folder: Path) -> None:
-    model = GaussianModel(findings.sources.gaussians, findings.noise.beam)
-
-    def residual(data: np.ndarray, y: slice, x: slice) -> np.ndarray:
-        return data - findings.noise.background(y, x) - model.read(y, x)
-
-    _write(findings, folder / "residual.fits", "The image less background and model.", residual)
+    _write(findings, folder / "residual.fits", "residual", "The image less background and model.")
 
 
-def _write(
-    findings: ImageFindings,
-    path: Path,
-    note: str,
-    make: Callable[[np.ndarray, slice, slice], np.ndarray],
-) -> None:
-    """`make` is given a strip of the image and its place. The map is blank where the image is."""
-    cube, (factor,) = findings.cube, product_factor(findings.cube)
+def map_reader(findings: ImageFindings, kind: str) -> Callable[[Window], np.ndarray]:
+    """Make a function that gives part of the image, noise, background, model or residual.
 
-    def read(window: tuple[slice, slice, slice]) -> np.ndarray:
-        data = read_image(cube, *window[1:])
-        values = make(data, *window[1:]) * factor
-        values[np.isnan(data)] = np.nan
-        return values
+    The part is two-dimensional, in the products' unit, and blank where the image is.
+    """
+    noise, (factor,) = findings.noise, product_factor(findings.cube)
+    model = GaussianModel(findings.sources.gaussians, noise.beam)
+    makers = {"noise": noise.rms, "background": noise.background, "model": model.read}
 
+    def read(window: Window) -> np.ndarray:
+        _, y, x = window
+        values = data = read_image(noise.cube, y, x)
+        if kind == "residual":
+            values = data - noise.background(y, x) - model.read(y, x)
+        elif kind != "image":
+            values = makers[kind](y, x)
+        return np.where(np.isnan(data), np.nan, values * factor)
+
+    return read
+
+
+def _write(findings: ImageFindings, path: Path, kind: str, note: str) -> None:
+    cube = findings.cube
     cards = Headers(cube).sky() | content_cards(product_unit(cube), notes=[note])
-    stream_image(path, cube.shape, read, cards)
+    stream_image(path, cube.shape, map_reader(findings, kind), cards)

@@ -15,7 +15,7 @@ from radiosift.io.tables.writing import plain_values
 from radiosift.io.wcs.stored_axes import header_comments
 from radiosift.products.columns import Places
 from radiosift.products.continuum.catalogue import jy_per_flux
-from radiosift.products.continuum.equatorial import j2000_places
+from radiosift.products.continuum.equatorial import deconvolved, j2000_places
 from radiosift.products.continuum.maps import GaussianModel
 from radiosift.products.continuum.spectra import source_spectra
 from radiosift.products.findings import ImageFindings
@@ -117,7 +117,7 @@ def _fields(findings: ImageFindings, rows: np.ndarray) -> tuple[Fields, Fields, 
     places = j2000_places(cube, rows["x"], rows["y"])
     ra, dec = map(np.asarray, places.coordinates(rows["x_err"], rows["y_err"]).values())
     position = _measured("RA", ra[0], ra[1], "deg") | _measured("DEC", dec[0], dec[1], "deg")
-    (per_beam,) = cube.jy_per_beam
+    per_beam = cube.jy_per_beam * cube.peak_scale(rows["x"], rows["y"])
     fluxes = _measured(
         "Total_flux", rows["integrated_flux"] * jy, rows["integrated_flux_err"] * jy, "Jy"
     )
@@ -137,7 +137,9 @@ def _shapes(rows: np.ndarray, places: Places, beam: np.ndarray) -> Fields:
     blurred = np.fmax(errors * [rows["major"], rows["minor"]] / apparent, least)
     pixel_deg = np.sqrt(abs(np.linalg.det(places.cube.pixel_matrix)))
     fields: Fields = {}
-    for prefix, matrices, spread in (("", ellipses, blurred), ("DC_", ellipses - beam, errors)):
+    own = deconvolved(places.cube, rows)
+    own[np.isnan(rows["major"])] = np.nan
+    for prefix, matrices, spread in (("", ellipses, blurred), ("DC_", own, errors)):
         major, minor, angle = shape_axes(matrices)
         plane = (major * pixel_deg, minor * pixel_deg, (np.degrees(angle) + 90) % 180)
         major, minor, angle = places.on_sky(matrices)
@@ -165,6 +167,7 @@ def _island_fields(findings: ImageFindings, island: np.ndarray) -> Fields:
     rms, background = noise.at(Apparent.of(sources.rows, noise.beam).xy)
     (per_pixel,), (per_beam,) = noise.cube.jy_per_pixel, noise.cube.jy_per_beam
     per_pixel = per_pixel * noise.cube.flux_scale(sources.rows["x"], sources.rows["y"])
+    per_beam = per_beam * noise.cube.peak_scale(sources.rows["x"], sources.rows["y"])
     error = rms * np.sqrt(area * gaussian_area(noise.beam))
     levels = {"Isl_rms": rms, "Isl_mean": background}
     levels |= {"Resid_Isl_rms": np.sqrt(np.abs(square - mean**2)), "Resid_Isl_mean": mean}

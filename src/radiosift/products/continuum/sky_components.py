@@ -32,19 +32,41 @@ def sky_components(findings: ImageFindings) -> tuple[np.ndarray, np.ndarray]:
     usable &= parts["flags"] & Quality.UPPER_LIMIT == 0
     summed = usable & (rows["flags"][parts["source"]] & Quality.FROM_PIXELS > 0)
     replaced = summed & (parts["flags"] & Quality.FROM_PIXELS > 0)
-    others, parts, added = GaussianModel(parts[~replaced], findings.noise.beam), parts.copy(), []
-    for own in filter(len, split_by(np.flatnonzero(summed), parts["source"][summed])):
-        flux, loose = rows["integrated_flux"][parts["source"][own[0]]], own[replaced[own]]
-        corrections = _corrections(findings, others, parts[loose], parts[own[:1]])
-        # What is still missing is too faint to place, so it is shared out.
-        missing = flux - sum(each["integrated_flux"].sum() for each in (parts[own], corrections))
-        loose = loose if len(loose) else own
-        parts["integrated_flux"][loose] *= 1 + missing / parts["integrated_flux"][loose].sum()
-        added.append(corrections)
+    others = GaussianModel(parts[~replaced], findings.noise.beam)
+    added = [
+        _corrections(findings, others, parts[own[replaced[own]]], parts[own[:1]])
+        for own in split_by(np.flatnonzero(summed), parts["source"][summed])
+        if len(own)
+    ]
+    # What is still missing is too faint to place, so it is shared out.
     components = np.concatenate([parts, *added])
+    owners, fluxes = (components[name][len(parts) :] for name in ("source", "integrated_flux"))
+    components[: len(parts)] = scaled_to_sources(
+        rows, parts, np.bincount(owners, fluxes, len(rows))
+    )
     chosen = np.append(np.flatnonzero(usable), np.arange(len(parts), len(components)))
     chosen = chosen[np.argsort(components["source"][chosen], kind="stable")]
     return components[chosen], chosen + 1
+
+
+def scaled_to_sources(
+    rows: np.ndarray, parts: np.ndarray, held: np.ndarray | float = 0.0
+) -> np.ndarray:
+    """Scale the Gaussians of sources that were summed from pixels, so that they add up to them.
+
+    `held` is the flux of each source that other components hold.
+    """
+    owners, flux = parts["source"], np.nan_to_num(parts["integrated_flux"])
+    loose = parts["flags"] & Quality.FROM_PIXELS > 0
+    loose |= np.bincount(owners, loose, len(rows))[owners] == 0
+    loose &= rows["flags"][owners] & Quality.FROM_PIXELS > 0
+    missing = np.nan_to_num(rows["integrated_flux"] - held - np.bincount(owners, flux, len(rows)))
+    scalable = np.bincount(owners, flux * loose, len(rows))
+    factor = 1 + loose * (missing / np.where(scalable == 0, np.inf, scalable))[owners]
+    scaled = parts.copy()
+    for name in ("integrated_flux", "peak"):
+        scaled[name] *= factor
+    return scaled
 
 
 def _corrections(

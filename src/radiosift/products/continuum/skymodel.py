@@ -4,11 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosift.core.gaussians import shape_matrices
-from radiosift.core.quality import Quality
 from radiosift.io.tables.writing import plain_values
 from radiosift.products.continuum.catalogue import jy_per_flux
-from radiosift.products.continuum.equatorial import j2000_places, sexagesimal
+from radiosift.products.continuum.equatorial import deconvolved, j2000_places, sexagesimal
 from radiosift.products.continuum.sky_components import sky_components
 from radiosift.products.findings import ImageFindings
 
@@ -26,7 +24,7 @@ def skymodel_text(findings: ImageFindings, patches: str | None = "source") -> st
     """Spell a sky model, with a patch for each "source" or "gaussian", a "single" one, or None."""
     cube, rows, (parts, numbers) = findings.cube, findings.sources.rows, sky_components(findings)
     places, centres = (j2000_places(cube, each["x"], each["y"]) for each in (parts, rows))
-    major, minor, angle = places.on_sky(np.nan_to_num(shape_matrices(parts)))
+    major, minor, angle = places.on_sky(deconvolved(cube, parts))
     flux, owners = parts["integrated_flux"] * jy_per_flux(findings.noise, parts), parts["source"]
     indices = np.full(len(rows), np.nan)
     if "spectral_index" in findings.catalogue.colnames:
@@ -45,7 +43,7 @@ def skymodel_text(findings: ImageFindings, patches: str | None = "source") -> st
             )
             lines.append(f", , {patch}, {centre}")
         previous = patch
-        resolved = major[row] > 0 and not parts["flags"][row] & Quality.UNRESOLVED
+        resolved = major[row] > 0
         shape = f"{major[row]:.6g}, {minor[row]:.6g}, {angle[row]:.3f}" if resolved else "0, 0, 0"
         index = "" if np.isnan(indices[owner]) else f"{indices[owner]:.4f}"
         cells = [name, "GAUSSIAN" if resolved else "POINT", patch, place, f"{flux[row]:.6e}"]
