@@ -1,13 +1,15 @@
 """The lists of PyBDSF, Aegean, Selavy and SoFiA, as pipelines read them."""
 
 import ast
-import json
+import re
 from dataclasses import replace
 from datetime import datetime
+from importlib.resources import files
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import yaml
 from astropy import units as u
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
@@ -17,6 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import radiosift
+from radiosift.cli import main
 from radiosift.products.choices import parse_products
 from radiosift.products.continuum.equatorial import sexagesimal
 
@@ -133,7 +136,7 @@ def test_other_programs_layouts_take_a_base_name(tmp_path):
     FIELD.result().write(tmp_path, products="pybdsf=a.1,aegean=a.1,selavy=a.1,aegean,aegean=aegean")
     endings = ".components.txt", ".components.xml", ".gaul.fits", ".srl.fits", "_comp.fits"
     expected = [*(f"a.1{ending}" for ending in endings), "aegean_comp.fits"]
-    assert json.loads((tmp_path / "run.json").read_text())["files"] == expected
+    assert sorted(path.name for path in tmp_path.glob("a*")) == expected
 
 
 @pytest.mark.parametrize("product", ["mask=a", "sofia=", "sofia=../a", "sofia=a b", "aegean=*"])
@@ -153,3 +156,12 @@ def test_sofia_files_have_a_base_name_and_the_time_of_the_search(small_result, t
     assert datetime.strptime(time, "%a, %d %b %Y, %H:%M:%S") == searched
     small_result.write(tmp_path, products="mask", overwrite=True)
     assert list(tmp_path.glob("field_7*/*")) == [own]
+
+
+def test_the_stimela_cab_has_the_options_of_find(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "500")
+    assert main(["find", "--help"]) == 0
+    options = set(re.findall(r"^\W+--([a-z-]+)", capsys.readouterr().out, re.MULTILINE))
+    cab = yaml.safe_load(files("radiosift").joinpath("cabs.yml").read_text())["cabs"]
+    inputs = cab["radiosift.find"]["inputs"]
+    assert {each.get("nom_de_guerre", name) for name, each in inputs.items()} == options | {"image"}

@@ -94,7 +94,12 @@ def obvious_rejections(
 
 
 def flood(
-    image: np.ndarray, xy: np.ndarray, beam: np.ndarray, y: slice, x: slice, level: float | None = None
+    image: np.ndarray,
+    xy: np.ndarray,
+    beam: np.ndarray,
+    y: slice,
+    x: slice,
+    level: float | None = None,
 ) -> np.ndarray:
     """Outline the islands within a beam of `xy`: above `level`, or the window's deepest trough."""
     image = np.nan_to_num(image, posinf=0, neginf=0)
