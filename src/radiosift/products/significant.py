@@ -103,7 +103,7 @@ def flood(
 ) -> np.ndarray:
     """Outline the islands within a beam of `xy`: above `level`, or the window's deepest trough."""
     image = np.nan_to_num(image, posinf=0, neginf=0)
-    near = squared_distance(np.dstack(np.mgrid[y, x][::-1]) - xy, beam) <= 1
+    near = squared_distance(np.moveaxis(np.mgrid[y, x][::-1], 0, -1) - xy, beam) <= 1
     level = -_MARGIN * image.min(initial=0) if level is None else level
     rows, columns = np.nonzero(seeded(image > level, near))
     return make_runs(rows + y.start, columns + x.start, np.zeros(len(rows), int))

@@ -39,7 +39,7 @@ def on_lattices(picture: np.ndarray, rms: float, beam: np.ndarray, least: float)
             if not used.any():
                 break
             flux[used] += more[used]
-            ellipses = np.broadcast_to(ellipse, (np.count_nonzero(used), 2, 2))
+            ellipses = np.broadcast_to(ellipse, (int(used.sum()), 2, 2))
             peaks = peak_of(more[used], ellipses, beam)
             floor = 1e-3 * peak_of(np.array(limit), ellipse, beam)
             add_gaussians(left, np.column_stack([x[used], y[used]]), -peaks, ellipses, floor)
