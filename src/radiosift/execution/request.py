@@ -130,6 +130,7 @@ class Request:
             if name in ("source", "model", "device"):
                 continue
             value = region_parts(value) if name == "region" else value
+            value = (target_files(value) or value) if name == "at" else value
             spelled = by_contents(value) if name in (*_FILES, "region") else repr(value)
             found[f"--{name.replace('_', '-')}"] = spelled
         return found

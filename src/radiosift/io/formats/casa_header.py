@@ -56,6 +56,9 @@ def casa_header(
             names = list(record["stokes"])
             stokes_i = names.index("I") if "I" in names else 0
             header.update(_axis(axes[0], "STOKES", "", 1 if "I" in names else 2, stokes_i, 1))
+    if (date := coords.get("obsdate", {})).get("m0", {}).get("value"):
+        header["MJD-OBS"] = date["m0"]["value"] * u.Unit(date["m0"]["unit"]).to(u.day)
+        header["TIMESYS"] = date["refer"]
     info = keywords.get("imageinfo", {})
     for key, text in (("BUNIT", keywords.get("units")), ("OBJECT", info.get("objectname"))):
         if text and text.isascii() and text.isprintable():

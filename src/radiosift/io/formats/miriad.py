@@ -18,7 +18,7 @@ _TEXT_TYPE = 1
 _MASK_BITS = 31
 _KEPT = (
     *("bunit", "object", "telescop", "specsys", "vobs", "cellscal"),
-    *("epoch", "bpa", "lonpole", "latpole"),
+    *("epoch", "obstime", "bpa", "lonpole", "latpole"),
 )
 # The fiducial point of the projection, which FITS keeps in these terms of the longitude axis.
 _FIDUCIAL = ("xyzero", "phi0", "theta0")
