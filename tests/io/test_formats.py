@@ -325,3 +325,15 @@ def test_every_real_image_opens(data, capsys):
     np.testing.assert_allclose(
         lofar.sky.wcs_pix2world(128, 128, 0), [202.78453, 30.50916], atol=1e-5
     )
+
+
+@pytest.mark.parametrize("tile", [(4, 5, 6), (1, 1, 23), (9, 17, 23)])
+def test_gzipped_tiles_of_labels_are_read_as_astropy_wrote_them(tile, tmp_path):
+    rng = np.random.default_rng(1)
+    labels = (rng.integers(1, 9, (9, 17, 23)) * (rng.random((9, 17, 23)) < 0.004)).astype("i4")
+    header = fits.Header({"CTYPE3": "CHANNEL"})
+    hdu = fits.CompImageHDU(labels, header, compression_type="GZIP_1", tile_shape=tile)
+    hdu.writeto(tmp_path / "labels.fits")
+    cube = open_cube(tmp_path / "labels.fits")
+    for window in (np.s_[0:9, 0:17, 0:23], np.s_[3:5, 4:16, 11:12], np.s_[8:9, 16:17, 5:23]):
+        np.testing.assert_array_equal(cube.read(window).round(), labels[window])

@@ -20,7 +20,7 @@ Mask = tuple[Window, np.ndarray]
 LONGEST_REACH = 8
 """The most that `Labels.split` takes."""
 
-_VOXELS_AT_ONCE = 2**20
+_VOXELS_AT_ONCE, _RUNS_AT_ONCE = 2**20, 2**17
 
 
 def runs_of(values: np.ndarray, corner: Sequence[int] = (0, 0, 0)) -> np.ndarray:
@@ -87,7 +87,7 @@ class Labels:
     @cached_property
     def rows(self) -> np.ndarray:
         """Each run's place in `ids`."""
-        return np.searchsorted(self.ids, self.runs["label"])
+        return np.searchsorted(self.ids, self.runs["label"]).astype(np.int32)
 
     def runs_in(self, row: int) -> np.ndarray:
         order, starts = self._by_row
@@ -157,28 +157,31 @@ class Labels:
 
         Voxels connect if they are within `reach` along every axis, so by default even at a corner.
         """
-        runs = self.runs.copy()
-        runs["label"] = chained(len(runs), *self._touching(reach)) + 1
+        runs, island = self.runs.copy(), np.arange(len(self.runs))
+        for dz, dy in _steps(reach):
+            pairs = island[np.concatenate(list(self._touching(dz, dy, reach)), axis=1)]
+            island = chained(island.max(initial=-1) + 1, *pairs)[island]
+        runs["label"] = island + 1
         return replace(self, runs=runs)
 
     def groups(self) -> np.ndarray:
         """Give each row a number from 0, which it shares with the rows that it touches."""
-        return chained(len(self.ids), *self.rows[self._touching()])
+        pairs = (self.rows[some] for step in _steps(1) for some in self._touching(*step, 1))
+        others = [some[:, some[0] != some[1]] for some in pairs]
+        return chained(len(self.ids), *np.concatenate(others, axis=1))
 
-    def _touching(self, reach: int = 1) -> np.ndarray:
-        """Pairs of runs, shape (2, n)."""
-        runs, starts, pairs = self.runs, self._keys, [np.zeros((2, 0), np.int32)]
-        stops = starts + runs["length"]
-        steps = product(range(reach + 1), range(-reach, reach + 1))
-        for dz, dy in (step for step in steps if step >= (0, 0)):
-            own = np.flatnonzero((runs["y"] + dy >= 0) & (runs["y"] + dy < self.shape[1]))
-            shift = (dz * self.shape[1] + dy) * self._width
+    def _touching(self, dz: int, dy: int, reach: int) -> Iterator[np.ndarray]:
+        """Yield pairs of runs, shape (2, n), whose lines are this far apart."""
+        starts, stops = self._keys, self._keys + self.runs["length"]
+        shift = (dz * self.shape[1] + dy) * self._width
+        for own in np.array_split(np.arange(len(starts)), len(starts) // _RUNS_AT_ONCE + 1):
+            y = self.runs["y"][own] + dy
+            own = own[(y >= 0) & (y < self.shape[1])]
             near, other = ranges(
                 np.searchsorted(stops, starts[own] + shift - (reach - 1)),
                 np.searchsorted(starts, stops[own] + shift + (reach - 1), "right"),
             )
-            pairs.append(np.array([own[near], other], np.int32)[:, own[near] != other])
-        return np.concatenate(pairs, axis=1)
+            yield np.array([own[near], other])[:, own[near] != other]
 
     @property
     def _width(self) -> int:
@@ -189,6 +192,11 @@ class Labels:
     def _keys(self) -> np.ndarray:
         lines = self.runs["z"].astype(np.int64) * self.shape[1] + self.runs["y"]
         return lines * self._width + self.runs["x"]
+
+
+def _steps(reach: int) -> list[tuple[int, int]]:
+    """List the (dz, dy) from a line to itself and to the later ones within reach."""
+    return [step for step in product(range(reach + 1), range(-reach, reach + 1)) if step >= (0, 0)]
 
 
 def _drawn(runs: np.ndarray, window: Window, dtype: type) -> np.ndarray:

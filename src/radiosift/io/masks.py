@@ -13,7 +13,7 @@ from astropy.wcs.utils import pixel_to_pixel
 
 from radiosift.core.cube import Cube
 from radiosift.core.labels import LONGEST_REACH, Labels, runs_of
-from radiosift.core.windows import Window
+from radiosift.core.windows import Window, whole
 from radiosift.errors import InputError
 from radiosift.io.formats.memory import bare_header
 from radiosift.io.formats.stores import Fetch, SampleFormat
@@ -117,6 +117,8 @@ def _linking_reach(header: fits.Header | None) -> int:
 def _in_region(labels: Labels, region: Region, is_flat: bool) -> Labels:
     """Those that reach into it, whole on the sky but only in its channels."""
     runs = labels.runs
+    if region.shapes is None and region.window == whole(labels.shape) and len(region.channels) == 1:
+        return labels
     if not is_flat:
         searched = [(runs["z"] >= run.start) & (runs["z"] < run.stop) for run in region.channels]
         runs = runs[np.any(searched, axis=0)]
@@ -208,8 +210,9 @@ def _read_labels(mask: Cube, name: str, flatten: bool) -> tuple[Labels, list[str
     for window in _slabs(mask, flatten):
         values = mask.read(window)
         negative |= bool(np.fmin.reduce(values, None) < -_ROUNDING)
-        if not np.fmax.reduce(values, None) > _ROUNDING:
-            continue
+        values = np.fmax.reduce(values, 0, keepdims=True) if flatten else values
+        z, y = np.nonzero(np.fmax.reduce(values, 2) > _ROUNDING)
+        values = values[z, y]
         labels = np.rint(np.fmax(values, 0, out=values))
         wrong = (labels > LARGEST_LABEL) | (np.abs(np.subtract(values, labels)) > _ROUNDING)
         if wrong.any():
@@ -217,8 +220,8 @@ def _read_labels(mask: Cube, name: str, flatten: bool) -> tuple[Labels, list[str
                 f"{name} holds {values[wrong][0]:.7g}, which is no label. A mask has 0 outside its "
                 f"sources, and whole numbers up to {LARGEST_LABEL:,} inside them."
             )
-        labels = labels.max(axis=0, keepdims=True) if flatten else labels
-        parts.append(runs_of(labels, [part.start for part in window]))
+        parts.append(runs := runs_of(labels[None]))
+        runs["z"], runs["y"] = z[runs["y"]] + window[0].start, y[runs["y"]] + window[1].start
         if (count := count + len(parts[-1])) > MOST_RUNS:
             raise InputError(
                 f"{name} has over {MOST_RUNS:,} runs of pixels. Make it with a higher threshold."

@@ -16,6 +16,7 @@ from astropy.io import fits
 from radiosift.core.cube import Cube
 from radiosift.core.file_watch import FileWatch
 from radiosift.errors import InputError
+from radiosift.io.formats.fits_gzip_tiles import GzipTiles
 from radiosift.io.formats.fits_layout import HduExtent, open_unpacked, parts
 from radiosift.io.formats.fits_rice import RiceRows
 from radiosift.io.formats.mapped import MappedArray, check_size
@@ -103,8 +104,11 @@ def _read(file: IO[bytes], name: str, wanted: str | None, make: MakeCube) -> Cub
         hdu = hdus[image.number]
         chunks = tuple(map(int, hdu.tile_shape))
         header, (fetch, samples) = hdu.header.copy(), hdu_sections(hdu)
-        if RiceRows.reads(image, hdu) and header_samples(header) == SampleFormat():
+        stored = header_samples(header)
+        if RiceRows.reads(image, hdu) and stored == SampleFormat():
             fetch = RiceRows(file, image, hdu)
+        elif GzipTiles.reads(image, hdu) and (stored.scale, stored.zero) == (1, 0):
+            fetch = GzipTiles(file, image, hdu)
         else:
             fetch = watched(fetch, FileWatch(file))
     else:
