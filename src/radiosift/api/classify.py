@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 from astropy.table import MaskedColumn, QTable
 
+from radiosift.errors import InputError
 from radiosift.execution.workers import Progress, start_workers
 from radiosift.io.destination import staged
 from radiosift.io.tables.writing import write_csv, write_ecsv
 from radiosift.morphology.classifier import Classifier
-from radiosift.morphology.cutouts import PathLike, as_paths
+from radiosift.morphology.cutouts import Inputs, PathLike, are_paths, as_paths, cutouts_in_memory
 from radiosift.morphology.pictures import PictureFlag
 from radiosift.morphology.sample import CLASS, Sample, open_sample
 from radiosift.version import __version__
@@ -61,7 +62,7 @@ class Classes:
 
 
 def classify(
-    inputs: PathLike | Sequence[PathLike],
+    inputs: Inputs,
     *,
     model: str | os.PathLike[str] | None = None,
     bands: Sequence[PathLike] = (),
@@ -72,9 +73,10 @@ def classify(
 
     Parameters
     ----------
-    inputs : path or paths
+    inputs : path, paths or astropy objects
         A results folder, an image and its catalogue, or cut-outs: FITS, PNG or JPEG files, folders
-        of them, .npz files, or a table with a column `file`.
+        of them, .npz files, or a table with a column `file`. An image, a cut-out or a catalogue
+        may also be in memory: ``(hdu, table)``, or a list of HDUs.
     model : path, optional
         A folder from `radiosift train classifier`. By default: compact, FRI, FRII or bent.
     bands : paths
@@ -84,7 +86,12 @@ def classify(
     """
     classifier = Classifier(model)
     with_columns = bool(classifier.card.details["numbers"])
-    sample = open_sample(as_paths(inputs), None, as_paths(bands), with_columns)
+    if are_paths(inputs):
+        sample = open_sample(as_paths(inputs), None, as_paths(bands), with_columns)
+    elif bands or with_columns:
+        raise InputError("A model that takes other bands or columns needs its inputs as files.")
+    else:
+        sample = Sample([cutouts_in_memory(inputs)], {})
     probabilities, flags = predict(classifier, sample, range(len(sample)), threads, progress)
     table = sample.bands[0].identities()
     empty = (flags & PictureFlag.EMPTY) > 0

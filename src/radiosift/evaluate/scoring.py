@@ -4,19 +4,21 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from astropy.io import fits
 from astropy.table import QTable, Table
 
 from radiosift.errors import InputError
 from radiosift.evaluate.entries import ChallengeScore
 from radiosift.evaluate.image_scoring import ImageScore, score_image
 from radiosift.evaluate.line_scoring import LineScore, score_lines
+from radiosift.io.given_tables import as_table
 from radiosift.io.results import catalogue_of
 from radiosift.io.tables.reading import column, filled, read_table, require_columns
 
 if TYPE_CHECKING:
     from radiosift.api.result import Result
 
-TableLike: TypeAlias = str | os.PathLike[str] | Table
+TableLike: TypeAlias = str | os.PathLike[str] | Table | fits.BinTableHDU
 
 CHALLENGES = ("sdc1", "sdc2")
 _READABLE_TRUTH = 1
@@ -96,7 +98,8 @@ def _table(source: "TableLike | Result", name: str) -> tuple[Table, str]:
     if isinstance(source, str | os.PathLike):
         path = catalogue_path(Path(source))
         return read_table(path), str(path)
-    return source if isinstance(source, Table) else source.catalogue, name
+    table = as_table(source)
+    return table if isinstance(table, Table) else table.catalogue, name
 
 
 def _with_places(table: Table, columns: tuple[str, ...], name: str) -> QTable:

@@ -61,7 +61,7 @@ def image(
     *,
     field: str | int | None = None,
     band: int | None = None,
-    channels: str | None = None,
+    channels: str | slice | None = None,
     mode: Literal["line", "continuum"] | None = None,
     pixel: str | float | u.Quantity | None = None,
     size: int | None = None,
@@ -81,8 +81,8 @@ def image(
         A name or number, where there are several.
     band : int, optional
         One spectral window or IF, counted from zero. All by default.
-    channels : str, optional
-        An inclusive, zero-based range in each band: ``"100:199"``.
+    channels : str or slice, optional
+        A zero-based range in each band: ``"100:199"``, which is inclusive, or ``slice(100, 200)``.
     mode : {"line", "continuum"}, optional
         A cube or one image. By default, a cube if channels are at most 200 km/s wide.
     pixel : str, float or Quantity, optional

@@ -47,7 +47,7 @@ class Selection:
         observation: Observation,
         field: str | int | None,
         band: int | None,
-        channels: str | None,
+        channels: str | slice | None,
         mode: str | None,
     ) -> Self:
         number = _field_number(observation.fields, field)
@@ -119,7 +119,12 @@ def _field_number(fields: dict[int, str], field: str | int | None) -> int:
     return found[0]
 
 
-def _channel_range(text: str | None) -> slice:
+def _channel_range(text: str | slice | None) -> slice:
+    if isinstance(text, slice):
+        start, stop = text.start or 0, text.stop
+        if text.step not in (None, 1) or min(start, stop or 0) < 0:
+            raise InputError("`channels` takes a slice with no step and no negative ends.")
+        return slice(start, stop)
     if not (ends := re.fullmatch(r"(\d*):(\d*)", (text or ":").strip())):
         raise InputError(f"--channels must be a range such as 100:199, not {text!r}.")
     return slice(int(ends[1] or 0), int(ends[2]) + 1 if ends[2] else None)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from astropy.io import fits
@@ -17,6 +18,7 @@ from radiosift.core.threads import thread_count
 from radiosift.core.windows import whole
 from radiosift.errors import InputError
 from radiosift.io.destination import staged
+from radiosift.io.given_tables import as_table
 from radiosift.io.notes import Omission
 from radiosift.io.opening import CubeLike, open_planes
 from radiosift.io.tables.positions import pixel_positions
@@ -28,6 +30,9 @@ from radiosift.jpeg2000.labels import pack_labels
 from radiosift.jpeg2000.quality import LEAST_ERROR, MOST_ERROR, Trial, Trials
 from radiosift.jpeg2000.store import naming
 from radiosift.jpeg2000.writing import SUFFIXES, TILE_SIDE, Metadata, plan_size, write_file
+
+if TYPE_CHECKING:
+    from astropy.coordinates import SkyCoord
 
 _DEFAULT_RATIO, _DEFAULT_RATIO_NARROW_BEAM, _NARROW_BEAM_PIX = 16, 12, 3.0
 # Room for the sample to be a little unlike the cube; more for a second pass, which is the last.
@@ -82,7 +87,7 @@ def compress(
     *,
     bits: float | None = None,
     error: float | None = None,
-    labels: str | os.PathLike[str] | Table | None = None,
+    labels: "str | os.PathLike[str] | Table | fits.BinTableHDU | SkyCoord | None" = None,
     threads: int | None = None,
     overwrite: bool = False,
     progress: Callable[[str, int, int], None] | None = None,
@@ -100,7 +105,7 @@ def compress(
         By default the file is at least 16 times smaller than float32, or 12 for beams under
         3 pixels, unless that needs an error of over 0.5 (0.2 where the noise is uneven), or the
         header takes a quarter of it.
-    labels : path or Table, optional
+    labels : path, Table, HDU or SkyCoord, optional
         Positions to embed, in pixel or world coordinates.
     threads : int, optional
         All available cores by default. The file does not depend on it.
@@ -203,7 +208,7 @@ def _labels(
     """Positions inside the cube, their names, and how many were outside. A cube keeps its own."""
     xyz, names = cube.labels, None
     if given is not None:
-        in_memory = isinstance(given, Table)
+        in_memory = isinstance(given := as_table(given), Table)
         table = QTable(given) if in_memory else read_table(Path(given))
         xyz = pixel_positions(table, cube, "The table" if in_memory else str(given))
         names = table[key] if (key := find_column(table, "name")) else None

@@ -2,24 +2,29 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
-from astropy.table import QTable
+from astropy.io import fits
+from astropy.table import QTable, Table
+from astropy.wcs import WCS
 
 from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.formats.cutout_files import (
     PICTURE_SUFFIXES,
     Cutout,
+    image_cutout,
     map_stack,
     open_continuum,
     read_cutout,
     stack_columns,
 )
-from radiosift.io.opening import open_cube
+from radiosift.io.given_tables import as_table
+from radiosift.io.opening import CubeLike, open_cube
 from radiosift.io.results import COMPONENTS_FILE, SearchedInput, catalogue_of, is_results
 from radiosift.io.tables.reading import find_column, read_table, text_cells
 from radiosift.io.wcs.axes import NO_IMAGE
@@ -36,6 +41,7 @@ __all__ = [
 ]
 
 PathLike = str | os.PathLike[str]
+Inputs: TypeAlias = CubeLike | Sequence[CubeLike | Table]
 
 _IMAGE_ENDINGS = (
     *PICTURE_SUFFIXES,
@@ -110,8 +116,33 @@ def open_cutouts(inputs: PathLike | Sequence[PathLike], unblended: bool = True) 
     return joined([_from_path(path) for path in wanted])
 
 
-def as_paths(inputs: PathLike | Sequence[PathLike]) -> list[Path]:
+def as_paths(inputs: Any) -> list[Path]:
+    if not are_paths(inputs):
+        raise InputError("Only paths can be given here. Write what is in memory to files first.")
     return [Path(inputs)] if isinstance(inputs, str | os.PathLike) else list(map(Path, inputs))
+
+
+def are_paths(inputs: object) -> bool:
+    """Say whether inputs are a path or paths. An iterator is not used up to find that out."""
+    if isinstance(inputs, list | tuple):
+        return all(isinstance(each, str | os.PathLike) for each in inputs)
+    is_text = isinstance(inputs, np.ndarray) and inputs.dtype.kind in "UO"
+    return is_text or isinstance(inputs, str | os.PathLike | Iterator | Set)
+
+
+def cutouts_in_memory(inputs: Any) -> Cutouts:
+    """Open an image and its catalogue, or some images, of which any may be astropy objects."""
+    given = list(map(as_table, inputs)) if type(inputs) in (list, tuple) else [inputs]
+    for image, table in (given, given[::-1]) if len(given) == 2 else ():
+        if isinstance(table, Table) or (
+            isinstance(table, str | os.PathLike) and is_table(Path(table))
+        ):
+            return _from_field(open_continuum(image), table)
+    # A pair of pixels and their header is one image.
+    is_pair = len(given) == 2 and isinstance(given[1], fits.Header | WCS)
+    images = [open_continuum(each) for each in ([tuple(given)] if is_pair else given)]
+    names = [f"image {number}" for number in range(len(images))]
+    return Cutouts(names=names, read=lambda index: image_cutout(images[index], names[index]))
 
 
 def joined(parts: list[Cutouts]) -> Cutouts:
@@ -191,9 +222,10 @@ def _from_stack(path: Path, key: str) -> Cutouts:
     return Cutouts(names=names, read=read)
 
 
-def _from_field(cube: Cube, table: Path, components: QTable | None = None) -> Cutouts:
-    catalogue = read_table(table)
-    field = CatalogueCutouts(cube, catalogue, str(table), components)
+def _from_field(cube: Cube, table: PathLike | Table, components: QTable | None = None) -> Cutouts:
+    in_memory = isinstance(table, Table)
+    catalogue = QTable(table) if in_memory else read_table(Path(table))
+    field = CatalogueCutouts(cube, catalogue, "The table" if in_memory else str(table), components)
     heading = find_column(catalogue, "id", "name")
     rows = [str(row + 1) for row in range(len(catalogue))]
     names = text_cells(catalogue, heading) if heading else rows

@@ -13,7 +13,16 @@ from radiosift.io.results import SearchedInput, catalogue_of, is_results
 from radiosift.io.tables.reading import read_table, text_cells
 from radiosift.io.tables.verdict_places import match_verdicts, place_verdict
 from radiosift.io.tables.verdicts import Verdict
-from radiosift.morphology.cutouts import Cutouts, PathLike, as_paths, from_files, open_cutouts
+from radiosift.morphology.cutouts import (
+    Cutouts,
+    Inputs,
+    PathLike,
+    are_paths,
+    as_paths,
+    cutouts_in_memory,
+    from_files,
+    open_cutouts,
+)
 from radiosift.ranking.cubelets import BOUNDS, Cubelets
 
 
@@ -36,7 +45,9 @@ class Collection:
         return len(self.cutouts)
 
     @classmethod
-    def open(cls, inputs: PathLike | Sequence[PathLike]) -> Self:
+    def open(cls, inputs: Inputs) -> Self:
+        if not are_paths(inputs):
+            return cls(cutouts_in_memory(inputs))
         paths = as_paths(inputs)
         if len(paths) != 1 or not is_results(folder := paths[0]):
             return cls(open_cutouts(paths))

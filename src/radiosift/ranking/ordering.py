@@ -1,6 +1,5 @@
 """The whole job: describe the sources, score them, and sort them."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from radiosift.core.threads import thread_count
 from radiosift.errors import InputError
-from radiosift.morphology.cutouts import PathLike, as_paths
+from radiosift.morphology.cutouts import Inputs, PathLike, are_paths, as_paths
 from radiosift.ranking.collection import Collection
 from radiosift.ranking.features import Progress, describe, describe_once
 from radiosift.ranking.labels import Labels, Names, read_labels
@@ -31,7 +30,7 @@ _MEANINGS = {
 
 
 def rank(
-    inputs: PathLike | Sequence[PathLike],
+    inputs: Inputs,
     *,
     like: PathLike | int | None = None,
     labels: PathLike | None = None,
@@ -42,7 +41,7 @@ def rank(
 
     Parameters
     ----------
-    inputs : path or list of paths
+    inputs : path, paths, or astropy objects as for `classify`
         A results folder, an image and its catalogue, or cut-outs: files, folders or .npz stacks.
     like : str, int or path, optional
         Order by similarity to this source: a catalogue's `id` or `name`, or any cut-out.
@@ -90,7 +89,9 @@ def rank(
         return _ranking(collection, space, score, by, notes)
 
 
-def _cache_folder(collection: Collection, inputs: PathLike | Sequence[PathLike]) -> Path | None:
+def _cache_folder(collection: Collection, inputs: Inputs) -> Path | None:
+    if not are_paths(inputs):
+        return None
     first, *others = as_paths(inputs)
     if len(collection) >= _WORTH_KEEPING and first.is_dir() and not others:
         return first

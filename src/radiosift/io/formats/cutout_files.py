@@ -16,7 +16,7 @@ from radiosift.core.beam import Beam
 from radiosift.core.cube import Cube
 from radiosift.core.spectral_axis import WIDEST_LINE_CHANNEL_KMS
 from radiosift.errors import InputError
-from radiosift.io.opening import open_cube
+from radiosift.io.opening import CubeLike, open_cube
 from radiosift.io.wcs.beams import WIDEST_BEAM_PIX
 from radiosift.io.wcs.sub_bands import wideband_image
 
@@ -77,14 +77,19 @@ def read_cutout(path: Path) -> Cutout:
     try:
         return _read_plain_fits(path)
     except (OSError, ValueError, KeyError):
-        cube = open_continuum(path)
+        return image_cutout(open_continuum(path), path)
+
+
+def image_cutout(cube: Cube, path: object) -> Cutout:
+    """Take a whole image for one cut-out."""
     _check_side(path, max(cube.shape[1:]))
     matrix = cube.pixel_matrix if cube.has_sky else None
     return Cutout(pixels=read_plane(cube), pixel_matrix=matrix, beam=cube.beam)
 
 
-def open_continuum(path: Path) -> Cube:
-    cube = open_cube(path)
+def open_continuum(source: CubeLike) -> Cube:
+    cube = open_cube(source)
+    path = source if isinstance(source, Path) else cube.name
     if cube.shape[0] > 1 and np.median(cube.spectral.width_kms) <= WIDEST_LINE_CHANNEL_KMS:
         raise InputError(f"{path} is a spectral-line cube. Give a continuum image or a moment map.")
     return wideband_image(cube) or cube
@@ -143,7 +148,7 @@ def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
         ) from None
 
 
-def _check_side(path: Path, side: int) -> None:
+def _check_side(path: object, side: int) -> None:
     if side > LARGEST_SIDE:
         raise InputError(
             f"{path} is {side} pixels across, and a cut-out is at most {LARGEST_SIDE}. "
