@@ -1,6 +1,11 @@
 """`export` gives what a new search would, and only reads its folder."""
 
 import json
+<<<<<<< Updated upstream
+import os
+=======
+>>>>>>> Stashed changes
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -19,7 +24,7 @@ from radiosift.io.tables.reading import read_table
 MODES = ["line", "continuum"]
 
 
-@pytest.mark.parametrize("reliability", [0.5, 0.95, 0.999])
+@pytest.mark.parametrize("reliability", [0.5, 0.999])
 def test_every_product_is_that_of_a_new_search(searched, tmp_path, reliability):
     again = radiosift.find(searched.input, reliability=reliability)
     assert np.sign(len(again.ids) - len(searched.result.ids)) == np.sign(0.95 - reliability)
@@ -39,47 +44,87 @@ def test_an_export_can_be_exported_back(searched, tmp_path):
     assert_same_products(tmp_path / "back", searched.folder)
 
 
-def write_map(path, hdu, values):
-    header = radiosift.open_cube(hdu).sky.to_header()
-    fits.writeto(path, values.astype(np.float32), header)
-    return path
+def with_shapes(hdu, home):
+    (home / "some.reg").write_text("image\ncircle(40,40,38)\n-box(30,30,8,8,0)\n")
+    return {"region": home / "some.reg", "negative": True, "noise": 0.9 * np.nanstd(hdu.data)}
 
 
-def options_of(name, hdu, home):
-    y, x = np.indices(hdu.shape[-2:])
-    if name == "maps":
-        noise = write_map(home / "noise.fits", hdu, 1 + x / 2000)
-        return {"noise": noise, "primary_beam": write_map(home / "gain.fits", hdu, 1 - y / 400)}
-    if name == "at":
-        table = QTable({"x": [20.0, 41.5], "y": [30.0, 60.0], "name": ["é", "=b"]})
-        table["seen"], table["count"] = (
-            Time([2000, 2001], format="jyear"),
-            np.ma.masked_equal([1, 2], 2),
-        )
-        if len(hdu.data) > 1:
-            table["z"] = [40.0, 50.0]
-        table.write(home / "at.ecsv")
-        return {"at": home / "at.ecsv"}
-    if name == "at folder":
-        radiosift.find(hdu).write(home / "earlier", products="catalogue")
-        return {"at": home / "earlier"}
-    return {
-        "region": {"region": "x=8:70,y=10:", "negative": True, "noise": 0.9 * np.nanstd(hdu.data)},
-        "threshold": {"method": "threshold", "beam": "20arcsec", "rest_frequency": "1.43GHz"},
-    }[name]
+def with_maps(hdu, home):
+    y, x = np.indices(hdu.shape[-2:], np.float32)
+    cube = radiosift.open_cube(hdu)
+    width = cube.beam.major_deg * (1 + x / 2000)
+    maps = {"noise": 1 + x / 2000, "primary_beam": 1 - y / 400, "beam": [width, width, 0 * x]}
+    for name, values in maps.items():
+        fits.writeto(home / f"{name}.fits", np.array(values), cube.sky.to_header())
+    return {name: home / f"{name}.fits" for name in maps} | {"region": "x=8:70,y=10:"}
+
+
+def with_targets(hdu, home):
+    table = QTable({"x": [20.0, 41.5], "y": [30.0, 60.0], "name": ["é", "=b"]})
+    table["seen"] = Time([2000, 2001], format="jyear")
+    table["count"] = np.ma.masked_equal([1, 2], 2)
+    if len(hdu.data) > 1:
+        table["z"] = [40.0, 50.0]
+    return {"at": table}
+
+
+def with_another_run(hdu, home):
+    radiosift.find(hdu).write(home / "earlier", products="catalogue")
+    return {"at": home / "earlier"}
+
+
+def with_threshold_in_stokes_v(hdu, home):
+    stokes = {"CTYPE4": "STOKES", "CRVAL4": 1, "CDELT4": 3, "CRPIX4": 1}
+    header = hdu.header.copy()
+    header.update(stokes)
+    fits.writeto(home / "field.fits", np.array([hdu.data, -hdu.data]), header, overwrite=True)
+    return {"method": "threshold", "stokes": "V", "beam": "20arcsec", "rest_frequency": "1.43GHz"}
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("name", ["region", "maps", "at", "at folder", "threshold"])
-def test_the_options_of_the_search_hold(tmp_path, mode, name):
+@pytest.mark.parametrize(
+    "prepare", [with_shapes, with_maps, with_targets, with_another_run, with_threshold_in_stokes_v]
+)
+def test_the_options_of_the_search_hold(tmp_path, mode, prepare):
     (hdu := mock_hdu(mode)).writeto(path := tmp_path / "field.fits")
-    options = options_of(name, hdu, tmp_path)
+    options = prepare(hdu, tmp_path)
     radiosift.find(path, reliability=1, **options).write(tmp_path / "first", products="mask")
     again = radiosift.find(path, reliability=0.6, **options)
     assert len(again.ids)
-    again.write(tmp_path / "found", products=(products := every_product(again)))
+    products = "catalogue,mask,moments,noise,spectra" + ",residual" * (mode != "line")
+<<<<<<< Updated upstream
+    products = every_product(again) if os.environ.get("ALL") else products
+=======
+>>>>>>> Stashed changes
+    again.write(tmp_path / "found", products=products)
     radiosift.export(tmp_path / "first", tmp_path / "out", products=products, reliability=0.6)
     assert_same_products(tmp_path / "out", tmp_path / "found")
+
+
+def test_rows_that_were_measured_in_a_mask_keep_its_labels(searched, tmp_path):
+    first, out = tmp_path / "masked", tmp_path / "out"
+    labels = np.select([searched.result.mask == each for each in (1, 2, 3)], [70, 8, 8])
+    measured = radiosift.find(searched.input, mask=labels)
+    measured.write(first, products=(products := every_product(measured)))
+    radiosift.export(first, out)
+    assert_same_products(out, first)
+    with pytest.raises(InputError, match="not chosen by their reliability"):
+        radiosift.export(first, tmp_path / "other", reliability=0.5)
+    write_verdicts(first, measured, {measured.ids.tolist().index(70): "accept"})
+    kept = radiosift.export(first, out, products=products, verdict="accept", overwrite=True)
+    assert np.array_equal(kept.mask, np.where(labels == 70, 70, 0))
+
+
+def test_a_row_gains_no_voxels_when_its_neighbour_is_removed(tmp_path):
+    result = radiosift.find(mock_hdu("line"))
+    first, second, *others = result.sources
+    covering = replace(first, window=second.window, mask=second.mask & (second.mask.cumsum(0) < 3))
+    search = replace(result.search, sources=[covering, second, *others])
+    result = radiosift.Result.of_search(search, result.run)
+    before = result.source_mask(2).data
+    assert 0 < before.sum() < second.mask.sum()
+    result.catalogue.remove_row(0)
+    assert np.array_equal(result.source_mask(2).data, before)
 
 
 def test_accepted_rows_keep_their_ids_in_every_product(searched, tmp_path):

@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,13 +11,18 @@ from typing import IO, Any, Self
 import numpy as np
 from astropy.table import QTable
 
+from radiosift.core.cube import Store
+from radiosift.core.windows import whole
 from radiosift.io.archive import is_record_type, read_archive, write_archive
-from radiosift.io.input_stores import InputStore, StoredInput
+from radiosift.io.input_stores import HeldStore, InputStore, StoredInput
 from radiosift.io.opening import CubeLike, file_of
+from radiosift.io.results import is_there
 from radiosift.io.tables.writing import plain_values
 from radiosift.models.runtime import Model
 
 FORMAT_VERSION = 1
+
+Held = list[np.ndarray]
 
 # Products need neither the network nor a method's own pictures.
 _LEFT_OUT = (Model, partial)
@@ -36,17 +41,25 @@ class Measurements:
     ids: np.ndarray
     digest: str | None = None
 
-    def write(self, file: IO[bytes], run: dict[str, Any], with_pixels: bool = False) -> None:
-        """Inputs go as their paths. Those that were in memory go only `with_pixels`."""
-        stand_in = partial(_stand_in, run, with_pixels)
-        write_archive(file, vars(self), FORMAT_VERSION, stand_in)
+    def write(self, file: IO[bytes], run: dict[str, Any], held: Held | None = None) -> None:
+        """Inputs go as their paths. The pixels of those in memory are added to `held`, if given."""
+        write_archive(file, vars(self), FORMAT_VERSION, partial(_stand_in, run, held))
 
     @classmethod
-    def read(cls, file: IO[bytes], places_of: Callable[[StoredInput], list[CubeLike]]) -> Self:
+    def read(
+        cls,
+        file: IO[bytes],
+        places_of: Callable[[StoredInput], list[CubeLike]],
+        held: Sequence[np.ndarray] = (),
+    ) -> Self:
         """`places_of` says where each input may now be."""
 
         def restored(record: Any) -> Any:
-            return record.store(places_of(record)) if type(record) is StoredInput else record
+            if type(record) is not StoredInput:
+                return record
+            if record.held is not None:
+                return HeldStore(held[record.held])
+            return record.store(places_of(record))
 
         return cls(**read_archive(file, FORMAT_VERSION, restored))
 
@@ -64,30 +77,35 @@ def catalogue_digest(catalogue: QTable, path: Path) -> str | None:
     return digest.hexdigest()
 
 
-def _stand_in(run: dict[str, Any], with_pixels: bool, item: Any) -> Any:
+def _stand_in(run: dict[str, Any], held: Held | None, item: Any) -> Any:
     if isinstance(item, _LEFT_OUT):
         return None
-    if isinstance(item, InputStore):
-        return _stored_again(item, run, with_pixels)
     if _is_input(item):
-        return StoredInput.of(item, run, with_pixels)
-    held = getattr(item, "__dict__", {})
-    if stale := {name: _PASSING[name] for name in _PASSING if held.get(name)}:
+        return _stored_input(item, run, held)
+    attributes = getattr(item, "__dict__", {})
+    if stale := {name: _PASSING[name] for name in _PASSING if attributes.get(name)}:
         vars(item := copy.copy(item)).update(stale)
     return item
 
 
-def _stored_again(store: InputStore, run: dict[str, Any], with_pixels: bool) -> StoredInput:
-    stored, places = store.stored, store.places
-    if with_pixels and any(not isinstance(each, Path) for each in places[:1]):
-        return StoredInput.of(store, run, with_pixels)
-    path = next((each for each in places if isinstance(each, Path) and each.exists()), stored.path)
-    return replace(stored, path=path, pixels=stored.pixels if with_pixels else None)
+def _stored_input(store: Store, run: dict[str, Any], held: Held | None) -> StoredInput:
+    if isinstance(store, InputStore):
+        paths = [each for each in store.places if isinstance(each, Path)]
+        stored = replace(store.stored, path=next(filter(is_there, paths), store.stored.path))
+        in_memory = len(paths) < len(store.places)
+    else:
+        stored = StoredInput.of(store, run)
+        in_memory = stored.path is None
+    if held is None or not in_memory:
+        return stored
+    held.append(store.read(whole(store.shape)))
+    return replace(stored, held=len(held) - 1)
 
 
 def _is_input(item: Any) -> bool:
     """Say whether this is a store that holds pixels itself, and does not take them from another."""
     if not (hasattr(item, "read") and hasattr(item, "shape")):
         return False
-    kind = type(item)
-    return bool(file_of(item)) or ".io.formats." in kind.__module__ or not is_record_type(kind)
+    if isinstance(item, InputStore | HeldStore) or file_of(item):
+        return True
+    return ".io.formats." in type(item).__module__ or not is_record_type(type(item))

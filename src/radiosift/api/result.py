@@ -165,9 +165,10 @@ class Result(Findings[Any, Any]):
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         """Files go by their paths, and an input that is in memory goes whole."""
-        self._measurements().write(file := io.BytesIO(), self.run, with_pixels=True)
+        held: list[np.ndarray] = []
+        self._measurements().write(file := io.BytesIO(), self.run, held)
         tables = self.catalogue, self.component_table
-        return _unpickled, (file.getvalue(), self.run, *tables, self.write_extras)
+        return _unpickled, (file.getvalue(), held, self.run, *tables, self.write_extras)
 
     def _measurements(self, digest: str | None = None) -> Measurements:
         search = self.search
@@ -225,12 +226,15 @@ def _catalogue(build: Callable[[], QTable], targets: Any) -> QTable:
 
 def _unpickled(
     archive: bytes,
+    held: list[np.ndarray],
     run: dict[str, Any],
     catalogue: QTable,
     components: QTable | None,
     write_extras: Callable[[Path], None] | None,
 ) -> Result:
-    stored = Measurements.read(io.BytesIO(archive), lambda each: [each.path] if each.path else [])
+    stored = Measurements.read(
+        io.BytesIO(archive), lambda each: [each.path] if each.path else [], held
+    )
     result = only_rows(Result.of_search(stored.search, run), stored.ids)
     result = replace(result, run=run, component_table=components, write_extras=write_extras)
     # Not through `replace`, which would take a sorted catalogue's ids for those of the sources.

@@ -1,16 +1,19 @@
 """Change which rows a search lists: cut its candidates again, or take some rows out."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from astropy.table import QTable
 
 from radiosift.api.record import count_sources
+from radiosift.core.labels import uncovered
 from radiosift.core.outcomes import Outcome, by_cut, considered
 from radiosift.core.reliability import reliable_count
 from radiosift.execution.request import CONTINUUM
 from radiosift.io.tables.reading import column
+from radiosift.line.source import Source
 from radiosift.products.edits import edited_ids, with_edits
 
 if TYPE_CHECKING:
@@ -45,7 +48,7 @@ def only_rows(result: AnyResult, ids: np.ndarray) -> AnyResult:
     if kept.all():
         return replace(result, run=run)
     if components is None:
-        sources: Any = [result.sources[row] for row in np.flatnonzero(kept).tolist()]
+        sources: Any = list(compress(_as_in_the_mask(result), kept))
     else:
         from radiosift.continuum.reserve import only_sources
 
@@ -66,6 +69,16 @@ def only_rows(result: AnyResult, ids: np.ndarray) -> AnyResult:
         considered=np.append(result.considered, removed),
         run=as_derived(run),
     )
+
+
+def _as_in_the_mask(result: "Result") -> list[Source]:
+    """Give a cube's sources without the voxels of earlier rows, so that none gains any."""
+    sources: list[Source] = result.sources
+    if result.search.targets is not None:
+        # Two targets may be one source, which each has measured whole.
+        return sources
+    masks = uncovered([(each.window, each.mask) for each in sources])
+    return [replace(each, mask=mask) for each, mask in zip(sources, masks, strict=True)]
 
 
 def as_edited(whole: AnyResult, edited: QTable, name: object) -> AnyResult:

@@ -13,10 +13,11 @@ from typing import Any, Self
 import numpy as np
 
 from radiosift.core.cube import Store, WaveletStore
-from radiosift.core.windows import Window, whole
+from radiosift.core.windows import Window
 from radiosift.errors import InputError
 from radiosift.io.inputs import content_digest
 from radiosift.io.opening import CubeLike, open_cube, origin_of
+from radiosift.io.results import is_there
 
 # Archives hold digests of this sample, so these never change.
 _SAMPLED_VOXELS, _FEWEST_PLANES = 2**22, 16
@@ -40,8 +41,8 @@ class StoredInput:
         The `content_digest` that run.json has of the file, or else a digest of some pixels.
     wavelets : tuple of int, or None
         The levels and layers of a `WaveletStore`.
-    pixels : ndarray or None
-        Only in a pickle, for an input that was in memory.
+    held : int or None
+        Only in a pickle, for an input that was in memory: which of the pickle's arrays it is.
     """
 
     shape: tuple[int, int, int]
@@ -50,30 +51,27 @@ class StoredInput:
     file_digest: str | None = None
     pixel_digest: str | None = None
     wavelets: tuple[int, int] | None = None
-    pixels: np.ndarray | None = None
+    held: int | None = None
 
     @classmethod
-    def of(cls, store: Store, run: dict[str, Any], with_pixels: bool) -> Self:
+    def of(cls, store: Store, run: dict[str, Any]) -> Self:
         """Describe a store that the search with this record read."""
         path, stokes = origin_of(store) or (None, run.get("settings", {}).get("stokes", "I"))
         known = run["input"].get("digest") if str(path) == run["input"]["path"] else None
-        held = store.read(whole(store.shape)) if with_pixels and path is None else None
-        has_levels = isinstance(store, WaveletStore) and held is None
         return cls(
             shape=store.shape,
             path=path,
             stokes=stokes,
-            pixels=held,
             file_digest=known,
             pixel_digest=None if known else _digest(store),
-            wavelets=(store.levels, store.layers) if has_levels else None,  # type: ignore[attr-defined]
+            wavelets=(store.levels, store.layers) if isinstance(store, WaveletStore) else None,
         )
 
     def is_at(self, place: CubeLike) -> bool:
         """Say whether a place may hold these pixels, without opening it."""
         if not isinstance(place, Path):
             return not self.file_digest
-        return place.exists() and (
+        return is_there(place) and (
             not self.file_digest or content_digest(place) == self.file_digest
         )
 
@@ -91,6 +89,16 @@ class StoredInput:
         return (WaveletInputStore if self.wavelets else InputStore)(self, places)
 
 
+class HeldStore:
+    """The pixels of an input that came in a pickle."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self._pixels, self.shape = pixels, pixels.shape
+
+    def read(self, window: Window) -> np.ndarray:
+        return self._pixels[window].copy()
+
+
 class InputStore:
     """A `Store` that opens its input when it is first read."""
 
@@ -98,8 +106,6 @@ class InputStore:
         self.stored, self.places, self.shape = stored, places, stored.shape
 
     def read(self, window: Window) -> np.ndarray:
-        if self.stored.pixels is not None:
-            return self.stored.pixels[window].copy()
         return np.asarray(self.opened().read(window))
 
     @property
@@ -114,7 +120,7 @@ class InputStore:
 
     @cached_property
     def _opened(self) -> Store:
-        present = [each for each in self.places if not isinstance(each, Path) or each.exists()]
+        present = [each for each in self.places if not isinstance(each, Path) or is_there(each)]
         for place in present:
             if (store := self.stored.open(place)) is not None:
                 return store

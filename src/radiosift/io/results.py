@@ -47,6 +47,11 @@ def read_run(folder: Path) -> dict[str, Any]:
     return record
 
 
+def is_there(path: Path) -> bool:
+    """Say whether an input can be read. `Path.exists` raises inside another account's folder."""
+    return os.access(path, os.R_OK)
+
+
 def input_places(path: Path, folder: Path, record: dict[str, Any]) -> list[Path]:
     """List where an input may be now. A folder often moves together with its inputs."""
     places = [path]
@@ -88,7 +93,7 @@ class SearchedInput:
             digest, shape = record["input"].get("digest"), record["input"].get("shape")
             shape = shape and tuple(shape)
             rest_frequency = settings.get("rest_frequency")
-        present = [place for place in ([moved_to] if moved_to else places) if place.exists()]
+        present = [place for place in ([moved_to] if moved_to else places) if is_there(place)]
         found = next(
             (each for each in present if not digest or digest == content_digest(each)), None
         )
@@ -134,7 +139,7 @@ def _beam_map(folder: Path, record: dict[str, Any]) -> Path | None:
     name = Path(record.get("settings", {}).get("beam", "")).name
     maps = [Path(each) for each in record["input"].get("others", ()) if Path(each).name == name]
     places = (place for each in maps for place in input_places(each, folder, record))
-    return next((place for place in places if place.exists()), None)
+    return next((place for place in places if is_there(place)), None)
 
 
 def _stored_beam(section: dict[str, Any]) -> Beam | None:
