@@ -1,10 +1,6 @@
 """`export` gives what a new search would, and only reads its folder."""
 
 import json
-<<<<<<< Updated upstream
-import os
-=======
->>>>>>> Stashed changes
 from dataclasses import replace
 
 import numpy as np
@@ -92,10 +88,6 @@ def test_the_options_of_the_search_hold(tmp_path, mode, prepare):
     again = radiosift.find(path, reliability=0.6, **options)
     assert len(again.ids)
     products = "catalogue,mask,moments,noise,spectra" + ",residual" * (mode != "line")
-<<<<<<< Updated upstream
-    products = every_product(again) if os.environ.get("ALL") else products
-=======
->>>>>>> Stashed changes
     again.write(tmp_path / "found", products=products)
     radiosift.export(tmp_path / "first", tmp_path / "out", products=products, reliability=0.6)
     assert_same_products(tmp_path / "out", tmp_path / "found")
