@@ -87,7 +87,12 @@ def write_votable(catalogue: QTable, path: Path) -> None:
             field.ref = "sky"
     for number, (key, value) in enumerate(_meta_items(catalogue)):
         resource.infos.append(tree.Info(ID=f"info{number}", name=key, value=str(value)))
-    document.to_xml(str(path))
+    write_xml(document, path)
+
+
+def write_xml(document: tree.VOTableFile, path: Path) -> None:
+    """Avoid astropy's writer in C, which overruns its buffer if a row fills that exactly."""
+    document.to_xml(str(path), _debug_python_based_parser=True)
 
 
 def write_fits_table(catalogue: QTable, path: Path) -> None:

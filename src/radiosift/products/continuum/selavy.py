@@ -11,6 +11,7 @@ from radiosift.core.quality import Quality
 from radiosift.products.continuum.equatorial import sexagesimal
 from radiosift.products.continuum.pybdsf import places_in_islands, pybdsf_lists, source_islands
 from radiosift.products.findings import ImageFindings
+from radiosift.products.tables import write_xml
 
 _NO_INDEX = -99.0
 
@@ -25,7 +26,7 @@ def write_selavy(findings: ImageFindings, folder: Path, base: str) -> None:
         {name: values for name, (values, _, _) in columns.items()},
         units={name: unit for name, (_, unit, _) in columns.items() if unit},
     )
-    from_table(table).to_xml(str(folder / f"{base}.components.xml"))
+    write_xml(from_table(table), folder / f"{base}.components.xml")
 
 
 def _columns(findings: ImageFindings) -> Columns:
