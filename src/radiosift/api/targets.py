@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, TypeAlias
 
-from radiosift.io.formats.memory import is_from
+from radiosift.io import given_tables
 from radiosift.io.tables.held import held_table
-from radiosift.io.tables.targets import TableLike, coordinate_table
+from radiosift.io.tables.targets import TableLike
 from radiosift.products.findings import Findings
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ Targets: TypeAlias = "TableLike | SkyCoord | Findings"
 
 
 def as_table(at: Targets) -> TableLike:
-    """Turn coordinates, or the result of a search, into a table. Leave anything else as it is."""
+    """Turn coordinates, an HDU or a search's result into a table. Leave anything else as it is."""
     if isinstance(at, Findings):
         return held_table(at.catalogue, at.component_table, "the Result")
-    return coordinate_table(at) if is_from(at, "astropy.coordinates.sky_coordinate") else at
+    return given_tables.as_table(at)

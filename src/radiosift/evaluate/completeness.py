@@ -7,7 +7,6 @@ import numpy as np
 from astropy import units as u
 from astropy.table import vstack
 
-from radiosift.core.beam import Beam
 from radiosift.core.reliability import check_reliability
 from radiosift.errors import InputError
 from radiosift.evaluate.image_injections import ImageTrials
@@ -16,7 +15,8 @@ from radiosift.evaluate.selection import FORMAT_VERSION, Completeness, fit_selec
 from radiosift.execution.request import LINE, NETWORK, Request
 from radiosift.execution.workers import Progress, start_workers
 from radiosift.io.noise_and_primary_beam import Noise
-from radiosift.io.opening import CubeLike, open_cube
+from radiosift.io.opening import BeamLike, CubeLike, open_cube
+from radiosift.io.region import RegionLike
 
 _FEWEST_ASKED, _FEWEST_INJECTED = 50, 20
 _MOST_SEARCHES = 400
@@ -26,11 +26,11 @@ def completeness(
     source: CubeLike,
     *,
     galaxies: int = 2000,
-    beam: str | u.Quantity | Beam | None = None,
+    beam: BeamLike | None = None,
     rest_frequency: str | u.Quantity | None = None,
     noise: Noise | None = None,
-    primary_beam: str | os.PathLike[str] | None = None,
-    region: str | None = None,
+    primary_beam: CubeLike | None = None,
+    region: RegionLike | None = None,
     reliability: float = 0.95,
     model: str | os.PathLike[str] | None = None,
     method: str = NETWORK,

@@ -9,6 +9,7 @@ from astropy import units as u
 from astropy.table import QTable, Table
 
 from radiosift.errors import InputError
+from radiosift.io.given_tables import as_table
 from radiosift.io.results import catalogue_of
 from radiosift.io.tables.counterparts import CounterpartColumns
 from radiosift.io.tables.reading import column_unit, read_parts
@@ -26,6 +27,7 @@ class OtherTable:
     def __init__(
         self, given: str | os.PathLike[str] | Table, flux_unit: u.UnitBase, with_lines: bool
     ) -> None:
+        given = as_table(given)
         self._given = QTable(given, copy=False) if isinstance(given, Table) else Path(given)
         if isinstance(self._given, Path) and self._given.is_dir():
             self._given = catalogue_of(self._given)
