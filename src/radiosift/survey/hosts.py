@@ -1,6 +1,7 @@
 """Where a source's counterpart may lie: at its centre, along its axis, or at its core."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,14 +18,15 @@ from radiosift.survey.sphere import ellipses, offsets_arcsec, unit_vectors
 
 POINT, RESOLVED, MULTIPLE = KINDS = range(3)
 SITES = ("centre", "axis", "outskirts", "core")
-USUAL_SITES = np.array([[0.9, 0.07, 0.03, 0.0], [0.5, 0.4, 0.1, 0.0], [0.1, 0.4, 0.15, 0.35]])
+USUAL_SITES = np.array([[0.9, 0.07, 0.03, 0.0], [0.5, 0.4, 0.1, 0.0], [0.1, 0.5, 0.28, 0.12]])
 """For each kind of source, the shares of counterparts at each site, before a table is seen."""
 
-# The sigma of each site along the axis and across it, as shares of the major and the minor FWHM.
-_SPREADS = np.array([[0.02, 0.02], [0.1, 0.15], [0.3, 0.4]])
+# The sigma of each site along the axis and across it, as shares of the length and the width.
+# They are fitted to the hosts of the training split of RadioGalaxyNET's EMU galaxies.
+_SPREADS = np.array([[0.02, 0.02], [0.135, 0.06], [0.23, 0.4]])
 # Errors are now and then far greater than they are said to be.
-_ERROR_FACTORS = np.array([1.0, 1.0, 2.5])
-_CORE_SPREAD, _CORE_REACH = 0.12, 0.3
+_ERROR_FACTORS = np.array([1.0, 1.3, 2.5])
+_CORE_SPREAD, _CORE_REACH = 0.12, 0.15
 _SEARCHED_SIGMA = 3.5
 # A galaxy's optical velocity is this share of its line's width from the middle of the line.
 _LINE_SPREAD = 0.08
@@ -104,10 +106,15 @@ class Sources:
             core_weight=weight,
         )
 
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        """Each source's length and width. A narrow one may still be bent."""
+        return np.column_stack([self.major, np.hypot(self.minor, self.major / 4)])
+
     def reach(self, other_error: float) -> np.ndarray:
         """Give how far to look around each source, if counterparts have this error of their own."""
         error = _ERROR_FACTORS[-1] * np.hypot(self.errors.max(axis=1), other_error)
-        reach = _SEARCHED_SIGMA * np.hypot(error, _SPREADS[-1].max() * self.major)
+        reach = _SEARCHED_SIGMA * np.hypot(error, np.max(_SPREADS[-1] * self._sizes, axis=1))
         ends = np.hypot(*self.core_offsets.T) + _SEARCHED_SIGMA * self.core_sigma
         np.maximum.at(reach, self.core_source, ends)
         return reach
@@ -117,14 +124,12 @@ class Sources:
     ) -> np.ndarray:
         """Give each site's chance in a square arcsec at these offsets, shape (pair, site)."""
         errors = (self.errors[source] ** 2 + other_variances)[:, None] * np.eye(2)
-        major, minor, angle = self.major[source], self.minor[source], self.angle_rad[source]
-        # A narrow source may still be bent.
-        width = np.hypot(minor, major / 4)
+        (length, width), angle = self._sizes[source].T, self.angle_rad[source]
         densities = np.zeros((len(source), len(SITES)))
         for site, ((along, across), factor) in enumerate(
             zip(_SPREADS, _ERROR_FACTORS, strict=True)
         ):
-            covariance = factor**2 * errors + ellipses(along * major, across * width, angle)
+            covariance = factor**2 * errors + ellipses(along * length, across * width, angle)
             densities[:, site] = _gaussian(offsets, covariance)
         pair, core = ranges(*np.searchsorted(self.core_source, [source, source + 1]))
         covariance = (self.core_sigma[core, None] ** 2 + other_variances[pair])[:, None] * np.eye(2)

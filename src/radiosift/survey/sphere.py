@@ -1,6 +1,7 @@
 """Places as unit vectors, shape (n, 3), which know no wrap in longitude and no pole."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,7 @@ from scipy.spatial import KDTree
 from radiosift.core.gaussians import shape_matrices
 
 ARCSEC_PER_RADIAN = u.rad.to(u.arcsec)
-_CENTRES_AT_ONCE = 50_000
-_RADII_STEP = 1.4
+_CENTRES_AT_ONCE = 10_000
 
 
 def unit_vectors(lon_deg: np.ndarray, lat_deg: np.ndarray) -> np.ndarray:
@@ -63,19 +63,13 @@ def pairs_within(
     centres: np.ndarray, radii_arcsec: np.ndarray, tree: KDTree
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Give indices (centre, place) within each centre's radius. A centre is in only one lot."""
-    steps = np.floor(np.log(radii_arcsec) / np.log(_RADII_STEP))
-    for step in np.unique(steps):
-        alike = np.flatnonzero(steps == step)
-        # Neighbours go together, so that each lot visits only a part of the tree.
-        alike = alike[make_tree(centres[alike]).indices]
-        for start in range(0, len(alike), _CENTRES_AT_ONCE):
-            some = alike[start : start + _CENTRES_AT_ONCE]
-            radii = radii_arcsec[some] / ARCSEC_PER_RADIAN
-            found = make_tree(centres[some]).sparse_distance_matrix(
-                tree, radii.max(), output_type="ndarray"
-            )
-            found = found[found["v"] <= radii[found["i"]]]
-            yield some[found["i"]], found["j"]
+    # Neighbours go together, so that each lot visits only a part of the tree.
+    order = make_tree(centres).indices
+    for start in range(0, len(order), _CENTRES_AT_ONCE):
+        some = order[start : start + _CENTRES_AT_ONCE]
+        found = tree.query_ball_point(centres[some], radii_arcsec[some] / ARCSEC_PER_RADIAN)
+        counts = np.fromiter(map(len, found), int)
+        yield np.repeat(some, counts), np.fromiter(chain.from_iterable(found), int)
 
 
 def best_of_each(groups: np.ndarray, costs: np.ndarray) -> np.ndarray:

@@ -27,7 +27,7 @@ LARGEST_TEXT_BYTES = 20_000_000_000
 _MOST_COMPRESSION, _SMALL_BYTES = 50, 4_000_000
 # Other text has no header to give its types, so more of it is needed to settle them.
 _FIRST_ECSV_BYTES, _FIRST_TEXT_BYTES = 2**13, 2**19
-_FITS_PART_BYTES = 2**26
+_FITS_PART_BYTES = 2**24
 
 _OTHER_SUFFIXES = (".html", ".htm", ".tex", ".hdf5", ".h5", ".parquet")
 # What spreadsheets save, where no byte-order mark says otherwise.
@@ -51,7 +51,7 @@ class Part:
 
 
 def _taken(table: Table, names: list[str], rows: Rows) -> Table:
-    return table[names][rows]
+    return type(table)([table[name][rows] for name in names], names=names, meta=table.meta)
 
 
 def table_parts(path: Path) -> Iterator[Part]:
@@ -66,12 +66,7 @@ def table_parts(path: Path) -> Iterator[Part]:
         start = file.read(2000)
         file.seek(0)
         if start.startswith(b"SIMPLE  ="):
-            is_packed = raw.seek(0) or raw.read(len(start)) != start
-            file.seek(0)
-            if size > _FITS_PART_BYTES and not is_packed:
-                yield from _fits_parts(path)
-            else:
-                yield Part.of(QTable.read(file, format="fits", character_as_bytes=False))
+            yield from _fits_parts(file)
         elif b"<VOTABLE" in start:
             yield Part.of(_read_votable(file))
         elif start.startswith(b"# %ECSV") and b"\n" in start:
@@ -93,20 +88,33 @@ def _check_unpacked_size(file: IO[bytes], packed_bytes: int) -> None:
     file.seek(0)
 
 
-def _fits_parts(path: Path) -> Iterator[Part]:
-    """The file is mapped again for each part, since pages that were read count as memory."""
-    start, count = 0, 1
-    while start < count:
-        with path.open("rb") as file, fits.open(file, memmap=True) as hdus:
-            kinds = (fits.BinTableHDU, fits.TableHDU)
-            if (hdu := next((each for each in hdus if isinstance(each, kinds)), None)) is None:
-                raise ValueError("No table found")
-            count = len(hdu.data)
-            stop = start + _FITS_PART_BYTES // hdu.data.itemsize + 1
-            hdu.data = hdu.data[start:stop]
-            table = as_plain_table(Table.read(hdu, character_as_bytes=True).copy())
-        yield Part.of(QTable(table, copy=False))
-        start = stop
+def _fits_parts(file: IO[bytes]) -> Iterator[Part]:
+    """Each part is read as a small table of its own, since mapped pages would count as memory."""
+    with fits.open(file, memmap=False) as hdus:
+        kinds = (fits.BinTableHDU, fits.TableHDU)
+        hdu = next((each for each in hdus if isinstance(each, kinds)), None)
+        is_long = isinstance(hdu, fits.BinTableHDU) and hdu.size > _FITS_PART_BYTES
+        # Arrays of varying length lie after the last row.
+        if hdu is None or not is_long or hdu.header["PCOUNT"]:
+            yield Part.of(QTable.read(hdus, format="fits", character_as_bytes=False))
+            return
+        header = hdu.header.copy()
+        count, row_bytes = header["NAXIS2"], header["NAXIS1"]
+        file.seek(hdu.fileinfo()["datLoc"])
+        step = _FITS_PART_BYTES // row_bytes + 1
+        for start in range(0, count, step):
+            header["NAXIS2"] = min(step, count - start)
+            content = file.read(header["NAXIS2"] * row_bytes)
+            if len(content) < header["NAXIS2"] * row_bytes:
+                raise ValueError("it is cut short. Copy it again.")
+            piece = fits.BinTableHDU.fromstring(header.tostring().encode() + content)
+            table = Table.read(piece, character_as_bytes=True)
+            whole = QTable(as_plain_table(table), copy=False) if start == 0 else None
+            yield Part(len(table), partial(_taken_from_fits, table), whole)
+
+
+def _taken_from_fits(table: Table, names: list[str], rows: Rows) -> Table:
+    return as_plain_table(_taken(table, names, rows))
 
 
 def _read_votable(file: object) -> QTable:

@@ -121,11 +121,12 @@ def _quoted(text: str) -> str:
 
 def _others(column: Any) -> list[bytes]:
     """The cells of a column of text, integers or truth values."""
-    spell = _quoted if column.dtype.kind == "U" else str
-    return [
-        b'""' if cell is None else spell(cell).encode(errors="replace")
-        for cell in _cells(*_values_and_mask(column))
-    ]
+    values, missing = _values_and_mask(column)
+    if values.dtype.kind == "U":
+        texts = np.where(missing, "", values).tolist()
+        return [b'"%b"' % text.encode(errors="replace").replace(b'"', b'""') for text in texts]
+    text = orjson.dumps(_cells(values, missing))[1:-1].title()
+    return text.replace(b"Null", b'""').split(b",")
 
 
 def _floats(columns: list[Any]) -> list[bytes]:
