@@ -147,7 +147,8 @@ def _as_shown(parts: np.ndarray, beam: np.ndarray) -> np.ndarray:
 
 def _tell_offset(offset: np.ndarray, targets: TargetTable) -> str:
     north, east = 3600 * np.mean(targets.north_east, axis=0) @ offset
-    where = f"{east:z.2f} arcsec east and {north:z.2f} north"
+    where = f"{abs(east):.2f} arcsec {'east' if east > 0 else 'west'}"
+    where += f" and {abs(north):.2f} {'north' if north > 0 else 'south'}"
     if np.isnan(north):
         where = f"{offset[0]:.2f} pixels in x and {offset[1]:.2f} in y"
     return f"The bright sources all lie {where} of their places, and the fluxes allow for that."

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from astropy.io import fits
 
-# The middle of an observation dates it best. Of each pair, the FITS standard prefers the MJD.
+# The middle of an observation dates it best.
 _ENDINGS = (("AVG",), ("BEG", "END"), ("OBS", "END"), ("OBS",), ("BEG",), ("END",))
 # UT1 is within a second of UTC. GPS time is a fixed number of seconds behind TAI.
 _SCALES = {
@@ -50,16 +50,23 @@ def _value(header: fits.Header, key: str) -> object:
 
 
 def _mjd(header: fits.Header, ending: str, scale: str) -> float | None:
+    """A date overrules a number of days, which programs often derive once and never update."""
     from astropy.time import Time
 
+    numbers = {f"MJD-{ending}": 0.0, f"MJD_{ending}": 0.0, f"JD-{ending}": _MJD_ZERO}
+    if ending == "OBS":
+        numbers["OBSTIME"] = _MJD_ZERO
     readings = []
-    for key, zero in ((f"MJD-{ending}", 0), (f"MJD_{ending}", 0), (f"JD-{ending}", _MJD_ZERO)):
+    for key, zero in numbers.items():
         with suppress(ValueError):
             readings.append(float(str(_value(header, key))) - zero)
     date = _value(header, f"DATE-{ending}") or _value(header, f"DATE_{ending}")
     with suppress(ValueError):
         text = _iso(str(date), str(_value(header, f"TIME-{ending}")))
-        readings.append(float(Time(text, format="isot", scale=scale).mjd))
+        day = float(Time(text, format="isot", scale=scale).mjd)
+        # A bare date leaves the time of day to the number.
+        that_day = [each for each in readings if "T" not in text and 0 <= each - day < 1]
+        readings = [*that_day, day, *readings]
     return next((d for d in readings if _EARLIEST_MJD < d < _LATEST_MJD and d != _UNIX_MJD), None)
 
 

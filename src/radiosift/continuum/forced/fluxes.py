@@ -50,7 +50,7 @@ def force_fluxes(
     parts, count = sampled(parts, samples.stride), len(summed)
     low, high = _boxes(parts, parts["ellipse"], count)
     summed = summed | (np.prod(high - low, 1) * np.bincount(parts["target"]) > _MOST_FIT_VALUES)
-    plan = FitPlan.of(parts, summed, samples.found, together)
+    plan = FitPlan.of(parts, summed, samples.found, samples.beam, together)
     # The blocks depend on the image alone, and so does the noise that is measured in each.
     blocks = -(-samples.shape // _BLOCK)
     x, y = np.clip((low + high) // 2 * blocks // samples.shape, 0, blocks - 1).T

@@ -31,6 +31,8 @@ _POWERS = np.array([(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)])
 SAME, _CLOSE, _FAR = (np.exp(-FOUR_LN2 * beams**2 / 2) for beams in (OWN_BEAMS, 1.2, 1.8))
 # A neighbour with this many times the area is a background, which a small fit cannot follow.
 _BROAD_AREA = 4.0
+# What is new since the other run is taken to be compact: smaller than this, in beams.
+_BLUR_AREA = 2.0
 _MOST_NEIGHBOURS = 6
 _BACKGROUND_AREA = 400.0
 
@@ -70,7 +72,14 @@ class FitPlan:
     blended: np.ndarray
 
     @classmethod
-    def of(cls, parts: np.ndarray, summed: np.ndarray, found: np.ndarray, together: bool) -> Self:
+    def of(
+        cls,
+        parts: np.ndarray,
+        summed: np.ndarray,
+        found: np.ndarray,
+        beam: np.ndarray,
+        together: bool,
+    ) -> Self:
         """Plan the fits of targets' `parts`, beside the Gaussians that the search `found`.
 
         Targets that are `summed` need no terms for their neighbours. If the targets are not
@@ -84,6 +93,11 @@ class FitPlan:
             best = np.zeros(len(found))
             np.maximum.at(best, near[own], overlap[own])
             own &= overlap == best[near]
+            # A shallow image may show several held Gaussians as one blur, which none of them matches.
+            sure = own & (summed[owner[part]] | ~_is_broad(found[near], parts[part]))
+            blur = determinants(found["ellipse"][near]) > _BLUR_AREA**2 * determinants(beam)
+            several = np.bincount(owner)[owner[part]] > 1
+            own |= blur & ~np.isin(near, near[sure]) & (overlap > np.where(several, _FAR, _CLOSE))
         claims = part[own], near[own]
         beside = (overlap > _FAR) & ~summed[owner[part]]
         beside &= ~_is_broad(found[near], parts[part])
