@@ -1,6 +1,7 @@
 """The islands of one window, with its noise and background estimated again outside them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, compress, pairwise
 from typing import Self
 
@@ -28,7 +29,7 @@ LEAST_SNR = 6.0
 _MOST_PASSES = 4
 # A mask that covers less of every spectrum than this has not disturbed the noise.
 _HARMLESS_SHARE = 0.25
-# Passes end when the mask changes by less than this share.
+# Passes end when the mask, or the noise, changes by less than this share.
 _SETTLED = 0.05
 # Filters grow while an axis has this many cells: in a whole cube, and in a local window.
 _FEWEST_CELLS = 3, 9
@@ -42,7 +43,7 @@ _SIDELOBE_LEVEL = 3
 _LEAST_FREE = 0.1
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Analysis:
     """Arrays are of the shape of `blocks`.
 
@@ -77,18 +78,21 @@ class Analysis:
         present = raw != 0
         if not present.any() or len(raw) < 3:
             return None
-        grid, step = model.grid, np.array(blocks.step[:0:-1])
-        beam = grid.beam * np.outer(grid.step / step, grid.step / step)
-        premasked, lines = _is_premasked(raw, present), np.zeros(raw.shape, bool)
+        premasked = _is_premasked(raw, present)
         channels = (
             _without_disturbance(raw, model, blocks) if local else np.ones(len(raw), np.float32)
         )
         if not premasked:
             _bridge(raw)
-        spoilt = np.zeros(len(raw), bool)
-        for _ in range(_MOST_PASSES):
-            if np.count_nonzero(free := present & ~lines) > _LEAST_FREE * np.count_nonzero(present):
-                noise = BlockNoise.measure(raw, free, beam, model.least_rms)
+        step = model.grid.step / blocks.step[:0:-1]
+        noise_in = partial(
+            BlockNoise.measure,
+            raw,
+            beam=model.grid.beam * np.outer(step, step),
+            least=model.least_rms,
+        )
+
+        def analyse(noise: BlockNoise, lines: np.ndarray, spoilt: np.ndarray) -> Self:
             data, background = raw * (premasked | ~noise.faded), None
             if refit and not premasked:
                 background = Background.subtract(data, lines, spoilt, noise)
@@ -96,26 +100,34 @@ class Analysis:
             ripple = float(background.ripple.std() / np.median(noise.sky)) if background else 0.0
             smoothing = AdaptiveSmoothing(noise, channels, ripple, _FEWEST_CELLS[local])
             found = smoothing.run(data, data != 0)
-            spoilt = smoothing.filters[0, 0].channels > SPOILT_VARIANCE
-            lines, before = found[BRIGHTNESS] != 0, lines
-            settled = premasked or np.sum(lines != before) <= _SETTLED * np.sum(lines)
-            subtracted = background is not None and not background.is_zero
-            if settled or not (subtracted or _raised_noise(found, smoothing)):
+            return cls(model, blocks, data, found, smoothing, background, premasked, local)
+
+        lines = np.zeros(raw.shape, bool)
+        last = analyse(noise_in(present), lines, np.zeros(len(raw), bool))
+        for _ in range(0 if premasked else _MOST_PASSES - 1):
+            lines, before = last.found[BRIGHTNESS] != 0, lines
+            subtracted = last.background is not None and not last.background.is_zero
+            settled = np.sum(lines != before) <= _SETTLED * np.sum(lines)
+            if settled or not (subtracted or _raised_noise(last.found, last.smoothing)):
                 break
-        found[:CHI2] *= noise.sky
-        if premasked:
-            floor = 1e-3 * noise.sky.min() * np.sign(raw.sum()) * present
+            noise, free = last.smoothing.noise, present & ~lines
+            if np.count_nonzero(free) > _LEAST_FREE * np.count_nonzero(present):
+                noise = noise_in(free)
+            if not subtracted and np.allclose(noise.sky, last.smoothing.noise.sky, _SETTLED, 0):
+                break
+            spoilt = last.smoothing.filters[0, 0].channels > SPOILT_VARIANCE
+            del last
+            last = analyse(noise, lines, spoilt)
+        last._to_cube_unit(np.sign(raw.sum()) * present if premasked else None)
+        return last
+
+    def _to_cube_unit(self, given: np.ndarray | None) -> None:
+        """`given` has the sign of each block of a premasked cube, all of which count as found."""
+        found, sky = self.found, self.smoothing.noise.sky
+        found[:CHI2] *= sky
+        if given is not None:
+            floor = 1e-3 * sky.min() * given
             np.copyto(found[BRIGHTNESS], floor, where=found[BRIGHTNESS] * floor <= 0)
-        return cls(
-            model=model,
-            blocks=blocks,
-            data=data,
-            found=found,
-            smoothing=smoothing,
-            background=background,
-            premasked=premasked,
-            local=local,
-        )
 
     def islands(self, least_snr: float = LEAST_SNR, deblended: bool = True) -> list[Island]:
         """Of both signs, with the most significant first."""

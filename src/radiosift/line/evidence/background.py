@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from radiosift.core.neighbours import chained
 from radiosift.core.statistics import box_sum, evenly, median_present
 from radiosift.core.windows import Window, divided, indices
 from radiosift.line.evidence.block_noise import BlockNoise
@@ -167,10 +168,8 @@ def _fit(where: np.ndarray, state: np.ndarray, least: float) -> tuple[ContinuumF
     scaled = means * usable / rms
     free, bending = np.zeros(means.shape, bool), np.zeros(share.shape, np.float32)
     if (seen := at_both_ends(scaled)).any():
-        from scipy import ndimage
-
-        labels, count = ndimage.label(dilated(seen, 0, 1))
-        number, spectra = labels[near := labels > 0] - 1, scaled[:, near]
+        number = _patch_numbers(near := dilated(seen, 0, 1))
+        count, spectra = number.max() + 1, scaled[:, near]
         weights = end_means(spectra).sum(axis=0)
         sums = np.array([np.bincount(number, each * weights, count) for each in spectra])
         norms = np.sqrt(np.bincount(number, weights**2, count) * _PIXELS_PER_SAMPLE)
@@ -190,6 +189,17 @@ def _fit(where: np.ndarray, state: np.ndarray, least: float) -> tuple[ContinuumF
     terms = np.zeros((len(some), *share.shape), np.float32)
     terms[:, chosen] = some
     return ContinuumFit(free, bending), terms
+
+
+def _patch_numbers(mask: np.ndarray) -> np.ndarray:
+    """Number the connected patches of a map, for each of its true pixels.
+
+    SciPy would do it too, but takes longer to import than a small cube takes to analyse.
+    """
+    index = np.cumsum(mask).reshape(mask.shape) - 1
+    down, along = mask[:-1] & mask[1:], mask[:, :-1] & mask[:, 1:]
+    first = np.concatenate([index[:-1][down], index[:, :-1][along]])
+    return chained(index.max() + 1, first, np.r_[index[1:][down], index[:, 1:][along]])
 
 
 def _ripple(data: np.ndarray, free: np.ndarray, rms: float) -> np.ndarray:
