@@ -42,6 +42,9 @@ from radiosift.line.source import Source
 from radiosift.line.vetting import measured_by_network
 from radiosift.models.runtime import Model
 
+NO_MASK = np.zeros((0, 0, 0), bool)
+"""A task hands this back for a mask that is cheaper to draw again than to send or to save."""
+
 _HIGHEST_SCORE = 60.0
 _SOURCES_PER_TASK = 128
 
@@ -204,12 +207,16 @@ def measure_candidates(
             boxes = (cube_mask(*each, grid)[0] for each in zip(lines, islands, strict=True))
             # With the margins that the products need, so that those decode nothing again.
             grid.cube.preload((cutout_window(box, grid) for box in boxes), workers.map)
-    return measure_in_order(
-        lambda number: measure_source(as_candidate(candidates[number]), islands[number], noise),
-        centres(candidates),
-        noise,
-        workers,
-    )
+
+    def measure(number: int) -> Source:
+        source = measure_source(as_candidate(candidates[number]), islands[number], noise)
+        return replace(source, mask=NO_MASK) if islands[number] else source
+
+    sources = measure_in_order(measure, centres(candidates), noise, workers)
+    return [
+        replace(source, mask=island.blocks.expand(island.mask)) if island else source
+        for source, island in zip(sources, islands, strict=True)
+    ]
 
 
 def measure_in_order(

@@ -113,7 +113,7 @@ class Analysis:
             noise, free = last.smoothing.noise, present & ~lines
             if np.count_nonzero(free) > _LEAST_FREE * np.count_nonzero(present):
                 noise = noise_in(free)
-            if not subtracted and np.allclose(noise.sky, last.smoothing.noise.sky, _SETTLED, 0):
+            if not refit and np.allclose(noise.sky, last.smoothing.noise.sky, _SETTLED, 0):
                 break
             spoilt = last.smoothing.filters[0, 0].channels > SPOILT_VARIANCE
             del last
