@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from radiosift.io.masks import MaskLike
 from radiosift.io.noise_and_primary_beam import Noise
 from radiosift.io.opening import BeamLike, CubeLike
 from radiosift.io.region import RegionLike
+from radiosift.io.searched_area import SearchedArea
 from radiosift.models.card import FINDER, GFINDER, IMAGE_FINDER
 from radiosift.products.choices import products_for
 from radiosift.products.columns import explain_masking
@@ -179,4 +181,4 @@ def result_of(search: Any, cube: Cube, request: Request, workers: Workers) -> Re
     run = run_record(
         request, cube, search.model, workers, probability, search.considered, search.details, notes
     )
-    return Result.of_search(search, run)
+    return Result.of_search(replace(search, area=SearchedArea.of(request.region, cube)), run)

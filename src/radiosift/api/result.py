@@ -61,6 +61,7 @@ class Result(Findings[Any, Any]):
             sources=search.sources,
             considered=search.considered,
             noise=search.noise,
+            area=search.area,
             run=run,
             search=search,
             write_extras=search.write_extras,
@@ -79,6 +80,7 @@ class Result(Findings[Any, Any]):
             sources=search.sources,
             considered=search.considered,
             noise=search.noise,
+            area=search.area,
             run=run,
             search=search,
         )

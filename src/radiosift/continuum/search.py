@@ -28,6 +28,7 @@ from radiosift.execution.workers import Workers
 from radiosift.io.masks import GivenMask
 from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 from radiosift.io.region import Region, searched_region
+from radiosift.io.searched_area import SearchedArea
 from radiosift.io.tables.targets import TargetTable
 from radiosift.models.card import DEFAULT_ASSOCIATION, DEFAULT_IMAGE_FINDER
 from radiosift.models.runtime import Model
@@ -61,6 +62,7 @@ class ImageSearch:
     ranked: int | None = None
     reserve: ImageReserve | None = None
     ids: np.ndarray | None = None
+    area: SearchedArea | None = None
     mask_flux: np.ndarray | None = None
 
 

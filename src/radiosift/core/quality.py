@@ -21,6 +21,7 @@ class Quality(enum.IntFlag):
     FORCED = 128
     UPPER_LIMIT = 256
     SHARED = 512
+    RESCUED = 1024
 
 
 def shared_flags(counterpart: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ def measure_labels(
 
     def measure(number: int) -> Source:
         known = variance[row := rows[number]]
-        source = _from_pixels(*given.mask(row), noise, None if np.isnan(known) else float(known))
+        source = measure_mask(*given.mask(row), noise, None if np.isnan(known) else float(known))
         # The mask is drawn again below, which is cheaper than to send it or to save it.
         return replace(
             source, mask=_NO_MASK, flags=source.flags | Quality.BLENDED * bool(touching[row])
@@ -85,7 +85,7 @@ def measure_labels(
     ], probability[:count]
 
 
-def _from_pixels(
+def measure_mask(
     window: Window, mask: np.ndarray, noise: NoiseModel, variance: float | None
 ) -> Source:
     """A sum that is lost in the noise has a flux, but only the mask's middle for a place."""

@@ -144,6 +144,13 @@ class Orientation:
         return sky
 
 
+def as_searched(noise: NoiseModel) -> tuple[Orientation, NoiseModel]:
+    """Undo `Orientation.noise`."""
+    if isinstance(noise, _MirroredNoise):
+        return noise.orientation, noise.inner
+    return Orientation(noise.grid.cube, (False, False, False)), noise
+
+
 class _MirroredStore:
     """Keeps the levels and layers of a cube that has them."""
 

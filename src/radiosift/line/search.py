@@ -20,6 +20,7 @@ from radiosift.execution.workers import Workers
 from radiosift.io.masks import GivenMask
 from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 from radiosift.io.region import Region, searched_region
+from radiosift.io.searched_area import SearchedArea
 from radiosift.io.tables.targets import TargetTable
 from radiosift.line.candidate_list import CandidateList
 from radiosift.line.detect.candidates import as_candidate
@@ -74,6 +75,7 @@ class CubeSearch:
     ranked: int | None = None
     reserve: list[Source] | None = None
     ids: np.ndarray | None = None
+    area: SearchedArea | None = None
     write_extras: Callable[[Path], None] | None = None
 
     @classmethod

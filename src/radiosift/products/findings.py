@@ -13,6 +13,7 @@ from astropy.table import QTable
 from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.execution.request import CONTINUUM, LINE
+from radiosift.io.searched_area import SearchedArea
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.source import Source
 from radiosift.products.candidates import build_candidate_table
@@ -41,6 +42,8 @@ class Findings(Generic[Sources, Noise]):
         Versions, settings, repairs and timings, as in run.json.
     component_table : QTable or None
         For an image, one row for each of its sources' Gaussians.
+    area : SearchedArea or None
+        What was searched, if a region was given.
     write_extras : callable or None
         Writes any files that are particular to the method into a folder.
     ids : ndarray
@@ -53,6 +56,7 @@ class Findings(Generic[Sources, Noise]):
     noise: Noise
     run: dict[str, Any]
     component_table: QTable | None = None
+    area: SearchedArea | None = None
     write_extras: Callable[[Path], None] | None = None
     ids: np.ndarray = field(init=False)
 
