@@ -24,6 +24,8 @@ raises `radiosift.InputError`. Later versions keep what the docs name; the rest 
 TYPES = {
     "Result": "catalogue components candidates run cube mask source_mask noise_map background wcs "
     "write moment spectrum",
+    "NoiseEstimate": "rms background rms_in background_in",
+    "Detections": "table mask wcs",
     "Cube": "shape sky spectral unit beam repairs labels levels layers read",
     "api.classify.Classes": "table write write_page",
     "LightCurves": "epochs variability notes failed write",
