@@ -11,6 +11,7 @@ import numpy as np
 from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.execution.request import CONTINUUM, LINE
+from radiosift.io.wcs.axes import SIGNED_STOKES
 
 DEFAULT_PRODUCTS = "catalogue,mask,moments,report"
 
@@ -152,6 +153,8 @@ def _gap(name: str, cube: Cube) -> str | None:
     """These formats have no way to say that a position or a flux is unknown."""
     if not cube.has_sky or cube.sky.wcs.lngtyp not in ("RA", "GLON"):
         return "equatorial or Galactic coordinates. Add them to its header"
+    if name == "skymodel" and cube.stokes in SIGNED_STOKES:
+        return "Stokes I in the plane that was chosen. Leave out --stokes"
     if cube.unit is None:
         return "a brightness unit. Set BUNIT in its header"
     if cube.beam is None:
