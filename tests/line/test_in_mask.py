@@ -12,6 +12,7 @@ from skies import KMS, galaxy, sky
 import radiosift
 from radiosift import InputError, Quality
 from radiosift.cli import main
+from radiosift.simulate import preset
 
 HDU = sky(
     galaxy(25, 30, 30, 120), galaxy(70, 64, 95, 40), galaxy(20, 70, 80, 12), shape=(128, 88, 96)
@@ -38,8 +39,8 @@ def summed(result, data, mask):
     return sums * cube.spectral.width_at(np.asarray(rows["z"])) / cube.pixels_per_beam[0]
 
 
-def assert_same(table, other, but=()):
-    for name in set(other.colnames) - set(but):
+def assert_same(table, other):
+    for name in other.colnames:
         np.testing.assert_array_equal(table[name], other[name], name)
 
 
@@ -68,6 +69,19 @@ def test_our_own_mask_gives_our_own_catalogue_and_every_product_takes_gaps(plain
         ["find", str(cube), "--mask", str(out / "mask.fits"), "-o", str(out), "--overwrite"]
     )
     np.testing.assert_array_equal(fits.getdata(out / "mask.fits"), edited)
+
+
+def test_voxels_that_two_masks_share_are_summed_once():
+    hdu = preset("ska", (96, 64, 64), galaxies=60, seed=3).hdu()
+    noise = radiosift.estimate_noise(hdu)
+    first = radiosift.measure_sources(noise)
+    assert sum(each.mask.sum() for each in first.sources) > np.count_nonzero(first.mask)
+    rows = first.catalogue
+    np.testing.assert_allclose(rows["flux_mask"].value, summed(first, hdu.data, first.mask), 1e-5)
+    again = radiosift.measure_sources(noise, first.mask).catalogue
+    assert_same(
+        again["flux", "flux_mask", "flux_mask_err"], rows["flux", "flux_mask", "flux_mask_err"]
+    )
 
 
 def test_rows_are_split_and_joined_and_the_others_stay(noise, plain):

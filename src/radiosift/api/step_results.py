@@ -114,8 +114,12 @@ class Detections:
 
     @cached_property
     def mask(self) -> np.ndarray:
-        """The `id` of the source in each voxel, or in each pixel of an image; 0 is the sky."""
+        """The `id` of the source in each voxel, or in each pixel of an image; 0 is the sky.
+
+        It is read-only. Edit a copy, and give that to `measure_sources` as its `mask`.
+        """
         labels = self._labels.read()
+        labels.flags.writeable = False
         return labels if self.progression.is_line else labels[0]
 
     @cached_property

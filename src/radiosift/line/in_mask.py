@@ -16,6 +16,7 @@ from radiosift.line.measure.sources import edge_flags
 from radiosift.line.measure.sums import MaskSums
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.orientation import Orientation
+from radiosift.line.plain_sums import error_in
 from radiosift.line.source import Estimate, Line, Source
 
 _NO_MASK = np.zeros((0, 0, 0), bool)
@@ -77,12 +78,14 @@ def measure_labels(
     middles = given.orientation.places(labels.bounds.mean(axis=0))[rows]
     sources = dict(zip(rows, measure_in_order(measure, middles, noise, workers), strict=True))
     probability[[row for row in rows if abs(sources[row].snr) >= OBVIOUS_SNR]] = 1
-    for row, (source, chance) in kept.items():
-        sources[row], probability[row] = source, chance
-    masks = enumerate(map(given.mask, range(count)))
-    return [
-        replace(sources[row], window=window, mask=mask) for row, (window, mask) in masks
-    ], probability[:count]
+    for row in range(count):
+        window, mask = given.mask(row)
+        if row in kept:
+            source, probability[row] = kept[row]
+            plain = source.mask_flux._replace(error=error_in(mask, source))
+            sources[row] = replace(source, mask_flux=plain)
+        sources[row] = replace(sources[row], window=window, mask=mask)
+    return [sources[row] for row in range(count)], probability[:count]
 
 
 def measure_mask(

@@ -25,15 +25,16 @@ def with_plain_sums(
     boxes = [(each.window, each.mask) for each in sources]
     masks = [each.mask for each in sources] if may_share else list(uncovered(boxes))
     order = noise.file_order(np.reshape([each.line.xyz for each in sources], (-1, 3))).tolist()
+    cube = noise.grid.cube
+    jy = np.nan_to_num(cube.jy_per_pixel, nan=1)
     with workers.timing("measure"):
-        summed = workers.map(lambda n: _summed(sources[n], masks[n], noise.grid.cube), order)
+        summed = workers.map(lambda n: _summed(sources[n], masks[n], cube, jy), order)
         done = dict(zip(order, summed, strict=True))
     return [done[number] for number in range(len(sources))]
 
 
-def _summed(source: Source, mask: np.ndarray, cube: Cube) -> Source:
+def _summed(source: Source, mask: np.ndarray, cube: Cube, jy: np.ndarray) -> Source:
     window, total = source.window, 0.0
-    jy = np.nan_to_num(cube.jy_per_pixel, nan=1)
     for channels in divided(window[0], min(-(-mask.size // _SLAB_VOXELS), len(mask))):
         part = channels, *window[1:]
         if (inside := mask[within(part, window)]).any():
@@ -41,7 +42,10 @@ def _summed(source: Source, mask: np.ndarray, cube: Cube) -> Source:
             total += data.sum((1, 2), float, where=inside & np.isfinite(data)) @ jy[channels]
     # The catalogue turns sums into Jy with the beam of the source's own channel.
     total /= jy[round(source.line.z.value)]
-    error = source.mask_flux.error
-    if mask is not source.mask:
-        error *= math.sqrt(np.count_nonzero(mask) / np.count_nonzero(source.mask))
-    return replace(source, mask_flux=Estimate(float(total), error))
+    return replace(source, mask_flux=Estimate(float(total), error_in(mask, source)))
+
+
+def error_in(mask: np.ndarray, source: Source) -> float:
+    """Give the error of the sum in a `mask` that is part of the source's own."""
+    share = 1 if mask is source.mask else np.count_nonzero(mask) / np.count_nonzero(source.mask)
+    return source.mask_flux.error * math.sqrt(share)
