@@ -182,6 +182,14 @@ def test_maps_have_four_axes_and_add_up(image, folder):
     )
 
 
+def test_an_image_with_no_unit_is_in_jy_per_beam_as_pybdsf_assumes(caplog):
+    hdu = sky((40, 50, 200), shape=(96, 96))
+    del hdu.header["BUNIT"]
+    hdu.writeto("bare.fits")
+    assert bdsf.process_image("bare.fits").total_flux_gaus == pytest.approx(200 * RMS, rel=0.03)
+    assert "gives no unit" in caplog.text
+
+
 def test_trim_box(folder, image):
     found = bdsf.process_image(folder / "apparent.fits", trim_box=(120, 200, 10, 90))
     assert (found.nsrc, found.shape) == (1, (1, 1, 80, 80))

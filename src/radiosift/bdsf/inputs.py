@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from astropy import units as u
 
-from radiosift.bdsf.options import Options
+from radiosift.bdsf.options import Options, logger
 from radiosift.core.beam import Beam
 from radiosift.core.cube import Cube, Store
 from radiosift.core.windows import Window
@@ -36,6 +37,9 @@ def open_image(path: Path, options: Options) -> Cube:
     beams = [_beam(each) for each in options.beam_spectrum or ()]
     typical = sorted(beams, key=lambda beam: beam.area_deg2)[len(beams) // 2] if beams else None
     cube = open_cube(path, beam=_beam(options.beam) if options.beam else typical)
+    if cube.unit is None and not (cube.header or {}).get("BUNIT"):
+        logger.warning("%s gives no unit, so it is taken to be in Jy/beam.", cube.name)
+        cube = replace(cube, unit=u.Jy / u.beam)
     channels, is_main = cube.shape[0], path == options.path
     for name in ("beam_spectrum", "frequency_sp") if is_main else ():
         if (values := getattr(options, name)) and len(values) != channels:
