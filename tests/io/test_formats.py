@@ -67,11 +67,11 @@ def as_lofar(source, path):
 
 def as_miriad(source, path):
     data, header = fits.getdata(source, header=True)
-    items = {"naxis": 3, "bunit": header["BUNIT"], "cellscal": "CONSTANT"}
+    items = {"naxis": data.ndim, "bunit": header["BUNIT"], "cellscal": "CONSTANT"}
     items |= {key: np.radians(header[key]) for key in ("bmaj", "bmin")}
     items |= {"restfreq": header["RESTFRQ"] / 1e9, "llrot": np.radians(header.get("CROTA2", 0))}
-    for axis in (1, 2, 3):
-        factor = np.radians(1) if axis < 3 else {"Hz": 1e-9, "M/S": 1e-3}[header["CUNIT3"]]
+    spectral = {"Hz": 1e-9, "M/S": 1e-3}[header["CUNIT3"]]
+    for axis, factor in enumerate([np.radians(1), np.radians(1), spectral, 1][: data.ndim], 1):
         items |= {f"{key}{axis}": header[f"{key}{axis}"] * factor for key in ("crval", "cdelt")}
         items |= {f"{key}{axis}": header[f"{key}{axis}"] for key in ("naxis", "ctype", "crpix")}
     packed = b""

@@ -8,7 +8,7 @@ import pytest
 from astropy import units as u
 from astropy.io import fits
 from skies import galaxy, sky
-from test_formats import as_gzip, as_idia, as_lofar, casacore
+from test_formats import as_gzip, as_idia, as_lofar, as_miriad, casacore
 
 import radiosift
 from radiosift import InputError, open_cube
@@ -23,6 +23,7 @@ def as_casa(source, path):
 def polarised(hdu, *planes):
     header = hdu.header.copy()
     header.update(CTYPE4="STOKES", CRVAL4=1.0, CRPIX4=1.0, CDELT4=1.0)
+    header.setdefault("RESTFRQ", 1.4e9)
     return fits.PrimaryHDU(np.stack([hdu.data, *planes]).astype("f4"), header)
 
 
@@ -50,7 +51,7 @@ def test_both_signs_are_listed_and_the_products_say_which_plane(image, tmp_path)
     assert u.allclose(again["flux"], result.catalogue["flux"])
 
 
-@pytest.mark.parametrize("convert", [as_casa, as_gzip, as_idia, as_lofar])
+@pytest.mark.parametrize("convert", [as_casa, as_gzip, as_idia, as_lofar, as_miriad])
 def test_every_format_and_a_worker_take_the_same_plane(image, convert, tmp_path):
     convert(image, tmp_path / "other")
     cube = open_cube(tmp_path / "other", stokes="V")
@@ -82,3 +83,14 @@ def test_a_cube():
     assert u.isclose(result.catalogue["flux"][0], -radiosift.find(hdu).catalogue["flux"][0], 0.05)
     assert result.moment(0).header["STOKES"] == "Q"
     assert radiosift.find(polarised(hdu, hdu.data), stokes="Q").catalogue["mass_hi"].mask.all()
+
+
+def test_a_stokes_spectral_cube():
+    spectral_cube = pytest.importorskip("spectral_cube")
+    hdu = sky(shape=(8, 9, 10)).hdu()
+    parts = {
+        name: spectral_cube.SpectralCube.read(fits.PrimaryHDU(sign * hdu.data, hdu.header))
+        for name, sign in (("I", 1), ("V", -1))
+    }
+    cube = open_cube(spectral_cube.StokesSpectralCube(parts), stokes="V")
+    np.testing.assert_array_equal(cube.read(), -hdu.data)

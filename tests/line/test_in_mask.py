@@ -7,6 +7,7 @@ import pytest
 from astropy import units as u
 from astropy.io import fits
 from astropy.table import QTable
+from regions import CirclePixelRegion, PixCoord
 from skies import KMS, galaxy, sky
 
 import radiosift
@@ -186,6 +187,9 @@ def test_labels_outside_the_region_are_left_out(plain):
     result = radiosift.find(HDU, mask=plain.mask, region="x=50:")
     assert result.catalogue["id"].tolist() == [2]
     assert "2 of the mask's labels are outside --region." in result.run["notes"]
+    sheet = np.full(HDU.data.shape[1:], 7)
+    spot = CirclePixelRegion(PixCoord(20, 30), 1.5)
+    assert radiosift.find(HDU, mask=sheet, region=spot).catalogue["id"].tolist() == [7]
 
 
 def test_an_empty_mask_gives_an_empty_catalogue(noise, plain, tmp_path):
@@ -203,6 +207,7 @@ def test_an_empty_mask_gives_an_empty_catalogue(noise, plain, tmp_path):
         (np.copy, {"CRPIX3": HDU.header["CRPIX3"] + 3}, "3.0 channels from"),
         (np.copy, {"CDELT3": -HDU.header["CDELT3"]}, "run the other way"),
         (lambda mask: mask / 2, {}, "holds 0.5, which is no label"),
+        (lambda mask: HDU.data * 1e-3, {}, "which is no label"),
         (lambda mask: mask << 24, {}, "which is no label"),
     ],
 )

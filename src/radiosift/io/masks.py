@@ -13,6 +13,7 @@ from astropy.wcs.utils import pixel_to_pixel
 
 from radiosift.core.cube import Cube
 from radiosift.core.labels import LONGEST_REACH, Labels, runs_of
+from radiosift.core.neighbours import ranges
 from radiosift.core.windows import Window, whole
 from radiosift.errors import InputError
 from radiosift.io.formats.memory import bare_header
@@ -32,6 +33,7 @@ LARGEST_LABEL = 2**24 - 1
 MOST_LABELS, MOST_RUNS = 2**22, 2**26
 
 _SLAB_VOXELS, _SLAB_ROWS, _MOST_SLAB_CHANNELS = 2**22, 16, 128
+_TESTED_AT_ONCE = 2**19
 # Compression that rounds floating-point pixels moves a label by far less than this.
 _ROUNDING = 0.05
 # In pixels or channels: how far a mask's grid may lie from the input's.
@@ -122,14 +124,12 @@ def _in_region(labels: Labels, region: Region, is_flat: bool) -> Labels:
     if not is_flat:
         searched = [(runs["z"] >= run.start) & (runs["z"] < run.stop) for run in region.channels]
         runs = runs[np.any(searched, axis=0)]
-    inside = np.zeros(len(runs), bool)
-    for share in (0.5, 0, 1):
-        x = runs["x"] + share * (runs["length"] - 1)
-        x = np.clip(
-            np.clip(x, region.x.start, region.x.stop - 1), runs["x"], runs["x"] + runs["length"] - 1
-        )
-        inside |= region.holds(np.column_stack([x, runs["y"], runs["z"]][: 3 - is_flat]))
-    return replace(labels, runs=runs[np.isin(runs["label"], np.unique(runs["label"][inside]))])
+    inside = [np.zeros(0, np.int32)]
+    for some in np.array_split(runs, runs["length"].sum() // _TESTED_AT_ONCE + 1):
+        run, x = ranges(some["x"], some["x"] + some["length"])
+        places = np.column_stack([x, some["y"][run], some["z"][run]][: 3 - is_flat])
+        inside.append(np.unique(some["label"][run][region.holds(places)]))
+    return replace(labels, runs=runs[np.isin(runs["label"], np.concatenate(inside))])
 
 
 def _open(given: Any, cube: Cube) -> Cube:
@@ -206,29 +206,37 @@ def _check_channels(mask: Cube, cube: Cube, name: str) -> None:
 
 def _read_labels(mask: Cube, name: str, flatten: bool) -> tuple[Labels, list[str]]:
     """Of the labels on one line of sight, a flattened mask has the greatest."""
-    parts, count, negative = [], 0, False
+    parts, count, negative, greatest = [], 0, False, 0.0
     for window in _slabs(mask, flatten):
         values = mask.read(window)
         negative |= bool(np.fmin.reduce(values, None) < -_ROUNDING)
         values = np.fmax.reduce(values, 0, keepdims=True) if flatten else values
-        z, y = np.nonzero(np.fmax.reduce(values, 2) > _ROUNDING)
+        tops = np.fmax.reduce(values, 2, initial=0)
+        (z, y), greatest = np.nonzero(tops > _ROUNDING), max(greatest, tops.max())
         values = values[z, y]
         labels = np.rint(np.fmax(values, 0, out=values))
         wrong = (labels > LARGEST_LABEL) | (np.abs(np.subtract(values, labels)) > _ROUNDING)
         if wrong.any():
-            raise InputError(
-                f"{name} holds {values[wrong][0]:.7g}, which is no label. A mask has 0 outside its "
-                f"sources, and whole numbers up to {LARGEST_LABEL:,} inside them."
-            )
+            raise _no_label(name, values[wrong][0])
         parts.append(runs := runs_of(labels[None]))
         runs["z"], runs["y"] = z[runs["y"]] + window[0].start, y[runs["y"]] + window[1].start
         if (count := count + len(parts[-1])) > MOST_RUNS:
             raise InputError(
                 f"{name} has over {MOST_RUNS:,} runs of pixels. Make it with a higher threshold."
             )
+    # All the pixels of a faint image are nearly zero, but it is no empty mask.
+    if greatest and not count:
+        raise _no_label(name, greatest)
     shape = (1 if flatten else mask.shape[0], *mask.shape[1:])
     notes = ["The mask's negative values were taken to be outside its sources."] * negative
     return Labels.joined(shape, parts), notes
+
+
+def _no_label(name: str, value: float) -> InputError:
+    return InputError(
+        f"{name} holds {value:.7g}, which is no label. A mask has 0 outside its sources, "
+        f"and whole numbers up to {LARGEST_LABEL:,} inside them."
+    )
 
 
 def _slabs(mask: Cube, all_channels: bool) -> Iterator[Window]:
