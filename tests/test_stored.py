@@ -1,8 +1,10 @@
 """What each release stored, in tests/stored/, opens whole and means the same."""
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -20,6 +22,7 @@ from radiosift.products.continuum.shapelets import rebuild_shapelets
 from radiosift.ranking.collection import Collection
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/expected.json"))
+MEASUREMENTS = sorted(Path(__file__).parent.glob("stored/measurements-*"))
 
 
 def compressed(path):
@@ -51,6 +54,21 @@ def results(folder):
     ]
 
 
+def measured(folder, source, out):
+    """Export a folder's rows, and those below its cut, with maps that need the input's pixels."""
+    fewer = radiosift.load(folder)
+    pixels = "mom0" if fewer.mode == "line" else "residual"
+    products = ["noise", "report", pixels.replace("mom0", "moments")]
+    result = radiosift.export(folder, out, products=products, reliability=0.5, input=source)
+    return [
+        len(fewer.ids),
+        *(value for name in ("ra", "flux") for value in result.catalogue[name].value.tolist()),
+        *np.bincount(result.mask.ravel()).tolist(),
+        float(np.nanmean(result.noise_map.value)),
+        float(np.nanstd(fits.getdata(out / f"{pixels}.fits"))),
+    ]
+
+
 def classes(model):
     pictures = [standard_picture(Cutout(pixels=galaxy(kind))).pixels for kind in BLOBS]
     return Classifier(model)(np.array(pictures)[:, None], np.zeros((4, 0))).ravel().tolist()
@@ -79,6 +97,7 @@ def release(request, tmp_path):
 
 def test_there_are_samples():
     assert RELEASES
+    assert MEASUREMENTS
 
 
 @pytest.mark.parametrize("name", READERS)
@@ -87,6 +106,30 @@ def test_it_reads_as_it_did(release, name):
     assert READERS[name](release) == [
         each if isinstance(each, str) else pytest.approx(each, rel=1e-3) for each in expected
     ]
+
+
+@pytest.mark.parametrize("sample", MEASUREMENTS, ids=lambda path: path.name)
+@pytest.mark.parametrize("name", ["cube.jph", "image.fits"])
+def test_measurements_give_what_they_did(sample, name, tmp_path):
+    found = measured(sample / Path(name).stem, RELEASES[0] / name, tmp_path / "out")
+    expected = json.loads((sample / "measured.json").read_bytes())[name]
+    assert found == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("sample", MEASUREMENTS, ids=lambda path: path.name)
+def test_records_that_were_stored_can_still_be_made(sample):
+    """A record keeps its name and its module, and a field that is added to one has a default."""
+    for name, stored in json.loads((sample / "records.json").read_bytes()).items():
+        kind = resolve_name(name)
+        if dataclasses.is_dataclass(kind):
+            needed = {
+                each.name
+                for each in dataclasses.fields(kind)
+                if each.default is each.default_factory is dataclasses.MISSING
+            }
+        else:
+            needed = {*getattr(kind, "_fields", ())} - {*getattr(kind, "_field_defaults", ())}
+        assert needed <= {*stored.split()}, name
 
 
 def test_commands_take_it(release, monkeypatch):
