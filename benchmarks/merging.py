@@ -12,9 +12,9 @@ from radiosift.simulate.surveys import overlapping_fields
 
 # How each mock is made, how it is cut, and the pixels or channels that neighbours share.
 MOCKS = {
-    "image": ({"kind": "continuum", "size": 1536}, (3, 3), 80),
-    "cube": ({"kind": "ska", "size": 300, "channels": 256, "galaxies": 200}, (3, 3), 30),
-    "windows": ({"kind": "ska", "size": 100, "channels": 2304, "galaxies": 200}, (9, 1, 1), 80),
+    "image": ({"kind": "continuum", "size": 2048}, (3, 3), 80),
+    "cube": ({"kind": "ska", "size": 480, "channels": 400, "galaxies": 700}, (3, 3), 30),
+    "windows": ({"kind": "ska", "size": 160, "channels": 3600, "galaxies": 700}, (9, 1, 1), 80),
 }
 
 

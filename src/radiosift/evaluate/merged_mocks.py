@@ -31,13 +31,18 @@ def compare_rows(merged: QTable, whole: QTable, header: fits.Header) -> dict[str
     stands_for = distance.argmin(axis=1)[known]
     seen = set(zip(stands_for.tolist(), merged["field"][known].tolist(), strict=True))
     lost = ~np.isin(np.arange(len(whole)), stands_for)
+    # A field may group the same Gaussians otherwise, so that a row lies within a larger one.
+    reach = column(merged, "major", u.deg)[:, None] / abs(header["CDELT2"])
+    regrouped = np.any(np.linalg.norm(places - middle, axis=2) < reach, axis=0)
     return {
         "listed": sum(field["rows"] for field in merged.meta["fields"]),
         "merged": len(merged),
         "whole": len(whole),
+        "merged_sure": int(np.sum(merged["snr"] > _SURE_SNR)),
+        "whole_sure": int(np.sum(whole["snr"] > _SURE_SNR)),
         "duplicates": len(seen) - len(set(stands_for.tolist())),
         "split": len(stands_for) - len(seen),
         "gained": int(np.sum(~known)),
         "lost": int(lost.sum()),
-        "bright_lost": int(np.sum(lost & (whole["snr"] > _SURE_SNR))),
+        "bright_lost": int(np.sum(lost & ~regrouped & (whole["snr"] > _SURE_SNR))),
     }

@@ -61,3 +61,37 @@ def optical_table(
     host = np.r_[np.arange(len(host_xy)), np.full(len(others), -1)]
     table = QTable({"ra": ra, "dec": dec, "mag": magnitudes, "host": host})
     return table[rng.permutation(np.flatnonzero(magnitudes < _LIMIT_MAG))]
+
+
+def schechter_galaxies(
+    rng: np.random.Generator,
+    count: int,
+    redshifts: tuple[float, float],
+    slope: float,
+    log_knee: float,
+    least_log_mass: float,
+) -> QTable:
+    """Draw HI discs evenly in volume. Sizes and rotation speeds follow from their masses."""
+    from astropy.cosmology import Planck18
+
+    def drawn(grid: np.ndarray, density: np.ndarray) -> np.ndarray:
+        enclosed = np.r_[0, np.cumsum(density[1:] + density[:-1])]
+        return np.interp(rng.random(count), enclosed / enclosed[-1], grid)
+
+    steps = np.linspace(least_log_mass, log_knee + 1.3, 1000)
+    ratio = 10 ** (steps - log_knee)
+    log_mass = drawn(steps, ratio ** (slope + 1) * np.exp(-ratio))
+    steps = np.linspace(*redshifts, 1000)
+    redshift = drawn(steps, Planck18.differential_comoving_volume(steps).value)
+    mpc = np.interp(redshift, steps, Planck18.luminosity_distance(steps).value)
+    diameter_mpc = 10 ** (0.5 * log_mass - 6.25 + rng.normal(0, 0.06, count))
+    return QTable(
+        {
+            "mass_hi": 10**log_mass * u.solMass,
+            "redshift": redshift,
+            "flux_hz": 10**log_mass / (49.7 * mpc**2) * u.Jy * u.Hz,
+            "diameter": (diameter_mpc * (1 + redshift) ** 2 / mpc * u.rad).to(u.arcsec),
+            "rotation": 10 ** (0.28 * (log_mass - 9) + rng.normal(1.95, 0.08, count)) * u.km / u.s,
+            "inclination": np.degrees(np.arccos(rng.random(count))) * u.deg,
+        }
+    )

@@ -15,9 +15,9 @@ from radiosift.survey.sphere import ARCSEC_PER_RADIAN, make_tree, unit_vectors
 
 _NEIGHBOURS = 64
 _MOST_ANCHORS, _MOST_SAMPLED = 30_000, 200_000
-# Where the nearest row is over this share of the way to the furthest of the neighbours, the table
-# does not cover the place. Inside its area that happens once in 60,000 times.
-_UNCOVERED = 0.4
+# At the edge of a table's area a place's neighbours fill a half disc, whose centroid is this share
+# of its radius away.
+_EDGE = 4 / (3 * np.pi)
 # The shares of rows that are brighter, or for a flux fainter, than the ends of each class.
 _CLASS_EDGES = (0.001, 0.003, 0.01, 0.02, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6, 0.8)
 _FEWEST_IN_A_CLASS = 10
@@ -99,10 +99,12 @@ class Candidates:
             return len(self) / area, np.ones(len(places), bool)
         # The density changes slowly, so a long catalogue's sources share their neighbours' values.
         anchors = places[:: len(places) // _MOST_ANCHORS + 1]
-        distances = ARCSEC_PER_RADIAN * self.tree.query(anchors, [1, _NEIGHBOURS])[0]
-        nearest, furthest = distances[make_tree(anchors).query(places)[1]].T
-        furthest = np.maximum(furthest, beam)
-        return (_NEIGHBOURS - 1) / (np.pi * furthest**2), nearest < _UNCOVERED * furthest
+        distances, rows = self.tree.query(anchors, _NEIGHBOURS)
+        lopsided = np.linalg.norm(self.tree.data[rows].mean(axis=1) - anchors, axis=1)
+        own = make_tree(anchors).query(places)[1]
+        furthest = np.maximum(ARCSEC_PER_RADIAN * distances[own, -1], beam)
+        is_covered = ARCSEC_PER_RADIAN * lopsided[own] < _EDGE * furthest
+        return (_NEIGHBOURS - 1) / (np.pi * furthest**2), is_covered
 
     @cached_property
     def _class_edges(self) -> np.ndarray:

@@ -68,8 +68,9 @@ def move_to_standard(table: QTable, wanted: str, name: str) -> None:
             "Regrid the cubes to one standard of rest."
         )
     places = SkyCoord(*lon_lat(table), unit=u.deg, frame=_frame(table, name)).icrs
-    still = {"pm_ra_cosdec": 0 * u.mas / u.yr, "pm_dec": 0 * u.mas / u.yr, "distance": 1 * u.kpc}
-    at_rest = SkyCoord(places.ra, places.dec, radial_velocity=0 * KMS, **still)
+    zeros = np.zeros(len(table))
+    still = dict.fromkeys(("pm_ra_cosdec", "pm_dec"), zeros * u.mas / u.yr)
+    at_rest = SkyCoord(places.ra, places.dec, 1 * u.kpc, radial_velocity=zeros * KMS, **still)
     was, now = (at_rest.transform_to(_STANDARDS[each]).radial_velocity for each in (own, wanted))
     stretch = 1 + (now - was).to_value(KMS) / C_KMS
     table["frequency"][:] = table["frequency"] / stretch

@@ -18,6 +18,7 @@ from radiosift.survey.own_catalogue import OwnCatalogue
 from radiosift.version import __version__
 
 LEAST_PROBABILITY = 0.05
+_NOTED_SHARE = 0.1
 
 
 def match(folder: str | os.PathLike[str], table: str | os.PathLike[str] | Table) -> Matches:
@@ -47,7 +48,7 @@ def match(folder: str | os.PathLike[str], table: str | os.PathLike[str] | Table)
         other.check_units(own.sources, candidates)
         found = find_counterparts(own.sources, candidates)
         meta |= _fitted(found, candidates.lines is not None)
-        if outside := len(own.ids) - found.covered:
+        if (outside := len(own.ids) - found.covered) > _NOTED_SHARE * len(own.ids):
             notes.append(f"About {outside:,} of the sources lie outside the table's area.")
         listed = found.probability >= LEAST_PROBABILITY
         source, rows = found.source[listed], candidates.table_rows(found.row[listed])

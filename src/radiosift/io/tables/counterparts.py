@@ -148,8 +148,8 @@ def _error_of(head: QTable, *names: str) -> str | None:
 
 def _error_columns(head: QTable, sky: tuple[str, ...]) -> tuple[tuple[str, u.UnitBase], ...]:
     round_error = _numeric(head, _ROUND_ERRORS)
-    north = _error_of(head, *sky[1:], "dec", "de") or round_error
-    east = _error_of(head, *sky[:1], "ra") or round_error
+    north = _error_of(head, *sky[1:], "dec", "de", "dej2000") or round_error
+    east = _error_of(head, *sky[:1], "ra", "raj2000") or round_error
     if not (north and east):
         return ()
     return (north, _angle_unit(head, north)), (east, _angle_unit(head, east))

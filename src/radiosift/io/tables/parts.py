@@ -21,10 +21,9 @@ from radiosift.io.tables.text import COMMENTED_ROWS, Dialect, parse_block, parse
 
 # Regions and UTF-16 are parsed whole, at some thirty times their size.
 LARGEST_WHOLE_TEXT_BYTES = 50_000_000
-LARGEST_TEXT_BYTES = 20_000_000_000
 
 # Catalogues pack by 2 to 20 times.
-_MOST_COMPRESSION, _SMALL_BYTES = 50, 4_000_000
+_MOST_COMPRESSION, _SMALL_BYTES, _LARGEST_UNPACKED = 50, 4_000_000, 20_000_000_000
 # Other text has no header to give its types, so more of it is needed to settle them.
 _FIRST_ECSV_BYTES, _FIRST_TEXT_BYTES = 2**13, 2**19
 _FITS_PART_BYTES = 2**24
@@ -79,7 +78,7 @@ def table_parts(path: Path) -> Iterator[Part]:
 
 def _check_unpacked_size(file: IO[bytes], packed_bytes: int) -> None:
     """Seeking unpacks a piece at a time, so it costs no memory."""
-    most = max(min(_MOST_COMPRESSION * packed_bytes, LARGEST_TEXT_BYTES), _SMALL_BYTES)
+    most = max(min(_MOST_COMPRESSION * packed_bytes, _LARGEST_UNPACKED), _SMALL_BYTES)
     file.seek(most := max(most, packed_bytes))
     if file.read(1):
         raise ValueError(
