@@ -105,3 +105,14 @@ def test_text_with_line_breaks_and_coordinates(tmp_path):
     places = SkyCoord(np.arange(COUNT), 0, unit="deg", frame="galactic")
     QTable({"place": places}).write(path, overwrite=True)
     assert np.all(in_small_parts(read_table, path)["place"] == places)
+
+
+def test_selavys_empty_cells_and_units(tmp_path):
+    lines = [
+        "# island_id  ra_hms_cont ra_deg_cont flux_int comment",
+        "#        --                    [deg]    [mJy]        ",
+        *["   island_1   10:00:00.0       150.0      2.5        "] * COUNT,
+    ]
+    (path := tmp_path / "t.txt").write_text("\n".join(lines))
+    table = in_small_parts(read_table, path)
+    assert table["flux_int"].to_value(u.Jy).tolist() == [0.0025] * COUNT

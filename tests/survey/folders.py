@@ -24,7 +24,7 @@ def places(east, north, centre=CENTRE):
 
 
 def write_field(folder, rows, *, rms=1e-3, beam=10, centre=CENTRE, frame="icrs", **meta):
-    """Each row gives `east` in arcsec, and whatever else is not usual. A `velocity` makes a cube."""
+    """Each row gives what is unusual, with offsets in arcsec. A `velocity` makes a cube."""
 
     def each(name, usual):
         return np.array([row.get(name, usual) for row in rows], float)

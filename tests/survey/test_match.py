@@ -210,3 +210,17 @@ def test_no_input_or_foreign_file_is_replaced(tmp_path, capsys):
         assert main(["match", str(folder), str(other), "-o", str(out), "--overwrite"]) != 0
         assert cause in capsys.readouterr().err
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+
+@pytest.mark.parametrize(
+    ("image", "table", "beam_arcsec"),
+    [
+        ("lotss_p205.fits", "lotss_dr1_rows.ecsv", 6),
+        ("vast_epoch2.fits", "vast_epoch2.selavy.txt", 12),
+    ],
+)
+def test_real_catalogues_of_the_same_pixels_agree(data, tmp_path, image, table, beam_arcsec):
+    radiosift.find(data / "continuum" / image).write(tmp_path, products="catalogue")
+    meta = radiosift.match(tmp_path, data / "continuum" / table).table.meta
+    assert abs(meta["flux_scale"] - 1) < 0.05
+    assert np.hypot(meta["offset_east_arcsec"], meta["offset_north_arcsec"]) < 0.02 * beam_arcsec

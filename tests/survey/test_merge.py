@@ -32,8 +32,12 @@ CASES = {
     "beside blanks": ([{}], {}, [{"flags": Quality.TOUCHES_BLANK}], DEEP, "a"),
     "neighbours in two fields": ([{}], {}, [{"east": 25}], DEEP, "ab"),
     "a close pair": ([{}, {"east": 8}], {}, [{}, {"east": 8}], DEEP, "bb"),
-    "a pair that the shallower blends": ([{"east": 4, "flux": 0.1}], {}, [{}, {"east": 8}], DEEP, "bb"),
-    "a pair that a wide beam blends": ([{}, {"east": 20}], {}, [{"east": 10, "flux": 0.1}], DEEP | {"beam": 45}, "aa"),
+    "a pair that the shallower blends": (
+        [{"east": 4, "flux": 0.1}], {}, [{}, {"east": 8}], DEEP, "bb",
+    ),
+    "a pair that a wide beam blends": (
+        [{}, {"east": 20}], {}, [{"east": 10, "flux": 0.1}], DEEP | {"beam": 45}, "aa",
+    ),
     "a double in one row": (LOBES, {}, [DOUBLE], DEEP, "b"),
     "a double in two rows": (LOBES, DEEP, [DOUBLE], {}, "aa"),
     "one lobe beyond the edge": ([LOBES[0] | {"x": 990}], DEEP, [DOUBLE], {}, "b"),

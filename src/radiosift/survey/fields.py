@@ -1,6 +1,5 @@
 """A results folder, as far as a survey needs it. The input that was searched is not opened."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -13,11 +12,10 @@ from radiosift.errors import InputError
 from radiosift.io.results import (
     CATALOGUE_FILE,
     COMPONENTS_FILE,
-    RUN_FILE,
-    RUN_FORMAT,
     _stored_beam,
     catalogue_of,
-    is_results,
+    read_run,
+    reading_run,
 )
 from radiosift.io.tables.reading import column, read_parts, require_columns
 from radiosift.io.tables.stacking import stack_tables
@@ -38,27 +36,13 @@ class Field:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        if not is_results(folder):
-            raise InputError(f"{folder} has no {RUN_FILE}. Give a folder from `radiosift find`.")
-        try:
-            record = json.loads((folder / RUN_FILE).read_bytes())
-            if record.get("format_version", RUN_FORMAT) != RUN_FORMAT:
-                raise _too_new(folder)
+        record = read_run(folder)
+        with reading_run(folder):
             beam = _stored_beam(record["input"]) or _stored_beam(record.get("search", {}))
             channels, rows, columns = map(int, record["input"]["shape"])
             is_image = record["mode"] == "continuum"
-        except InputError:
-            raise
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise InputError(
-                f"{folder / RUN_FILE} is damaged. Run `radiosift find` again."
-            ) from None
         width = 3600 * beam.major_deg if beam else np.nan
         return cls(folder, is_image, (channels, rows, columns), width)
-
-
-def _too_new(folder: Path) -> InputError:
-    return InputError(f"{folder} was written by a newer radiosift. Upgrade.")
 
 
 def read_catalogue(folder: Path, only: set[str] | None = None) -> QTable:
@@ -66,7 +50,7 @@ def read_catalogue(folder: Path, only: set[str] | None = None) -> QTable:
 
     def choose(head: QTable) -> list[str]:
         if head.meta.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-            raise _too_new(folder)
+            raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
         needed = [*_ALWAYS, *_places(head)]
         require_columns(head, needed, str(folder / CATALOGUE_FILE))
         return [name for name in head.colnames if only is None or name in {*only, *needed}]

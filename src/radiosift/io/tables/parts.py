@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -16,6 +17,7 @@ from astropy.utils.data import get_readable_fileobj
 from radiosift.io.tables.blocks import converted, read_block, read_blocks, regular_cells
 from radiosift.io.tables.cells import BLANKS, to_column
 from radiosift.io.tables.ds9 import is_regions, parse_regions
+from radiosift.io.tables.selavy import as_csv, is_selavy
 from radiosift.io.tables.stacking import as_plain_table, like
 from radiosift.io.tables.text import COMMENTED_ROWS, Dialect, parse_block, parse_text
 
@@ -188,10 +190,13 @@ def _text_parts(file: IO[bytes]) -> Iterator[Part]:
     if is_regions(text) or text.lstrip().startswith("# %ECSV"):
         yield Part.of(_parse_whole(start, file))
         return
-    head, dialect = parse_block(text)
+    texts: Iterator[str] = chain([text], map(_decoded, read_blocks(file)))
+    if is_selavy(text):
+        texts = map(partial(as_csv, headings=text.partition("\n")[0]), texts)
+    head, dialect = parse_block(next(texts))
     yield Part.of(head)
     convert, lines = partial(_text_column, dialect), text.count("\n")
-    for text in map(_decoded, read_blocks(file)):
+    for text in texts:
         cells = regular_cells(text, dialect.delimiter, len(dialect.names))
         if cells is None or not dialect.are_rows(cells):
             table = parse_block(text, dialect, lines)[0]
