@@ -163,6 +163,23 @@ def test_empty_sky_gives_honest_errors_and_absorption_its_sign(noise, plain, tmp
     np.testing.assert_allclose(inverted["x"], plain.catalogue["x"], atol=1)
 
 
+@pytest.mark.parametrize(("side", "depth"), [(1, 1), (3, 2), (6, 5)])
+def test_errors_are_honest_in_small_labels_too(noise, plain, side, depth):
+    z, y, x = np.indices(HDU.data.shape)
+    mask = (z % 32 < depth) & (y % 12 < side) & (x % 12 < side)
+    mask = mask * (z // 32 * 100 + y // 12 * 10 + x // 12 + 2)
+    mask[np.isin(mask, mask[plain.mask > 0])] = 0
+    rows = radiosift.measure_sources(noise, mask).catalogue
+    assert np.std(rows["flux"].value / rows["flux_err"].value) == pytest.approx(1, abs=0.2)
+
+
+def test_flux_mask_is_plain_under_stripes(long_file):
+    result = radiosift.find(long_file, region="z=:300")
+    assert result.run["search"]["striped_channels"] and len(result.ids)
+    expected = summed(result, fits.getdata(long_file), result.mask)
+    np.testing.assert_allclose(result.catalogue["flux_mask"].value, expected, 1e-5)
+
+
 def test_flux_mask_subtracts_nothing_and_flux_subtracts_continuum(plain):
     y, x = np.indices(HDU.data.shape[1:])
     data = HDU.data + 10 * HDU.data.std() * 0.5 ** (((x - 25) ** 2 + (y - 30) ** 2) / 1.6**2)

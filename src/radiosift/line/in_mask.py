@@ -14,9 +14,10 @@ from radiosift.line.candidate_list import CandidateList, measure_in_order
 from radiosift.line.measure.pixels import measure_pixels
 from radiosift.line.measure.sources import edge_flags
 from radiosift.line.measure.sums import MaskSums
+from radiosift.line.noise.correlation import Correlation
 from radiosift.line.noise.model import NoiseModel
 from radiosift.line.orientation import Orientation
-from radiosift.line.plain_sums import error_in
+from radiosift.line.plain_sums import summed_in
 from radiosift.line.source import Estimate, Line, Source
 
 _NO_MASK = np.zeros((0, 0, 0), bool)
@@ -78,25 +79,27 @@ def measure_labels(
     middles = given.orientation.places(labels.bounds.mean(axis=0))[rows]
     sources = dict(zip(rows, measure_in_order(measure, middles, noise, workers), strict=True))
     probability[[row for row in rows if abs(sources[row].snr) >= OBVIOUS_SNR]] = 1
-    for row in range(count):
-        window, mask = given.mask(row)
-        if row in kept:
-            source, probability[row] = kept[row]
-            plain = source.mask_flux._replace(error=error_in(mask, source))
-            sources[row] = replace(source, mask_flux=plain)
-        sources[row] = replace(sources[row], window=window, mask=mask)
-    return [sources[row] for row in range(count)], probability[:count]
+    masks = list(map(given.mask, range(count)))
+    for row in rows:
+        sources[row] = replace(sources[row], mask=masks[row][1])
+    for row, (source, chance) in kept.items():
+        sources[row], probability[row] = source, chance
+    summed = summed_in(masks, [sources[row] for row in range(count)], noise, workers)
+    return [
+        replace(source, window=window, mask=mask)
+        for source, (window, mask) in zip(summed, masks, strict=True)
+    ], probability[:count]
 
 
 def measure_mask(
     window: Window, mask: np.ndarray, noise: NoiseModel, variance: float | None
 ) -> Source:
     """A sum that is lost in the noise has a flux, but only the mask's middle for a place."""
-    sums, sign = MaskSums.gather(window, mask, 1, noise, variance), 1
+    sums, sign = _sums(window, mask, 1, noise, variance), 1
     total, error = sums.total()
     snr = total / error if error > 0 else np.nan
     if total < 0 and not snr > -LIMIT_SIGMA:
-        sums, sign, snr = MaskSums.gather(window, mask, -1, noise, variance), -1, -snr
+        sums, sign, snr = _sums(window, mask, -1, noise, variance), -1, -snr
     flags = Quality.FROM_PIXELS | edge_flags(window, noise.grid.cube.shape)
     flags |= Quality.TOUCHES_BLANK * sums.touches_blank
     flags |= Quality.ON_CONTINUUM * noise.has_baseline(window)
@@ -119,6 +122,24 @@ def measure_mask(
         peak=sign * sums.peak,
         rms=sums.rms,
         flags=Quality(flags),
+    )
+
+
+def _sums(
+    window: Window, mask: np.ndarray, sign: int, noise: NoiseModel, variance: float | None
+) -> MaskSums:
+    """A small mask holds only part of the noise that each of its voxels is correlated with."""
+    sums = MaskSums.gather(window, mask, sign, noise, variance)
+    if variance is not None:
+        return sums
+    correlation, voxels = Correlation.at(noise, indices(window[0]).mean()), mask.sum()
+    area, depth = voxels / mask.any(axis=(1, 2)).sum(), voxels / mask.any(axis=0).sum()
+    share = area / (area + 2 * np.pi * correlation.sigma_pix.prod())
+    share *= correlation.over_channels(depth) / (depth * correlation.channels)
+    return replace(
+        sums,
+        spectrum_variance=share * sums.spectrum_variance,
+        map_variances=share * sums.map_variances,
     )
 
 

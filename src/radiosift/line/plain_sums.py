@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from radiosift.core.cube import Cube
-from radiosift.core.labels import uncovered
+from radiosift.core.labels import Mask, uncovered
+from radiosift.core.quality import Quality
 from radiosift.core.windows import divided, within
 from radiosift.execution.workers import Workers
 from radiosift.line.noise.model import NoiseModel
@@ -22,30 +22,43 @@ def with_plain_sums(
 
     Unless the sources `may_share` voxels, those count only for the first, as in mask.fits.
     """
-    boxes = [(each.window, each.mask) for each in sources]
-    masks = [each.mask for each in sources] if may_share else list(uncovered(boxes))
+    masks = [(each.window, each.mask) for each in sources]
+    if not may_share:
+        masks = list(zip((each.window for each in sources), uncovered(masks), strict=True))
+    return summed_in(masks, sources, noise, workers)
+
+
+def summed_in(
+    masks: list[Mask], sources: list[Source], noise: NoiseModel, workers: Workers
+) -> list[Source]:
+    """Give each source the plain sum in a mask, which is all or part of its own."""
+    jy = np.nan_to_num(noise.grid.cube.jy_per_pixel, nan=1)
+    has_stripes = any(len(maps.chunk.stripes.waves) for maps in noise.maps)
+    has_beams = noise.grid.cube.channel_beam_area_deg2 is not None
+
+    def summed(number: int) -> Source:
+        source, (_, mask) = sources[number], masks[number]
+        share = 1 if mask is source.mask else mask.sum() / source.mask.sum()
+        differs = has_stripes or has_beams or share < 1 or source.flags & Quality.TOUCHES_BLANK
+        # Most sums were plain already, and reading is most of the cost.
+        if not differs and noise.baseline(source.window) is None:
+            return source
+        # The catalogue turns sums into Jy with the beam of the source's own channel.
+        total = _jy_in(masks[number], noise, jy) / float(jy[round(source.line.z.value)])
+        return replace(source, mask_flux=Estimate(total, source.mask_flux.error * math.sqrt(share)))
+
     order = noise.file_order(np.reshape([each.line.xyz for each in sources], (-1, 3))).tolist()
-    cube = noise.grid.cube
-    jy = np.nan_to_num(cube.jy_per_pixel, nan=1)
     with workers.timing("measure"):
-        summed = workers.map(lambda n: _summed(sources[n], masks[n], cube, jy), order)
-        done = dict(zip(order, summed, strict=True))
+        done = dict(zip(order, workers.map(summed, order), strict=True))
     return [done[number] for number in range(len(sources))]
 
 
-def _summed(source: Source, mask: np.ndarray, cube: Cube, jy: np.ndarray) -> Source:
-    window, total = source.window, 0.0
+def _jy_in(given: Mask, noise: NoiseModel, jy_per_pixel: np.ndarray) -> float:
+    (window, mask), total = given, 0.0
     for channels in divided(window[0], min(-(-mask.size // _SLAB_VOXELS), len(mask))):
         part = channels, *window[1:]
         if (inside := mask[within(part, window)]).any():
-            data = cube.read(part)
-            total += data.sum((1, 2), float, where=inside & np.isfinite(data)) @ jy[channels]
-    # The catalogue turns sums into Jy with the beam of the source's own channel.
-    total /= jy[round(source.line.z.value)]
-    return replace(source, mask_flux=Estimate(float(total), error_in(mask, source)))
-
-
-def error_in(mask: np.ndarray, source: Source) -> float:
-    """Give the error of the sum in a `mask` that is part of the source's own."""
-    share = 1 if mask is source.mask else np.count_nonzero(mask) / np.count_nonzero(source.mask)
-    return source.mask_flux.error * math.sqrt(share)
+            data = noise.grid.cube.read(part)
+            spectrum = data.sum((1, 2), float, where=inside & np.isfinite(data))
+            total += float(spectrum @ jy_per_pixel[channels])
+    return total

@@ -206,7 +206,7 @@ class CubeDetections:
             request,
             self.survey.model,
             shortlist.noise,
-            with_plain_sums(sources, shortlist.noise, workers, may_share=True),
+            sources,
             by_mask(self.considered, inside),
             probability=probability,
             ids=labels.ids,
