@@ -26,6 +26,7 @@ _TELLING_NAME = re.compile(
     r"(ra|dec?)([jb]?(2000|1950)|icrs)?|[xyzlb]|glon|glat|name|id|freq(uency)?|velocity|channel"
     r"|redshift|w20|file"
 )
+_ZERO_PADDED = re.compile(r"0\d+")
 _TEXT_COLUMNS = ("name", "file")
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+(?:\s+[(\[][^()\[\]]*[)\]](?!\S))*)')
 _ENCLOSED = re.compile(r'"[^"]*"|[(\[][^()\[\]]*[)\]]|["\']')
@@ -121,7 +122,10 @@ def _comments_among(
 
 
 def _column(name: str, unit: str, cells: list[str], mark: str | None) -> Column:
-    if split_heading(name)[0] in _TEXT_COLUMNS:
+    stem = split_heading(name)[0]
+    # A code such as 007 would lose its zeros as a number.
+    is_code = not _TELLING_NAME.fullmatch(stem) and any(map(_ZERO_PADDED.fullmatch, cells))
+    if stem in _TEXT_COLUMNS or (is_code and not unit):
         return Column(cells, dtype=str)
     values = to_column(cells, mark)
     if values.dtype.kind != "U" or is_common_unit(unit):
