@@ -192,6 +192,15 @@ def test_edits_outlast_another_reliability(searched, tmp_path):
     assert longer["depth"].mask.tolist() == [row >= len(table) for row in range(len(longer))]
 
 
+def test_a_catalogue_may_be_edited_down_to_no_rows(searched, tmp_path):
+    table = searched.result.catalogue[:0]
+    table["note"] = np.array([], "U1")
+    table.write(searched.folder / "catalogue.ecsv", overwrite=True)
+    assert radiosift.load(searched.folder).catalogue.colnames == table.colnames
+    longer = radiosift.export(searched.folder, tmp_path / "out", reliability=0.5)
+    assert longer.ids.min() == len(searched.result.ids) + 1
+
+
 def test_the_command_refuses_what_it_cannot_do_and_harms_nothing(searched, tmp_path, capsys):
     folder, out = searched.folder, tmp_path / "out"
     (tmp_path / "link").symlink_to(folder)

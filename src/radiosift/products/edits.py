@@ -42,8 +42,11 @@ def with_edits(catalogue: QTable, original: QTable, edited: QTable) -> QTable:
             _change(table, name, rows[changed], new[changed])
     if added := [name for name in edited.colnames if name not in catalogue.colnames]:
         theirs = QTable([ids, *(edited[name] for name in added)], names=["id", *added])
-        theirs = join(QTable([table["id"]]), theirs, join_type="left", keep_order=True)
-        table.add_columns([theirs[name] for name in added], names=added)
+        # astropy joins no empty tables.
+        if len(table) and len(theirs):
+            theirs = join(QTable([table["id"]]), theirs, join_type="left", keep_order=True)
+        if len(theirs) >= len(table):
+            table.add_columns([theirs[name][: len(table)] for name in added], names=added)
     return table
 
 

@@ -83,9 +83,12 @@ def header_comments(cube: Cube) -> list[str]:
     """Spell the header of an image as PyBDSF does in its lists, where DDFacet reads it."""
     stored, sky = StoredAxes.of(cube), Headers(cube).sky()
     cards = image_cards(stored.shape, np.dtype(np.float32))
-    cards |= {key: value for key, value in stored.cards.items() if key not in _PROSE}
+    # With the digits that a FITS file has room for, whatever format they came from.
+    written = fits.Header.fromstring(stored.cards.tostring())
+    cards |= {key: value for key, value in written.items() if key not in _PROSE}
     # A file may give these in other ways, but the readers of the lists know only this one.
     cards |= {key: sky[key] for key in _ALWAYS if key in sky and key not in cards}
-    lines = (f"{key} = {value!r}" for key, value in cards.items())
+    # NumPy would spell a number as np.float64(1.0).
+    lines = (f"{key} = {np.asarray(value).item()!r}" for key, value in cards.items())
     # A longer one would run on into a comment that is no assignment.
     return [line for line in lines if len(line) <= _COMMENT_LETTERS]
