@@ -87,7 +87,7 @@ class SearchedInput:
         record = read_run(folder)
         with reading_run(folder):
             written, settings = record["input"]["path"], record.get("settings", {})
-            beam = _stored_beam(record["input"]) or _stored_beam(record.get("search", {}))
+            beam = searched_beam(record)
             places = input_places(Path(written), folder, record) if written else []
             beam_map = _beam_map(folder, record)
             digest, shape = record["input"].get("digest"), record["input"].get("shape")
@@ -140,6 +140,11 @@ def _beam_map(folder: Path, record: dict[str, Any]) -> Path | None:
     maps = [Path(each) for each in record["input"].get("others", ()) if Path(each).name == name]
     places = (place for each in maps for place in input_places(each, folder, record))
     return next((place for place in places if is_there(place)), None)
+
+
+def searched_beam(record: dict[str, Any]) -> Beam | None:
+    """Give the beam that a search used, from its run.json."""
+    return _stored_beam(record["input"]) or _stored_beam(record.get("search", {}))
 
 
 def _stored_beam(section: dict[str, Any]) -> Beam | None:

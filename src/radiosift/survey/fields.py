@@ -12,10 +12,10 @@ from radiosift.errors import InputError
 from radiosift.io.results import (
     CATALOGUE_FILE,
     COMPONENTS_FILE,
-    _stored_beam,
     catalogue_of,
     read_run,
     reading_run,
+    searched_beam,
 )
 from radiosift.io.tables.reading import column, read_parts, require_columns
 from radiosift.io.tables.stacking import stack_tables
@@ -38,7 +38,7 @@ class Field:
     def read(cls, folder: Path) -> Self:
         record = read_run(folder)
         with reading_run(folder):
-            beam = _stored_beam(record["input"]) or _stored_beam(record.get("search", {}))
+            beam = searched_beam(record)
             channels, rows, columns = map(int, record["input"]["shape"])
             is_image = record["mode"] == "continuum"
         width = 3600 * beam.major_deg if beam else np.nan
