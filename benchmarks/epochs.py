@@ -170,8 +170,11 @@ def main():
                 )
                 print(f"  {scene:24}", *cells, sep="   ", flush=True)
     if "discs" in options.parts:
-        for beams in (0.1, 0.5, 1, 2):
-            for name, (ratio, error, scatter) in faint_discs(beams, options.seed, 12).items():
+        for beams in (0.1, 1, 2):
+            cubes = [faint_discs(beams, options.seed + n, 12) for n in range(3)]
+            for name in cubes[0]:
+                ratio, error, scatter = np.mean([each[name] for each in cubes], axis=0)
+                error /= np.sqrt(len(cubes))
                 print(
                     f"FWHM of {beams} beams, given {name}: {ratio:.3f} +- {error:.3f} of the flux; "
                     f"scatter over error {scatter:.2f}",

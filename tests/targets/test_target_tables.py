@@ -1,6 +1,7 @@
 """`--at TABLE`: what a table may hold, and what its rows get."""
 
 import csv
+import io
 from importlib import import_module
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from painted import changed, sigmas, sky
 
 import radiosift
 from radiosift import InputError, Quality
+from radiosift.cli import main
 from radiosift.io.tables.reading import text_cells
 from radiosift.io.tables.targets import TargetTable
 from radiosift.products.carried import carry_columns
@@ -159,3 +161,15 @@ def test_a_forced_line_flux_leaves_out_a_bright_neighbour_whatever_the_other_tar
     assert alone["flags"] & Quality.BLENDED and alone["flags"] & Quality.FORCED
     assert alone["flux"] == both["flux"]
     assert abs(alone["snr"]) < 3
+
+
+def test_a_typed_table_s_text_stays_text_on_any_terminal(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    IMAGE.writeto("image.fits")
+    Path("at.csv").write_text("name;x;y;code\nZoë;060;60;007\nB;20;20;12\n", "utf-8")
+    assert main(["find", "image.fits", "--at", "at.csv", "--products", "catalogue"]) == 0
+    found = Table.read("image_sources/catalogue.ecsv")
+    assert found["target", "target_x", "code"].as_array().tolist()[0] == ("Zoë", 60, "007")
+    terminal.flush()
+    assert b"Zo?" in terminal.buffer.getvalue()

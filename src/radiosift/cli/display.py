@@ -28,4 +28,7 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None] | None]:
 
 def say(text: str, stream: TextIO | None = None) -> None:
     """Print a line. Headers and file names may hold control characters, which a terminal obeys."""
-    print("".join(letter if letter.isprintable() else "?" for letter in text), file=stream)
+    encoding = (stream or sys.stdout).encoding or "utf-8"
+    text = "".join(letter if letter.isprintable() else "?" for letter in text)
+    # A target's name may have letters that the terminal lacks.
+    print(text.encode(encoding, "replace").decode(encoding), file=stream)

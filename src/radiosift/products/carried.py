@@ -12,6 +12,7 @@ from astropy.table import MaskedColumn, QTable
 
 from radiosift.io.tables.headings import split_heading
 from radiosift.io.tables.reading import column, column_unit, text_cells
+from radiosift.io.tables.targets import printable
 from radiosift.products.columns import masked_if_unknown
 
 # Whatever reads the catalogue would take a column of such a name for the catalogue's own.
@@ -23,7 +24,6 @@ _RESERVED = re.compile(
 _LONGEST_NAME, _MOST_COLUMNS = 56, 999
 # A masked integer is written as a float, which is exact up to this.
 _LARGEST_EXACT = 2**53
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 def carry_columns(given: QTable, catalogue: QTable, prefix: str) -> None:
@@ -93,8 +93,7 @@ def _numbers(table: QTable, name: str) -> Any:
 
 
 def _text(cells: list[str]) -> np.ndarray:
-    """XML forbids control characters, and a line break would end a row of ECSV."""
-    return np.array([_UNPRINTABLE.sub(" ", cell) for cell in cells], str)
+    return np.array(list(map(printable, cells)), str)
 
 
 def _is_portable(unit: u.UnitBase) -> bool:

@@ -93,7 +93,7 @@ class FitPlan:
             best = np.zeros(len(found))
             np.maximum.at(best, near[own], overlap[own])
             own &= overlap == best[near]
-            # A shallow image may show several held Gaussians as one blur, which none of them matches.
+            # A shallow image may show several held Gaussians as one blur that matches none.
             sure = own & (summed[owner[part]] | ~_is_broad(found[near], parts[part]))
             blur = determinants(found["ellipse"][near]) > _BLUR_AREA**2 * determinants(beam)
             several = np.bincount(owner)[owner[part]] > 1

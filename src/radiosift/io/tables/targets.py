@@ -1,6 +1,7 @@
 """The targets that `--at` names: a table, coordinates, or the sources of another run."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 TableLike: TypeAlias = str | os.PathLike[str] | Table
 
 DEFAULT_WIDTH_KMS = 200.0
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 PART = np.dtype(
     [
@@ -158,8 +160,13 @@ def target_labels(table: QTable) -> np.ndarray:
         return numbers
     if table[name].dtype.kind in "iuf" and not np.isnan(column(table, name)).any():
         return np.asarray(table[name])
-    cells = (" ".join(cell.splitlines()) for cell in text_cells(table, name))
+    cells = map(printable, text_cells(table, name))
     return np.array([cell or str(row) for row, cell in enumerate(cells, 1)], str)
+
+
+def printable(cell: str) -> str:
+    """Put spaces for control characters, which XML forbids, and for breaks, which end a row."""
+    return _UNPRINTABLE.sub(" ", cell)
 
 
 def coordinate_table(places: "SkyCoord") -> QTable:
