@@ -178,3 +178,29 @@ def test_no_sources_give_no_rows(small_mock):
     assert len(empty.catalogue) == 0
     for source in (sky(*SOURCES), small_mock.cube()):
         assert len(radiosift.find(source, at=empty).catalogue) == 0
+
+
+def test_held_galaxies_that_touch_do_not_take_each_other_s_flux():
+    pair = skies.galaxy(38, 48, 60, 120, 2.5), skies.galaxy(45, 53, 74, 40, 2.5)
+    mock = skies.sky(*pair)
+    deep = radiosift.find(mock.cube())
+    found = radiosift.find(mock.cube(), at=deep).catalogue
+    assert all(found["flags"] & Quality.BLENDED)
+    np.testing.assert_allclose(found["flux"], mock.truth["flux"], rtol=0.1)
+
+
+def test_held_and_forced_fluxes_follow_a_map_of_the_beam_and_a_primary_beam(tmp_path):
+    """The beam is the usual one on the left, and 1.4 times as wide on the right."""
+    points = (60, 60, 200), (180, 180, 200, 1, 1, 0)
+    deep = radiosift.find(sky(*points))
+    wide = sky((180, 180, 200, 1 / 1.4, 1 / 1.4, 0), telescope=replace(TELESCOPE, beam_pix=5.6))
+    right = np.arange(240) >= 120
+    hdu = changed(sky(*points), lambda pixels: np.where(right, wide.data, pixels))
+    widths = np.broadcast_to(np.where(right, 1.4, 1) * hdu.header["BMAJ"], (240, 240))
+    sky_axes = WCS(hdu.header).celestial.to_header()
+    fits.writeto(tmp_path / "beam.fits", np.array([widths, widths, 0 * widths]), sky_axes)
+    fits.writeto(tmp_path / "gain.fits", np.full((240, 240), 0.5), sky_axes)
+    maps = {"beam": tmp_path / "beam.fits", "primary_beam": tmp_path / "gain.fits"}
+    for at, name in ((deep, "flux"), (deep.catalogue, "flux_forced")):
+        found = radiosift.find(hdu, at=at, **maps).catalogue
+        assert sigmas(found[name]) == pytest.approx([400, 400], rel=0.025)

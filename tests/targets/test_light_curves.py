@@ -123,8 +123,14 @@ def test_a_resolved_source_keeps_its_whole_flux_and_is_never_measured_in_two_way
     assert sigmas(curves.epochs["flux"]) == pytest.approx([300] * 4, rel=0.1)
     assert curves.variability["epochs"].tolist() == [2, 2]
     curves = radiosift.light_curves([*wide, sky(shape=SHAPE)], at=at)
+    assert curves.epochs["flux"].mask.tolist() == [False, False, True] * 2
+    assert "Extended targets that were not found in every epoch: 2" in curves.notes[-1]
+    flare = [sky((60, 60, 300, 0.6, 0.6, 0), shape=SHAPE), sky(shape=SHAPE)]
+    curves = radiosift.light_curves(flare, at=at[:1])
     assert all(curves.epochs["flags"] & Quality.FORCED)
-    assert "not always found: 2" in curves.notes[-1]
+    assert curves.variability["detections"].tolist() == [1]
+    assert curves.variability["eta"][0] > 1e4
+    assert "Resolved targets" in curves.notes[-1]
 
 
 def test_light_curves_agree_with_selavy(data, benchmark):

@@ -25,6 +25,8 @@ _FORMAT = "radiosift light curves"
 _FORMAT_VERSION = 1
 # A spectral index of -0.7 changes a flux by 1% over this share of the frequency.
 _SAME_FREQUENCY = 0.015
+# A forced flux that holds less of the source than this is no measure of it.
+_LEAST_FORCED_SHARE = 0.5
 _NAMED_IN_A_NOTE = 3
 _MJD_ZERO = np.datetime64("1858-11-17")
 _STATISTICS = {
@@ -115,18 +117,9 @@ class LightCurves:
             np.concatenate([getattr(each, name) for each in epochs], axis=-1)[..., order]
             for name in ("rows", "fluxes", "forced", "vote", "flags")
         )
-        # One way of measuring serves all of a target's epochs, or the choice would pass for change.
-        suited = np.bincount(rows, vote, len(labels)) >= 0
-        missed = np.bincount(rows, (vote == 0) & np.isfinite(forced[0]), len(labels)) > 0
-        fixed = (suited | missed)[rows]
-        if count := np.count_nonzero(missed & ~suited):
-            notes.append(
-                f"Targets that are resolved where they were found, but were not always found: "
-                f"{count}. Their fluxes are forced, and lack what the table's shape leaves out. "
-                "Give --at the results folder of a deep image."
-            )
-        flux, error = np.where(fixed, forced, fluxes)
+        (flux, error), fixed, remarks = _one_way(rows, fluxes, forced, vote)
         flags = np.where(fixed & (vote != 0), _as_forced(flags, flux, error), flags)
+        notes += remarks
         epoch = np.repeat(np.arange(len(epochs)), counts)[order]
         times = np.array([each.time or "" for each in epochs], str)
         meta = {
@@ -191,6 +184,38 @@ def _identities(labels: np.ndarray, rows: np.ndarray) -> dict[str, Column]:
         "target": (labels[rows], None, "Name, id or row number in the table of positions"),
         "target_row": (rows + 1, None, "Row in the table of positions, from 1"),
     }
+
+
+def _one_way(
+    rows: np.ndarray, fluxes: np.ndarray, forced: np.ndarray, vote: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Give all of a target's epochs one kind of flux, or the choice would pass for a change.
+
+    Also say which are forced, and what that costs.
+    """
+
+    def per_target(values: np.ndarray) -> np.ndarray:
+        return np.bincount(rows, np.nan_to_num(values))[rows]
+
+    misfit, misses = vote < 0, per_target((vote == 0) & np.isfinite(forced[0]))
+    held, whole = (np.abs(per_target(each[0] * misfit)) for each in (forced, fluxes))
+    # Noise now and then makes a faint point look wide.
+    clear = whole - held > LIMIT_SIGMA * np.sqrt(per_target(fluxes[1] ** 2 * misfit))
+    missed = misses > 0
+    resolved = (per_target(vote) < 0) & (clear | ~missed)
+    extended = (held < _LEAST_FORCED_SHARE * whole) & (per_target(misfit) >= misses)
+    fixed = ~resolved | missed & ~extended
+    chosen = np.where(fixed, forced, np.where(vote == 0, np.nan, fluxes))
+    notes = [
+        f"{kind} targets that were not found in every epoch: {count}. {outcome} "
+        "Give --at the results folder of a deep image."
+        for kind, some, outcome in (
+            ("Resolved", fixed, "Their fluxes are forced, and so are low."),
+            ("Extended", ~fixed, "Those epochs have no flux."),
+        )
+        if (count := len(np.unique(rows[resolved & missed & some])))
+    ]
+    return chosen, fixed, notes
 
 
 def _as_forced(flags: np.ndarray, flux: np.ndarray, error: np.ndarray) -> np.ndarray:

@@ -186,7 +186,7 @@ class _BlockFit:
         shared = measured[:, -1:] * self._parts["flux"][rows][..., None] ** [1, 2]
         self._totals[targets[seen]] = measured[:, -1]
         self._shares[rows] = np.where(tangled, shared, measured[:, :own])
-        return seen | (own == 1)
+        return np.asarray(seen | (own == 1))
 
     def sum(self, target: int) -> None:
         """Sum the pixels under a target, and share the flux among its parts as it was before."""

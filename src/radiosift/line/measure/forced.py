@@ -111,7 +111,7 @@ def measure_at(
     grid = noise.grid
     window, whole = template.mask(grid)
     mask = whole if taken is None else whole & ~taken(window)
-    weights, model = _weights_and_model(template, window, whole.any(axis=0), grid)
+    weights, model = _weights_and_model(template, window, np.asarray(whole.any(axis=0)), grid)
     sums = _Channels.gather(window, mask, weights, model, noise)
     flags = Quality.FORCED | edge_flags(window, grid.cube.shape)
     flags |= Quality.TOUCHES_BLANK * sums.touches_blank | Quality.BLENDED * bool(
@@ -160,7 +160,7 @@ def strongest_channel(template: Template, noise: NoiseModel) -> float:
     """Find where in the whole band a line like `template` has the greatest signal-to-noise."""
     grid, channels = noise.grid, noise.grid.cube.shape[0]
     (_, y, x), mask = template.mask(grid)
-    window, plane = (slice(0, channels), y, x), mask.any(axis=0)
+    window, plane = (slice(0, channels), y, x), np.asarray(mask.any(axis=0))
     weights, model = _weights_and_model(template, window, plane, grid)
     everywhere = np.broadcast_to(plane, (channels, *plane.shape))
     sums = _Channels.gather(window, everywhere, weights, model, noise)
