@@ -116,3 +116,13 @@ def test_selavys_empty_cells_and_units(tmp_path):
     (path := tmp_path / "t.txt").write_text("\n".join(lines))
     table = in_small_parts(read_table, path)
     assert table["flux_int"].to_value(u.Jy).tolist() == [0.0025] * COUNT
+
+
+def test_a_long_table_keeps_what_its_header_says(tmp_path):
+    values = np.arange(COUNT, dtype="f4")
+    table = QTable({"ab": values * u.ABmag, "odd": values, "wide": values > 5}, meta={"by": "me"})
+    table["odd"].info.format, table["ab"].info.description = ".1f", "A magnitude"
+    table.write(path := tmp_path / "t.ecsv")
+    found = in_small_parts(read_table, path)
+    assert np.all(found == table) and found.dtype == table.dtype and found.meta == table.meta
+    assert (found["odd"].info.format, found["ab"].info.description) == (".1f", "A magnitude")

@@ -123,6 +123,7 @@ def test_velocity_decides_where_both_have_one(tmp_path, line):
         {"E_RA": [8 / 3600, 0.1 / 3600], "E_DEC": [8 / 3600, 0.1 / 3600]},
         {"e_RAJ2000": [0.6, 0.01] * u.s, "e_DEJ2000": [8000, 100] * u.mas},
         {"pos_err": [8, 0.1]},
+        {"RA_ERR (ARCMIN)": [0.13, 0.002], "dec_err_mas": [8000, 100]},
     ],
 )
 def test_the_tables_own_errors_count(tmp_path, errors):

@@ -41,7 +41,8 @@ def move_to_icrs(table: QTable, name: str) -> None:
     if table.meta.get("frame") == "ICRS":
         return
     old = sky_columns(table)
-    lon, lat, turn = change_frame(*lon_lat(table), _frame(table, name), ICRS())
+    lon, lat = lon_lat(table)
+    lon, lat, turn = change_frame(lon, lat, _frame(table, name), ICRS())
     east, north = (column(table, f"{each}_err", u.deg) for each in old)
     cos, sin = np.cos(np.radians(turn)), np.sin(np.radians(turn))
     errors = np.hypot(east * cos, north * sin), np.hypot(east * sin, north * cos)

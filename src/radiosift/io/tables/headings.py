@@ -10,6 +10,12 @@ _UNITS = {
     for spellings, unit in (
         ("deg degree degrees degs d °", u.deg),
         ("rad radian radians", u.rad),
+        ("arcmin", u.arcmin),
+        ("arcsec arcsecs arcseconds", u.arcsec),
+        ("mas", u.mas),
+        ("jy", u.Jy),
+        ("mjy", u.mJy),
+        ("ujy", u.uJy),
         ("h hr hrs hour hours", u.hourangle),
         ("hz", u.Hz),
         ("khz", u.kHz),
@@ -24,12 +30,15 @@ _UNITS = {
 _NO_UNIT = re.compile(r"-*|(h+|d+):?m+:?s+(\.s+)?|sexagesimal")
 _EPOCH = re.compile(r"\b([JB]?(?:2000|1950)|ICRS)(?:\.0)?\b", re.IGNORECASE)
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
-# Only these names may end in a bare unit: `flux_hz` is no flux in Hz.
+# Only these names may end in a bare unit.
 _WITH_SUFFIX = re.compile(
-    r"(ra|dec?|g?l|g?b|glon|glat|freq|frequency|v|vel|velocity|cz|v_?(?:opt|rad|sys|hel|lsr)"
+    r"((?:ra|dec|pos)_?err|(?:total_?)?flux"
+    r"|ra|dec?|g?l|g?b|glon|glat|freq|frequency|v|vel|velocity|cz|v_?(?:opt|rad|sys|hel|lsr)"
     r"|w20|width|x|y)[ _/]+(\S+)",
     re.IGNORECASE,
 )
+# A radio velocity is no angle, and a flux in Jy Hz is no frequency.
+_NO_SUFFIX = ("v_rad", "v rad", "flux_hz")
 
 
 def parse_unit(text: str) -> u.UnitBase | None:
@@ -54,7 +63,6 @@ def split_heading(heading: str) -> tuple[str, str]:
     inside = " ".join(_BRACKETS.findall(heading))
     name, unit = _BRACKETS.sub("", heading).strip(), _EPOCH.sub("", inside).strip(" ,;")
     suffixed = _WITH_SUFFIX.fullmatch(name)
-    # `v_rad` is a radio velocity, not an angle.
-    if suffixed and suffixed[2].lower() in _UNITS and name.lower() not in ("v_rad", "v rad"):
+    if suffixed and suffixed[2].lower() in _UNITS and name.lower() not in _NO_SUFFIX:
         name, unit = suffixed[1], unit or suffixed[2]
     return re.sub(r"[\W_]", "", name + "".join(_EPOCH.findall(inside))).lower(), unit

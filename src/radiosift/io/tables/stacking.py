@@ -9,6 +9,8 @@ from astropy.table import Column, MaskedColumn, QTable, Table
 from astropy.table.serialize import represent_mixins_as_columns
 from astropy.utils.masked import Masked
 
+_ATTRIBUTES = ("description", "format", "meta")
+
 
 def as_plain_table(table: Table) -> Table:
     """Give a table of plain columns and text, in which coordinates and times are numbers."""
@@ -23,7 +25,7 @@ def as_plain_table(table: Table) -> Table:
 
 def like(model: Any, values: np.ndarray, missing: np.ndarray) -> Column:
     """Make a column that has the unit and the description of `model`."""
-    info = {key: getattr(model.info, key) for key in ("unit", "description", "meta")}
+    info = {key: getattr(model.info, key) for key in ("unit", *_ATTRIBUTES)}
     if missing.any():
         return MaskedColumn(values, mask=missing, copy=False, **info)
     return Column(values, copy=False, **info)
@@ -64,10 +66,11 @@ def as_quantities(columns: dict[str, Column], meta: Any) -> QTable:
     table = QTable(meta=meta)
     for name, values in columns.items():
         if values.unit is not None and values.dtype.kind == "f":
-            quantity = u.Quantity(np.asarray(values), values.unit, copy=False)
+            quantity = u.Quantity(np.asarray(values), values.unit, copy=False, subok=True)
             missing = np.ma.getmaskarray(values)
             quantity = Masked(quantity, mask=missing) if missing.any() else quantity
-            quantity.info.description = values.description
+            for key in _ATTRIBUTES:
+                setattr(quantity.info, key, getattr(values, key))
             values = quantity
         table.add_column(values, name=name, copy=False)
     return table
