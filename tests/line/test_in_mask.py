@@ -7,6 +7,7 @@ import pytest
 from astropy import units as u
 from astropy.io import fits
 from astropy.table import QTable
+from gaussian_skies import Gaussians
 from regions import CirclePixelRegion, PixCoord
 from skies import KMS, galaxy, sky
 
@@ -14,6 +15,7 @@ import radiosift
 from radiosift import InputError, Quality
 from radiosift.cli import main
 from radiosift.simulate import preset
+from radiosift.simulate.random_skies.instrument import RMS_JY
 
 HDU = sky(
     galaxy(25, 30, 30, 120), galaxy(70, 64, 95, 40), galaxy(20, 70, 80, 12), shape=(128, 88, 96)
@@ -238,3 +240,17 @@ def test_a_mask_that_cannot_be_used_is_refused_with_the_cause(plain, change, car
 def test_a_mask_and_targets_do_not_go_together(plain):
     with pytest.raises(InputError, match="one or the other"):
         radiosift.find(HDU, mask=plain.mask, at=plain.catalogue)
+
+
+def test_line_that_the_search_took_for_continuum_is_measured_above_its_own_baseline():
+    cube = Gaussians((120, 40, 40), channel_kms=30)
+    cube.add(20, 20, 0, 30, 1e9)
+    continuum = cube.data.copy()
+    cube.data = np.zeros_like(continuum)
+    cube.add(20, 20, 0, 6, 1e9)
+    cube.data[:8] = cube.data[-8:] = 0
+    line, cube.data = cube.data, cube.data + continuum
+    assert not len(radiosift.find(cube.hdu()).catalogue)
+    (row,) = radiosift.find(cube.hdu(), mask=line > 0.1).catalogue
+    flux = line[line > 0.1].sum() * RMS_JY * 30 / cube.instrument.pixels_per_beam
+    assert row["flux"].value == pytest.approx(flux, rel=0.15)

@@ -10,17 +10,16 @@ from radiosift.core.quality import LIMIT_SIGMA, Quality
 from radiosift.core.windows import Window, indices, lengths
 from radiosift.execution.workers import Workers
 from radiosift.io.region import Region
-from radiosift.line.candidate_list import CandidateList, measure_in_order
+from radiosift.line.candidate_list import NO_MASK, CandidateList, measure_in_order
 from radiosift.line.measure.pixels import measure_pixels
 from radiosift.line.measure.sources import edge_flags
 from radiosift.line.measure.sums import MaskSums
 from radiosift.line.noise.correlation import Correlation
 from radiosift.line.noise.model import NoiseModel
+from radiosift.line.noise.refitting import refitted
 from radiosift.line.orientation import Orientation
 from radiosift.line.plain_sums import summed_in
 from radiosift.line.source import Estimate, Line, Source
-
-_NO_MASK = np.zeros((0, 0, 0), bool)
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,10 @@ class CubeLabels:
             wanted = np.isin(indices(window[0]), searched)[:, None, None]
             mask = np.broadcast_to(mask, lengths(window)) if wanted.all() else mask & wanted
         return self.orientation.window(window), self.orientation.array(mask)
+
+    def covers(self, window: Window) -> np.ndarray:
+        """Mark the voxels that have any label, in a mask that has all the cube's channels."""
+        return self.orientation.array(self.labels.read(self.orientation.window(window)) > 0)
 
     def rows_at(self, xyz: np.ndarray) -> np.ndarray:
         return self.labels.rows_at(self.orientation.places(xyz))
@@ -70,10 +73,13 @@ def measure_labels(
 
     def measure(number: int) -> Source:
         known = variance[row := rows[number]]
-        source = measure_mask(*given.mask(row), noise, None if np.isnan(known) else float(known))
-        # The mask is drawn again below, which is cheaper than to send it or to save it.
+        (window, mask), model = given.mask(row), noise
+        # Where the search saw no line, it may have subtracted this one as continuum.
+        if np.isnan(probability[row]) and noise.has_baseline(window) and labels.shape[0] > 1:
+            model = refitted(noise, window, given.covers)
+        source = measure_mask(window, mask, model, None if np.isnan(known) else float(known))
         return replace(
-            source, mask=_NO_MASK, flags=source.flags | Quality.BLENDED * bool(touching[row])
+            source, mask=NO_MASK, flags=source.flags | Quality.BLENDED * bool(touching[row])
         )
 
     middles = given.orientation.places(labels.bounds.mean(axis=0))[rows]

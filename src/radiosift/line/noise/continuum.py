@@ -90,7 +90,7 @@ class ContinuumFit:
         terms = basis(where, int(np.clip(len(where) // 3, 2, _TERMS)))
         order = np.arange(terms.shape[1])
         spread = np.maximum(self.bending[:, None], 1e-3) * 2 / order.clip(2)
-        return _solve(terms, np.nan_to_num(means), self.free, (order > 1) / spread**2)
+        return least_squares(terms, np.nan_to_num(means), self.free, (order > 1) / spread**2)
 
 
 def end_means(means: np.ndarray) -> np.ndarray:
@@ -123,7 +123,7 @@ def straight_part(
     scatter = np.hypot(1, _SMOOTH * line / 2)
     for _ in range(_CLIPS):
         free = allowed & (np.abs(means - line) < _CLIP * scatter)
-        line = basis(where, 2) @ _solve(basis(where, 2), means, free, np.zeros(2))
+        line = basis(where, 2) @ least_squares(basis(where, 2), means, free, np.zeros(2))
         misses = median_present(np.where(free, np.abs(means - line), np.nan), 0)
         scatter = np.fmin(scatter, np.fmax(RMS_PER_MEDIAN * misses, 1))
     return line, free, scatter.mean(axis=0)
@@ -136,7 +136,7 @@ def _end(count: int) -> int:
 def _is_level(means: np.ndarray, free: np.ndarray) -> np.ndarray:
     """Whether the `free` segments are as bright near the middle of the band as near its ends."""
     outward = np.abs(np.linspace(-1, 1, len(means)))
-    level, slope = _solve(basis(outward - 1, 2), means, free, np.zeros(2))
+    level, slope = least_squares(basis(outward - 1, 2), means, free, np.zeros(2))
     return np.asarray(np.abs(slope) < np.abs(level))
 
 
@@ -164,7 +164,9 @@ def _best_line(where: np.ndarray, means: np.ndarray, allowed: np.ndarray) -> np.
     return best
 
 
-def _solve(terms: np.ndarray, means: np.ndarray, free: np.ndarray, prior: np.ndarray) -> np.ndarray:
+def least_squares(
+    terms: np.ndarray, means: np.ndarray, free: np.ndarray, prior: np.ndarray
+) -> np.ndarray:
     """Least squares over the `free` segments, with a `prior` precision for each term."""
     count = terms.shape[1]
     products = (terms[:, :, None] * terms[:, None]).reshape(len(terms), -1)
