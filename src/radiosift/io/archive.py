@@ -36,6 +36,7 @@ _RANGE_FIELDS = ("start", "stop", "step")
 _RECORD_NAME = re.compile(r"(radiosift\.(?:core|io|line|continuum)(?:\.\w+)+):(\w+)")
 # Fewer numbers than this take less room in the outline than in an array.
 _FEW = 16
+_LARGE_MASK = 2**22
 
 
 def write_archive(
@@ -151,7 +152,7 @@ class _Packer:
     def _pack_arrays(self, arrays: list[np.ndarray]) -> Node:
         """They have one dtype. Masks take a bit for each value."""
         is_mask, shapes = arrays[0].dtype == bool, self.pack([each.shape for each in arrays])
-        parts = [np.packbits(each) if is_mask else each.ravel() for each in arrays]
+        parts = [_bits(each) if is_mask else each.ravel() for each in arrays]
         flat = np.concatenate(parts, dtype=parts[0].dtype)
         # Text from a user's table may be held as objects.
         flat = flat.astype(str) if flat.dtype == object else flat
@@ -210,6 +211,13 @@ class _Unpacker:
                 pairwise(accumulate(room, initial=0)), sizes, shapes, strict=True
             )
         ]
+
+
+def _bits(mask: np.ndarray) -> np.ndarray:
+    """A large mask goes eight planes at a time, since packing copies one that is a flipped view."""
+    if mask.size < _LARGE_MASK:
+        return np.packbits(mask)
+    return np.concatenate([np.packbits(mask[at : at + 8]) for at in range(0, len(mask), 8)])
 
 
 def _joined(groups: Iterable[Iterable[Any]]) -> list[Any]:
