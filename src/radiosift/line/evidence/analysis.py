@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, compress, pairwise
-from typing import Self
 
 import numpy as np
 
@@ -67,7 +66,7 @@ class Analysis:
     local: bool
 
     @classmethod
-    def run(cls, model: NoiseModel, blocks: Blocks, refit: bool, local: bool) -> Self | None:
+    def run(cls, model: NoiseModel, blocks: Blocks, refit: bool, local: bool) -> "Analysis | None":
         """None if the window holds no data.
 
         `model` gives the cube, its beam and its stripes, and its baseline unless that is to be
@@ -92,7 +91,7 @@ class Analysis:
             least=model.least_rms,
         )
 
-        def analyse(noise: BlockNoise, lines: np.ndarray, spoilt: np.ndarray) -> Self:
+        def analyse(noise: BlockNoise, lines: np.ndarray, spoilt: np.ndarray) -> "Analysis":
             data, background = raw * (premasked | ~noise.faded), None
             if refit and not premasked:
                 background = Background.subtract(data, lines, spoilt, noise)
@@ -163,7 +162,7 @@ class Analysis:
 
     def _segments(self, sign: int, least_snr: float, deblended: bool) -> list[Segment]:
         least = least_snr * self.model.overstatement * (not self.premasked)
-        live, area = self.data.any(axis=0), self.smoothing.noise.area
+        live, area = np.asarray(self.data.any(axis=0)), self.smoothing.noise.area
         segments = split_sources(self.found, sign, least, area, deblended)
         if deblended and not self.premasked:
             band = self.model.grid.cube.shape[0] / self.blocks.step[0]

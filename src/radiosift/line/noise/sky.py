@@ -32,9 +32,9 @@ def difference_map(block: np.ndarray, usable: np.ndarray) -> np.ndarray:
         means = box_sum(totals, RADIUS) / box_sum(counts.astype(np.uint16), RADIUS)
         smooth = _carried_to_edges(median_present(means, 0), counts.max(axis=0) > 0)
         halves = zip(np.array_split(totals, 2), np.array_split(counts, 2), strict=True)
-        sharp = [
-            box_sum(total.sum(axis=0), 1) / box_sum(count.sum(axis=0), 1) for total, count in halves
-        ]
+        sharp = np.array(
+            [box_sum(total.sum(0), 1) / box_sum(count.sum(0), 1) for total, count in halves]
+        )
     # A seam or a fading rim is narrower than the box, and shows in both halves of the band.
     # Where a mask has blanked one half, the other alone can raise the noise, but not lower it.
     sharp = np.where(np.isnan(sharp), np.fmax(sharp[::-1], smooth), sharp)
