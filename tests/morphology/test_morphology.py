@@ -10,6 +10,7 @@ from radio_galaxies import BLOBS, RMS, galaxy, noise, write
 
 import radiosift
 from radiosift.cli import main
+from radiosift.core.quality import Quality
 from radiosift.evaluate.classes import validate_classifier
 from radiosift.io.formats.cutout_files import Cutout
 from radiosift.morphology.attention import attention
@@ -17,6 +18,8 @@ from radiosift.morphology.classifier import Classifier
 from radiosift.morphology.pictures import PictureFlag, standard_picture
 from radiosift.morphology.sample import open_sample
 from radiosift.morphology.selecting import directions, first_match
+from radiosift.ranking.collection import Collection
+from radiosift.ranking.framing import frame
 from radiosift.simulate import Telescope
 from radiosift.simulate.continuum import Group, MockImage
 
@@ -129,6 +132,46 @@ def crowded(tmp_path_factory):
 def test_a_close_neighbour_does_not_make_a_point_a_double(crowded):
     classes = radiosift.classify(crowded).table["class"].tolist()
     assert len(classes) >= 12 and classes.count("compact") >= 0.9 * len(classes)
+
+
+def test_an_unresolved_source_is_compact_whatever_the_network_says(field, tmp_path):
+    radiosift.find(field).write(tmp_path / "found", products="catalogue")
+    catalogue = QTable.read(tmp_path / "found" / "catalogue.ecsv")
+    by_network = radiosift.classify([field, catalogue]).table["class"].tolist()
+    assert set(by_network) != {"compact"}
+    catalogue["flags"] = int(Quality.UNRESOLVED)
+    table = radiosift.classify([field, catalogue]).table
+    assert set(table["class"]) == {"compact"} and np.allclose(table["p_compact"], 1)
+    catalogue["flags"] = int(Quality.UNRESOLVED | Quality.FORCED)
+    forced = radiosift.classify([field, catalogue]).table["class"].tolist()
+    assert set(forced) != {"compact"}
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("wsrt_abell2255", {"beam": "54arcsec"}), ("parkes_1904-66", {})]
+)
+def test_real_unresolved_sources_are_compact(data, tmp_path, name, options):
+    found = radiosift.find(data / "continuum" / f"{name}.fits", **options)
+    found.write(tmp_path / "found", products="catalogue,mask")
+    points = found.catalogue["flags"] & Quality.UNRESOLVED > 0
+    classes = radiosift.classify(tmp_path / "found").table["class"][points].tolist()
+    assert len(classes) > 30 and set(classes) == {"compact"}
+
+
+def test_a_neighbour_inside_the_box_but_outside_the_mask_is_in_no_picture(tmp_path):
+    y, x = np.indices((200, 200)) - 100
+    ridge = np.exp(-((x - y) ** 2) / 8 - (x + y) ** 2 / 1500)
+    point = np.exp(-((x + 16) ** 2 + (y - 16) ** 2) / 3.25)
+    pictures = []
+    for name, sky in (("alone", 50 * ridge), ("pair", 50 * ridge + 500 * point)):
+        path = write(tmp_path / f"{name}.fits", ((sky + noise(x.shape, 3, 0)) * RMS).astype("f4"))
+        radiosift.find(path).write(tmp_path / name, products="catalogue,mask")
+        cutouts = Collection.open(tmp_path / name).cutouts
+        row = cutouts.catalogue["major"].argmax()
+        assert cutouts.catalogue["x_min"][row] < 84 and cutouts.catalogue["y_max"][row] > 116
+        pictures.append([make(cutouts.read(row)).pixels for make in (standard_picture, frame)])
+    for alone, paired in zip(*pictures, strict=True):
+        assert np.abs(alone - paired).max() < 0.3
 
 
 def test_close_rows_of_one_image_are_different_sources(crowded):

@@ -19,7 +19,8 @@ from radiosift.core.beam import Beam
 from radiosift.io.formats.cutout_files import Cutout, read_cutout
 from radiosift.io.tables.verdicts import HEADER, Verdict
 from radiosift.morphology.cutouts import open_cutouts
-from radiosift.morphology.pictures import SIDE, PictureFlag, background_and_rms, standard_picture
+from radiosift.morphology.own_light import background_and_rms
+from radiosift.morphology.pictures import SIDE, PictureFlag, standard_picture
 from radiosift.morphology.sample import open_sample
 from radiosift.morphology.selecting import conditions, meets
 
@@ -143,6 +144,27 @@ def test_ringing_round_a_clipped_source_is_not_taken_for_noise():
     clipped = np.maximum(galaxy("FRI") - 10 * RMS, 0)
     assert background_and_rms(ndimage.rotate(clipped, 30))[1] < 0.01 * RMS
     assert background_and_rms(noise((150, 150), 3, 0) * RMS)[1] == pytest.approx(RMS, rel=0.1)
+
+
+@pytest.mark.parametrize("beam_pix", [2.2, 4.0, 7.5])
+@pytest.mark.parametrize("edge", ["box", "blank"])
+def test_resampling_draws_no_frame_around_a_faint_point(beam_pix, edge):
+    y, x = np.indices((161, 161)) - 80
+    pixels = noise(x.shape, beam_pix, 1) + 8 * 0.5 ** (4 * (x**2 + y**2) / beam_pix**2)
+    box = (slice(80 - round(2 * beam_pix), 81 + round(2 * beam_pix)),) * 2
+    # A frame is faint, and is kept only if something brighter lies on it.
+    pixels += 8 * 0.5 ** (4 * ((x - 3 * beam_pix) ** 2 + y**2) / beam_pix**2)
+    if edge == "blank":
+        pixels[np.maximum(abs(x), abs(y)) > 3 * beam_pix] = np.nan
+    known = {"pixel_matrix": np.eye(2) / 3600, "beam": Beam(beam_pix / 3600, beam_pix / 3600)}
+    picture = picture_of(pixels, box=box if edge == "box" else None, **known).pixels
+    assert np.abs(np.nonzero(picture)[0] - (SIDE - 1) / 2).max() < 5
+
+
+def test_a_point_in_pixels_wider_than_the_beam_is_drawn_one_beam_wide():
+    pixels = np.pad([[1.0]], 20)
+    picture = picture_of(pixels, pixel_matrix=np.eye(2) / 60, beam=Beam(0.4 / 60, 0.4 / 60)).pixels
+    assert 4 <= np.count_nonzero(picture > 0.5) <= 12
 
 
 def test_a_giant_is_shrunk_to_fit_and_neighbours_outside_the_box_are_dropped():

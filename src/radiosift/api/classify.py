@@ -12,7 +12,7 @@ from radiosift.errors import InputError
 from radiosift.execution.workers import Progress, start_workers
 from radiosift.io.destination import staged
 from radiosift.io.tables.writing import write_csv, write_ecsv
-from radiosift.morphology.classifier import Classifier
+from radiosift.morphology.classifier import COMPACT, Classifier
 from radiosift.morphology.cutouts import Inputs, PathLike, are_paths, as_paths, cutouts_in_memory
 from radiosift.morphology.pictures import PictureFlag
 from radiosift.morphology.sample import CLASS, Sample, open_sample
@@ -120,13 +120,19 @@ def predict(
     progress: Progress | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities, shape (n, class), and doubts of some rows."""
-    numbers = classifier.numbers(sample)
+    numbers, unresolved = classifier.numbers(sample), sample.bands[0].unresolved
 
     def work(batch: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         pictures, flags = sample.pictures(batch)
         odd = classifier.out_of_distribution.flags(pictures[:, 0])
         flags[odd | ((flags & _NEVER_TRAINED_ON) > 0)] |= PictureFlag.UNFAMILIAR.value
-        return classifier(pictures, numbers[batch]), flags
+        chances = classifier(pictures, numbers[batch])
+        if unresolved is not None and COMPACT in classifier.classes:
+            points = unresolved[batch]
+            chances[points] = classifier.as_unresolved(chances[points])
+            # The fit gives these their class, even if they are too faint for a picture.
+            flags[points] &= ~np.int16(PictureFlag.EMPTY)
+        return chances, flags
 
     if not len(rows):
         return np.zeros((0, len(classifier.classes))), np.zeros(0, np.int16)

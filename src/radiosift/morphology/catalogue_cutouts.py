@@ -5,10 +5,13 @@ from astropy import units as u
 from astropy.table import QTable
 
 from radiosift.core.cube import Cube
+from radiosift.core.quality import Quality
+from radiosift.core.windows import moved
 from radiosift.io.formats.cutout_files import LARGEST_SIDE, Cutout, read_plane
 from radiosift.io.tables.positions import pixel_positions
 from radiosift.io.tables.reading import column, column_unit, find_column
 from radiosift.morphology.blends import Blends
+from radiosift.morphology.own_light import mask_weights
 
 _HALF_SIDE_BEAMS = 24
 _UNKNOWN_BEAM_PIX = 5.0
@@ -16,10 +19,18 @@ _BOUNDS = ("x_min", "x_max", "y_min", "y_max")
 
 
 class CatalogueCutouts:
-    """A cut-out is square, at least 48 beams and 1.5 source sizes wide, and NaN off the image."""
+    """A cut-out is square, at least 48 beams and 1.5 source sizes wide, and NaN off the image.
+
+    `components` and `mask` are those that `find` wrote with the catalogue.
+    """
 
     def __init__(
-        self, cube: Cube, catalogue: QTable, name: str, components: QTable | None = None
+        self,
+        cube: Cube,
+        catalogue: QTable,
+        name: str,
+        components: QTable | None = None,
+        mask: Cube | None = None,
     ) -> None:
         self._cube = cube
         self._matrix = cube.pixel_matrix if cube.has_sky else None
@@ -36,6 +47,10 @@ class CatalogueCutouts:
         least = _HALF_SIDE_BEAMS * (sample.beam_pix or _UNKNOWN_BEAM_PIX)
         self._halves = np.ceil(np.fmin(np.fmax(1.5 * reach, least), LARGEST_SIDE // 2 - 1))
         self._blends = None if components is None else Blends.of(cube, catalogue, components, reach)
+        self._beam_pix = sample.beam_pix
+        self._mask = mask if mask is not None and mask.shape[1:] == cube.shape[1:] else None
+        self._ids = None if self._mask is None else column(catalogue, "id")
+        self.unresolved = _unresolved(catalogue) & np.isfinite(self._boxes).all(axis=1)
 
     def cutout(self, index: int) -> Cutout:
         half, box, share = int(self._halves[index]), None, None
@@ -52,12 +67,38 @@ class CatalogueCutouts:
                 ] = read_plane(self._cube, rows, columns)
             if np.isfinite(self._boxes[index]).all():
                 x0, x1, y0, y1 = map(int, self._boxes[index] - [left, left, bottom, bottom])
-                box = slice(max(y0, 0), y1 + 1), slice(max(x0, 0), x1 + 1)
-            if self._blends:
-                share = self._blends.share(index, (left, bottom), len(pixels))
+                box = (
+                    slice(max(y0, 0), min(y1, 2 * half) + 1),
+                    slice(max(x0, 0), min(x1, 2 * half) + 1),
+                )
+                mask = self._own_mask(index, moved(box[0], bottom), moved(box[1], left))
+                share = mask_weights(pixels.shape, box, mask, self._beam_pix)
+            blend = self._blends and self._blends.share(index, (left, bottom), len(pixels))
+            if blend is not None:
+                share = blend if share is None else share * blend
         return Cutout(
             pixels=pixels, pixel_matrix=self._matrix, beam=self._cube.beam, box=box, share=share
         )
+
+    def _own_mask(self, index: int, rows: slice, columns: slice) -> np.ndarray | None:
+        """Say which of some pixels of the image the mask gives to a row, if it gives any."""
+        if self._mask is None or self._ids is None:
+            return None
+        _, height, width = self._mask.shape
+        if not (
+            0 <= rows.start < rows.stop <= height and 0 <= columns.start < columns.stop <= width
+        ):
+            return None
+        own = read_plane(self._mask, rows, columns) == self._ids[index]
+        return own if own.any() else None
+
+
+def _unresolved(catalogue: QTable) -> np.ndarray:
+    """Read the flags of a catalogue from `find`. A forced row was only assumed to be a point."""
+    if not {"flags", "components"} <= set(catalogue.colnames):
+        return np.zeros(len(catalogue), bool)
+    flags = np.nan_to_num(column(catalogue, "flags")).astype(int)
+    return flags & (Quality.UNRESOLVED | Quality.FORCED) == Quality.UNRESOLVED
 
 
 def _boxes(catalogue: QTable, xy: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from radiosift.morphology.sample import Sample
 
 DEFAULT_CLASSIFIER = SHIPPED / "morphology-1"
 FEATURE_MODELS = ("forest", "svm")
+COMPACT, RESOLVED_CLASSES = "compact", ("FRI", "FRII", "bent")
 
 Scales = dict[str, list[float]]
 """For each number that a model takes, its mean and spread in training."""
@@ -50,6 +51,13 @@ class Classifier:
             extra = {"numbers": numbers} if details["numbers"] else {}
             scores = self._model.run(pictures=pictures, **extra)
         return probabilities(scores, details["temperature"])
+
+    def as_unresolved(self, chances: np.ndarray) -> np.ndarray:
+        """Give to `compact` the chances, shape (n, class), of the classes that need a shape."""
+        shaped = np.isin(self.classes, RESOLVED_CLASSES)
+        moved = chances * ~shaped
+        moved[:, self.classes.index(COMPACT)] += chances[:, shaped].sum(axis=1)
+        return moved
 
 
 def standardised(sample: Sample, scales: Scales) -> np.ndarray:

@@ -25,7 +25,7 @@ from radiosift.io.formats.cutout_files import (
 )
 from radiosift.io.given_tables import as_table
 from radiosift.io.opening import CubeLike, open_cube
-from radiosift.io.results import COMPONENTS_FILE, SearchedInput, catalogue_of, is_results
+from radiosift.io.results import COMPONENTS_FILE, MASK_FILE, SearchedInput, catalogue_of, is_results
 from radiosift.io.tables.reading import find_column, read_table, text_cells
 from radiosift.io.wcs.axes import NO_IMAGE
 from radiosift.morphology.catalogue_cutouts import CatalogueCutouts
@@ -66,6 +66,8 @@ class Cutouts:
         The field that they come from, and a row for each.
     folder : Path or None
         The results folder, if they come from one.
+    unresolved : ndarray of bool, or None
+        Which of a catalogue's sources `find` measured to be no larger than the beam.
     """
 
     names: list[str]
@@ -73,6 +75,7 @@ class Cutouts:
     image: Cube | None = None
     catalogue: QTable | None = None
     folder: Path | None = None
+    unresolved: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.names)
@@ -95,18 +98,18 @@ class Cutouts:
         return table
 
 
-def open_cutouts(inputs: PathLike | Sequence[PathLike], unblended: bool = True) -> Cutouts:
+def open_cutouts(inputs: PathLike | Sequence[PathLike]) -> Cutouts:
     """Open a results folder, an image and its catalogue, or any number of cut-outs.
 
     Cut-outs are FITS, PNG or JPEG files, folders of them at any depth, or .npz files.
-    ``FILE.npz:NAME`` takes another array than `images`. If `unblended`, each cut-out from a results
-    folder says what share of the light is its own.
+    ``FILE.npz:NAME`` takes another array than `images`. Each cut-out from a results folder says
+    what share of the light is its own.
     """
     paths = as_paths(inputs)
     if not paths:
         raise InputError("Name a results folder, an image and its catalogue, or some cut-outs.")
     if len(paths) == 1 and is_results(paths[0]):
-        return _from_results(paths[0], unblended)
+        return _from_results(paths[0])
     if len(paths) == 2:
         for image, table in (paths, paths[::-1]):
             if is_table(table):
@@ -222,20 +225,26 @@ def _from_stack(path: Path, key: str) -> Cutouts:
     return Cutouts(names=names, read=read)
 
 
-def _from_field(cube: Cube, table: PathLike | Table, components: QTable | None = None) -> Cutouts:
+def _from_field(
+    cube: Cube, table: PathLike | Table, components: QTable | None = None, mask: Cube | None = None
+) -> Cutouts:
     in_memory = isinstance(table, Table)
     catalogue = QTable(table) if in_memory else read_table(Path(table))
-    field = CatalogueCutouts(cube, catalogue, "The table" if in_memory else str(table), components)
+    name = "The table" if in_memory else str(table)
+    field = CatalogueCutouts(cube, catalogue, name, components, mask)
     heading = find_column(catalogue, "id", "name")
     rows = [str(row + 1) for row in range(len(catalogue))]
     names = text_cells(catalogue, heading) if heading else rows
-    return Cutouts(names=names, read=field.cutout, catalogue=catalogue, image=cube)
+    return Cutouts(
+        names=names, read=field.cutout, catalogue=catalogue, image=cube, unresolved=field.unresolved
+    )
 
 
-def _from_results(folder: Path, unblended: bool) -> Cutouts:
+def _from_results(folder: Path) -> Cutouts:
     searched = SearchedInput.read(folder)
     if not searched.is_continuum:
         raise InputError(f"{folder} holds spectral-line sources. Give the results of an image.")
     catalogue, parts = catalogue_of(folder), folder / COMPONENTS_FILE
-    components = read_table(parts, _OF_COMPONENTS) if unblended and parts.exists() else None
-    return replace(_from_field(searched.open(), catalogue, components), folder=folder)
+    components = read_table(parts, _OF_COMPONENTS) if parts.exists() else None
+    mask = open_cube(folder / MASK_FILE) if (folder / MASK_FILE).exists() else None
+    return replace(_from_field(searched.open(), catalogue, components, mask), folder=folder)

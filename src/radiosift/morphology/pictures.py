@@ -15,13 +15,13 @@ from scipy import ndimage
 
 from radiosift.core.beam import Beam
 from radiosift.io.formats.cutout_files import Cutout
+from radiosift.morphology.own_light import background_and_rms, own_light
 
 SIDE = 144
 BEAM_PIX = 3.0
 FIRST_BEAM_ARCSEC = 5.4
 
 _FLOOR_RMS, _SEED_RMS = 3.0, 4.5
-_SAMPLE = 4000
 # Published training sets are 8-bit, so a model has never seen anything fainter than this.
 _FAINTEST = 0.9 / 255
 _SMALLEST_ISLAND_PIX = 6
@@ -29,6 +29,8 @@ _BRIGHTEST_NEIGHBOUR = 1.5
 # Pixels in this range, with no beam given, are taken for resampled FIRST.
 _FIRST_PIXEL_ARCSEC = (0.4, 4.6)
 _FILLED_SHARE = 0.8
+# One pixel is this wide once it is interpolated, however narrow the beam.
+_SHARPEST_PIX = 1.15
 
 _RADIUS = np.hypot(*np.indices((SIDE, SIDE), np.float32) - (SIDE - 1) / 2)
 _NEARNESS = np.exp(-0.5 * (_RADIUS / 45) ** 2)
@@ -55,58 +57,25 @@ class Picture(NamedTuple):
 
 def standard_picture(cutout: Cutout) -> Picture:
     background, rms = background_and_rms(cutout.pixels)
-    above = cutout.pixels - np.float32(background)
-    if cutout.share is not None:
-        above *= cutout.share
-    above -= np.float32(_FLOOR_RMS * rms)
-    blank = ~np.isfinite(above)
+    light, floor = own_light(cutout, background), np.float32(_FLOOR_RMS * rms)
     flags = PictureFlag.BEAM_ASSUMED if cutout.beam_pix is None else PictureFlag(0)
-    if blank.any():
-        above[blank] = 0
-        if (ndimage.maximum_filter(blank, 3) & _own_emission(above, cutout.box)).any():
-            flags |= PictureFlag.TOUCHES_BLANK
+    if _touches_blank(cutout, light > floor):
+        flags |= PictureFlag.TOUCHES_BLANK
     steps = _steps(cutout)
     if cutout.box is not None:
-        above = _only_box(above, cutout.box, round(np.abs(steps).max() * BEAM_PIX))
         reach = max(
             abs(edge - length / 2)
-            for part, length in zip(cutout.box, above.shape, strict=True)
+            for part, length in zip(cutout.box, light.shape, strict=True)
             for edge in (part.start, part.stop)
         )
         steps = steps * max(1, reach / _step(steps) / (_FILLED_SHARE * SIDE / 2))
-    pixels, peak, overflows = _cleaned(_resampled(above, steps), rms)
+    pixels, peak, overflows = _cleaned(_resampled(light, steps) - floor, rms)
     if peak < (_SEED_RMS - _FLOOR_RMS) * rms:
         flags |= PictureFlag.FAINT
-    while overflows and _step(steps) * SIDE * 1.1 < max(above.shape):
-        steps = steps * min(2, max(above.shape) / SIDE / _step(steps))
-        pixels, _, overflows = _cleaned(_resampled(above, steps), rms)
+    while overflows and _step(steps) * SIDE * 1.1 < max(light.shape):
+        steps = steps * min(2, max(light.shape) / SIDE / _step(steps))
+        pixels, _, overflows = _cleaned(_resampled(light, steps) - floor, rms)
     return Picture(pixels, flags if pixels.any() else flags | PictureFlag.EMPTY)
-
-
-def background_and_rms(pixels: np.ndarray) -> tuple[float, float]:
-    """The rms is zero, or nearly, if the noise has been clipped already."""
-    stride = max(round(math.sqrt(pixels.size / _SAMPLE)), 1)
-    grid = pixels[::stride, ::stride]
-    sample = np.sort(grid[np.isfinite(grid)])
-    if not len(sample):
-        return 0.0, 0.0
-    negative, positive = (
-        np.searchsorted(sample, 0),
-        len(sample) - np.searchsorted(sample, 0, "right"),
-    )
-    if negative > 0.5 * positive and negative + positive > 0.1 * len(sample):
-        # Noise of both signs, so the zeros are padding.
-        sample = sample[sample != 0]
-    elif not negative and np.mean((grid[1:] > 0) != (grid[:-1] > 0) if len(grid) > 1 else 0) > 0.15:
-        # Speckled all over: the noise was cut off at zero, and its upper half is left.
-        return 0.0, float(sample[int(0.84 * len(sample))])
-    count = len(sample)
-    for _ in range(3):
-        # The lower side holds no sources.
-        middle = float(sample[count // 2])
-        rms = middle - float(sample[int(0.16 * count)])
-        count = int(np.searchsorted(sample, middle + _FLOOR_RMS * rms, "right"))
-    return middle, rms
 
 
 def _steps(cutout: Cutout) -> np.ndarray:
@@ -115,7 +84,8 @@ def _steps(cutout: Cutout) -> np.ndarray:
     if cutout.pixel_matrix is None or pixel is None:
         return _UNCHANGED
     width = (FIRST_BEAM_ARCSEC if finest < pixel < coarsest else BEAM_PIX * pixel) / 3600
-    return _stretch(cutout.beam or Beam(width, width), *cutout.pixel_matrix.ravel().tolist())
+    steps = _stretch(cutout.beam or Beam(width, width), *cutout.pixel_matrix.ravel().tolist())
+    return steps * max(1, _SHARPEST_PIX / BEAM_PIX / _step(steps))
 
 
 @lru_cache(64)
@@ -169,16 +139,10 @@ def _cleaned(pixels: np.ndarray, rms: float) -> tuple[np.ndarray, float, bool]:
     return pixels, peak, bool(central[islands.ravel()[_BORDER]].any())
 
 
-def _only_box(pixels: np.ndarray, box: tuple[slice, slice], margin: int) -> np.ndarray:
-    """In a deep field, the other rows of the catalogue would pass for lobes."""
-    wider = tuple(slice(max(part.start - margin, 0), part.stop + margin) for part in box)
-    alone = np.zeros_like(pixels)
-    alone[wider] = pixels[wider]
-    return alone
-
-
-def _own_emission(above: np.ndarray, box: tuple[slice, slice] | None) -> np.ndarray:
-    middle = tuple(slice(length * 3 // 8, length * 5 // 8 + 1) for length in above.shape)
-    own = np.zeros(above.shape, bool)
-    own[box or middle] = above[box or middle] > 0
-    return own
+def _touches_blank(cutout: Cutout, lit: np.ndarray) -> bool:
+    """Say whether a lit pixel in the source's box, or else near the middle, is beside a blank."""
+    blank = ~np.isfinite(cutout.pixels)
+    middle = tuple(slice(length * 3 // 8, length * 5 // 8 + 1) for length in lit.shape)
+    return bool(
+        blank.any() and (ndimage.maximum_filter(blank, 3) & lit)[cutout.box or middle].any()
+    )

@@ -54,7 +54,7 @@ class Collection:
         searched = SearchedInput.read(folder)
         cube = searched.open()
         if searched.is_continuum:
-            return cls(open_cutouts(folder, unblended=False), searched.path, cube)
+            return cls(open_cutouts(folder), searched.path, cube)
         catalogue = read_table(catalogue_of(folder), ("id", "x", "y", "z", "peak", *BOUNDS))
         cubelets = Cubelets(cube, catalogue)
         cutouts = Cutouts(

@@ -14,7 +14,7 @@ from scipy import ndimage
 from radiosift.core.windows import moved
 from radiosift.io.formats.cutout_files import Cutout
 from radiosift.models.embedder_layout import SIDE, TYPICAL_BEAMS
-from radiosift.morphology.pictures import background_and_rms
+from radiosift.morphology.own_light import background_and_rms, own_light
 
 _FLOOR_RMS, _SEED_RMS, _SOFTENING_RMS = 1.5, 4.0, 2.0
 _SIDE_PER_BOX, _FEWEST_BEAMS, _FEWEST_PIXELS = 1.25, 6, 16
@@ -40,9 +40,7 @@ def frame(cutout: Cutout) -> Framed:
     pixels, raw = cutout.pixels, has_noise(cutout.pixels)
     background, rms = background_and_rms(pixels) if raw else (np.fmin.reduce(pixels, None), 0.0)
     near = around_box(cutout)
-    values = np.fmax(near.pixels - np.float32(background + _FLOOR_RMS * rms), 0)
-    if near.box is not None:
-        values *= _fading(near.box, values.shape, cutout.beam_pix or _FEWEST_PIXELS / _FEWEST_BEAMS)
+    values = np.fmax(own_light(near, background) - np.float32(_FLOOR_RMS * rms), 0)
     if rms > 0:
         values = np.arcsinh(_without_specks(values / np.float32(rms)) / _SOFTENING_RMS)
     if near.box is None and max(values.shape) > SIDE:
@@ -65,8 +63,9 @@ def around_box(cutout: Cutout, zoom: float = 1.0) -> Cutout:
         for part, length in zip(cutout.box, cutout.pixels.shape, strict=True)
     ]
     rows, columns = map(moved, cutout.box, np.negative(starts).tolist())
-    pixels = cutout.pixels[bottom : bottom + side, left : left + side]
-    return replace(cutout, pixels=pixels, box=(rows, columns))
+    square = slice(bottom, bottom + side), slice(left, left + side)
+    share = None if cutout.share is None else cutout.share[square]
+    return replace(cutout, pixels=cutout.pixels[square], box=(rows, columns), share=share)
 
 
 def resized(values: np.ndarray, side: int) -> np.ndarray:
@@ -79,17 +78,6 @@ def resized(values: np.ndarray, side: int) -> np.ndarray:
     growing = len(values) < side
     method = Image.Resampling.BICUBIC if growing else Image.Resampling.BILINEAR
     return np.asarray(Image.fromarray(values).resize((side, side), method)).clip(0)
-
-
-def _fading(box: tuple[slice, slice], shape: tuple[int, ...], beam_pix: float) -> np.ndarray:
-    """1 in the box and 0 a beam outside it, so that a bright neighbour does not make it unusual."""
-    y, x = (
-        np.interp(
-            np.arange(n), [a.start - beam_pix, a.start, a.stop, a.stop + beam_pix], [0, 1, 1, 0]
-        )
-        for a, n in zip(box, shape, strict=True)
-    )
-    return np.outer(y, x).astype(np.float32) ** 2
 
 
 def _without_specks(above: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from radiosift.errors import InputError
 from radiosift.io.formats.cutout_files import Cutout
-from radiosift.morphology.pictures import background_and_rms
+from radiosift.morphology.own_light import background_and_rms
 from radiosift.ranking.collection import Collection
 from radiosift.ranking.framing import around_box, has_noise, resized
 

@@ -1,0 +1,77 @@
+"""Separate a source's light from the sky and its neighbours, for every picture that is made of it.
+
+The light is weighted while the sky is still at zero, and a floor is subtracted only afterwards. So
+what is left out looks like empty sky, and there is no step for resampling to turn into a frame.
+"""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from radiosift.core.sampling import FWHM_PER_SIGMA
+from radiosift.io.formats.cutout_files import Cutout
+
+_USUAL_BEAM_PIX = 3.0
+_SAMPLE, _CLIP_RMS = 4000, 3.0
+# Light is kept whole to this distance from the mask, and is gone at the second.
+_WHOLE_BEAMS, _GONE_BEAMS = 0.5, 2.0
+
+
+def own_light(cutout: Cutout, background: float) -> np.ndarray:
+    """Give the source's part of each pixel, above the background. A blank counts as empty sky."""
+    light = cutout.pixels - np.float32(background)
+    light[~np.isfinite(light)] = 0
+    if cutout.share is not None:
+        light *= cutout.share
+    elif cutout.box is not None:
+        light *= mask_weights(light.shape, cutout.box, None, cutout.beam_pix)
+    return light
+
+
+def mask_weights(
+    shape: tuple[int, ...],
+    box: tuple[slice, slice],
+    mask: np.ndarray | None,
+    beam_pix: float | None,
+) -> np.ndarray:
+    """Make weights that are 1 on a source and fall off around it no faster than the beam does.
+
+    `mask` has the shape of the pixels in `box`. If it is None, the source fills the box.
+    """
+    beam = max(beam_pix or _USUAL_BEAM_PIX, 1)
+    weights, outside = np.zeros(shape, np.float32), np.ones(shape, bool)
+    outside[box] = False if mask is None else ~mask
+    margin = math.ceil(_GONE_BEAMS * beam)
+    near = tuple(slice(max(part.start - margin, 0), part.stop + margin) for part in box)
+    if not outside[near].all():
+        beams = ndimage.distance_transform_edt(outside[near]) / beam
+        sigmas = np.maximum(beams - _WHOLE_BEAMS, 0) * FWHM_PER_SIGMA
+        weights[near] = np.exp(-0.5 * sigmas**2) * (beams < _GONE_BEAMS)
+    return weights
+
+
+def background_and_rms(pixels: np.ndarray) -> tuple[float, float]:
+    """The rms is zero, or nearly, if the noise has been clipped already."""
+    stride = max(round(math.sqrt(pixels.size / _SAMPLE)), 1)
+    grid = pixels[::stride, ::stride]
+    sample = np.sort(grid[np.isfinite(grid)])
+    if not len(sample):
+        return 0.0, 0.0
+    negative, positive = (
+        np.searchsorted(sample, 0),
+        len(sample) - np.searchsorted(sample, 0, "right"),
+    )
+    if negative > 0.5 * positive and negative + positive > 0.1 * len(sample):
+        # Noise of both signs, so the zeros are padding.
+        sample = sample[sample != 0]
+    elif not negative and np.mean((grid[1:] > 0) != (grid[:-1] > 0) if len(grid) > 1 else 0) > 0.15:
+        # Speckled all over: the noise was cut off at zero, and its upper half is left.
+        return 0.0, float(sample[int(0.84 * len(sample))])
+    count = len(sample)
+    for _ in range(3):
+        # The lower side holds no sources.
+        middle = float(sample[count // 2])
+        rms = middle - float(sample[int(0.16 * count)])
+        count = int(np.searchsorted(sample, middle + _CLIP_RMS * rms, "right"))
+    return middle, rms
