@@ -159,7 +159,7 @@ def test_sofia_catalogues(suffix, tmp_path):
     if suffix == ".txt":
         write_columns(path, ["SoFiA source catalogue", "", "Header rows:"], fields, values)
     else:
-        write_xml(path, fields, [dict(zip(units, row, strict=True)) for row in values])
+        write_xml(path, fields, [dict(zip(units, row, strict=True)) for row in values], None)
     table = read_table(path)
     xyz = pixel_positions(table, CUBE, "")
     assert xyz == pytest.approx(expected(), abs=1e-4)
