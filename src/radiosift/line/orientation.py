@@ -151,6 +151,11 @@ def as_searched(noise: NoiseModel) -> tuple[Orientation, NoiseModel]:
     return Orientation(noise.grid.cube, (False, False, False)), noise
 
 
+def with_searched(noise: NoiseModel, searched: NoiseModel) -> NoiseModel:
+    """Put a changed model in place of the one that `as_searched` gave."""
+    return replace(noise, inner=searched) if isinstance(noise, _MirroredNoise) else searched
+
+
 class _MirroredStore:
     """Keeps the levels and layers of a cube that has them."""
 

@@ -15,10 +15,15 @@ _DESCRIPTIONS = {
 _REASONS = np.array([outcome.reason for outcome in Outcome])
 
 
+def unlisted_order(considered: np.ndarray) -> np.ndarray:
+    """Give the numbers of the CONSIDERED records that are not listed, with the brightest first."""
+    numbers = np.flatnonzero(considered["outcome"] != Outcome.LISTED)
+    return numbers[np.argsort(-np.abs(considered["snr"][numbers]), kind="stable")]
+
+
 def build_candidate_table(considered: np.ndarray, cube: Cube) -> QTable:
     """One row for each CONSIDERED record that is not listed, with the brightest first."""
-    rows = considered[considered["outcome"] != Outcome.LISTED]
-    rows = rows[np.argsort(-np.abs(rows["snr"]), kind="stable")]
+    rows = considered[unlisted_order(considered)]
     columns = _columns(rows, cube) | {"reason": _REASONS[rows["outcome"]]}
     return make_table(columns, _DESCRIPTIONS, cube)
 
