@@ -225,3 +225,10 @@ def test_real_catalogues_of_the_same_pixels_agree(data, tmp_path, image, table, 
     meta = radiosift.match(tmp_path, data / "continuum" / table).table.meta
     assert abs(meta["flux_scale"] - 1) < 0.05
     assert np.hypot(meta["offset_east_arcsec"], meta["offset_north_arcsec"]) < 0.02 * beam_arcsec
+
+
+def test_line_breaks_in_names_and_text(tmp_path):
+    table = table_at([0, 99], **{"my\nnote": ["seen\n# twice", "one\ntwo"]})
+    folder = write_field(tmp_path / "f", [{}, {"east": 99}])
+    radiosift.match(folder, table).write(tmp_path / "m.ecsv")
+    assert Table.read(tmp_path / "m.ecsv")["my note"].tolist() == ["seen # twice", "one\ntwo"]

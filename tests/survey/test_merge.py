@@ -178,3 +178,13 @@ def test_bad_inputs_and_outputs_lose_nothing(tmp_path, capsys):
         assert cause in capsys.readouterr().err
     assert before == {path: path.read_bytes() for path in tmp_path.glob("*/*")}
     assert main(["merge", str(cube), "-o", str(out), "--overwrite"]) == 0
+
+
+def test_targets_without_redshifts_and_with_a_field_of_their_own(tmp_path, small_file, small_mock):
+    targets = small_mock.truth["ra", "dec"][:3]
+    targets["dec"][0] += 300 * u.arcsec
+    targets["field"] = "F1"
+    radiosift.find(small_file, at=targets).write(a := tmp_path / "a", products="catalogue")
+    rows = radiosift.merge(a, shutil.copytree(a, tmp_path / "b")).catalogue
+    assert rows["fields"].tolist() == [2] * len(QTable.read(a / "catalogue.ecsv"))
+    assert set(rows["target_field"]) == {"F1"}

@@ -96,8 +96,9 @@ def _free_names(names: list[str], reserved: set[str]) -> dict[str, str]:
     """A column keeps its name, unless the match has one of its own by that name."""
     free, taken = {}, {*reserved, *names}
     for name in names:
-        free[name] = name
-        while name in reserved and free[name] in taken:
+        # ECSV cannot hold a line break in a name.
+        free[name] = " ".join(name.splitlines())
+        while (name in reserved or free[name] != name) and free[name] in taken:
             free[name] = f"counterpart_{free[name]}"
         taken.add(free[name])
     return free

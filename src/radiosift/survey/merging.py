@@ -35,6 +35,7 @@ from radiosift.version import __version__
 _MARK = "Results folder that the row is from"
 _CUT = Quality.SKY_EDGE | Quality.BAND_EDGE | Quality.TOUCHES_BLANK
 _PIXELS_PER_BEAM = 3
+_ADDED = ("field", "field_id", "fields")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ class Merged(Summary):
     def lines(self) -> list[str]:
         meta, count = self.catalogue.meta, len(self.catalogue)
         rows, fields = sum(each["rows"] for each in meta["fields"]), len(meta["fields"])
-        lines = [f"{count:,} sources from {rows:,} rows in {fields} field{'s' * (fields != 1)}."]
+        lines = [
+            f"{count:,} source{'s' * (count != 1)} from {rows:,} rows in {fields} field{'s' * (fields != 1)}."
+        ]
         edges = Quality.SKY_EDGE | Quality.BAND_EDGE
         if cut := np.count_nonzero(np.asarray(self.catalogue["flags"]) & edges):
             lines.append(f"No field sees {cut:,} of them whole. They keep their edge flags.")
@@ -128,6 +131,8 @@ def merge(
     if "name" in columns:
         names_once = made_unique(np.asarray(columns["name"]))
         columns["name"] = Column(names_once, description=columns["name"].description)
+    # A table of targets may have brought such names.
+    columns = {f"target_{name}" if name in _ADDED else name: each for name, each in columns.items()}
     first = {"id": Column(np.arange(1, len(kept) + 1), description="Number in the merged list")}
     last = {
         "field": Column(names[number], description=_MARK),
@@ -222,15 +227,18 @@ def _lines(
         zeros = np.zeros(len(table))
         return zeros, zeros, zeros + 1, zeros
     stretch = 1 + numbers(table, "redshift")
+    # A target with no redshift has a row with no line, which may lie anywhere in the band.
+    needs_line = np.asarray(table["flags"]) & Quality.FORCED == 0
     for values, name in ((numbers(table, "frequency", u.Hz), "frequency"), (stretch, "redshift")):
-        if not np.isnan(values).any():
+        if not np.isnan(values[needs_line]).any():
             errors = numbers(table, f"{name}_err") / values
             break
     else:
-        folder = fields[number[np.isnan(numbers(table, "frequency")).argmax()]].folder
+        lacking = needs_line & np.isnan(numbers(table, "frequency"))
         raise InputError(
-            f"{folder} has no frequencies, so its lines cannot be compared with the others'. "
-            "Search a cube that has a spectral axis, with --rest-frequency if it lacks one."
+            f"{fields[number[lacking.argmax()]].folder} has no frequencies, so its lines cannot be "
+            "compared with the others'. Search a cube that has a spectral axis, with "
+            "--rest-frequency if it lacks one."
         )
     z = numbers(table, "z")
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -244,7 +252,9 @@ def _lines(
     is_unsure = np.isnan(half_width) | (np.asarray(table["flags"]) & Quality.BAND_EDGE > 0)
     half_width = np.where(is_unsure, np.fmax(half_width, masked), half_width) + channel_kms
     margin = np.minimum(z, channels - 1 - z) * channel_kms
-    return C_KMS * np.log(values), half_width, channel_kms, margin
+    line = C_KMS * np.log(values)
+    anywhere = np.isnan(line + half_width)
+    return np.nan_to_num(line), np.where(anywhere, 100 * C_KMS, half_width), channel_kms, margin
 
 
 def _components(

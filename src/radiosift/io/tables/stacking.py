@@ -9,6 +9,8 @@ from astropy.table import Column, MaskedColumn, QTable, Table
 from astropy.table.serialize import represent_mixins_as_columns
 from astropy.utils.masked import Masked
 
+from radiosift.errors import InputError
+
 _ATTRIBUTES = ("description", "format", "meta")
 
 
@@ -41,11 +43,23 @@ def stack_tables(tables: Iterable[Table]) -> QTable:
     for table in map(as_plain_table, tables):
         meta = table.meta if meta is None else meta
         for name, values in table.columns.items():
-            pieces.setdefault(name, []).append((count, values))
+            earlier = pieces.setdefault(name, [])
+            earlier.append((count, _in_unit(values, earlier[0][1].unit) if earlier else values))
         count += len(table)
     del table
     columns = {name: _joined(pieces.pop(name), count) for name in list(pieces)}
     return as_quantities(columns, meta)
+
+
+def _in_unit(values: Column, unit: u.UnitBase | None) -> Column:
+    if values.unit == unit or values.dtype.kind not in "iuf":
+        return values
+    if None in (unit, values.unit) or not values.unit.is_equivalent(unit):
+        raise InputError(
+            f"Column {values.name!r} is in '{unit or ''}' in one table and in "
+            f"'{values.unit or ''}' in another. Give it one unit."
+        )
+    return like(values, values.unit.to(unit, np.asarray(values)), np.ma.getmaskarray(values))
 
 
 def _joined(pieces: list[tuple[int, Column]], count: int) -> Column:

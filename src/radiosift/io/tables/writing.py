@@ -1,6 +1,7 @@
 """Write ECSV and CSV. astropy's own writers would add a large share to the time of a search."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from pathlib import Path
@@ -12,6 +13,7 @@ import yaml
 from astropy.table import QTable, vstack
 
 _ROWS_AT_ONCE = 10_000
+_LOST_BREAK = re.compile(r"[\r\n]+(?=\s*#)")
 _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
@@ -124,6 +126,9 @@ def _others(column: Any) -> list[bytes]:
     values, missing = _values_and_mask(column)
     if values.dtype.kind == "U":
         texts = np.where(missing, "", values).tolist()
+        # astropy would take the rest of such a cell for a comment.
+        if "\n" in (joined := "".join(texts)) or "\r" in joined:
+            texts = [_LOST_BREAK.sub(" ", text) for text in texts]
         return [b'"%b"' % text.encode(errors="replace").replace(b'"', b'""') for text in texts]
     text = orjson.dumps(_cells(values, missing))[1:-1].title()
     return text.replace(b"Null", b'""').split(b",")
