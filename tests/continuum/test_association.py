@@ -1,5 +1,7 @@
 """Which Gaussians of an image are one source."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,6 +10,7 @@ from painted import TELESCOPE, sigmas, sky
 from scipy.spatial import KDTree
 
 import radiosift
+from radiosift.continuum.associate.chance import AmongTheLike
 from radiosift.continuum.associate.evidence import evidence
 from radiosift.continuum.associate.groups import Groups, Pieces
 from radiosift.continuum.associate.linking import link
@@ -22,8 +25,8 @@ def pieces(xy, flux, shapes=0):
     fitted = np.zeros(len(xy), FITTED)
     fitted["xy"], fitted["ellipse"], fitted["patch"], fitted["basin"] = xy, BEAM + shapes, -1, -1
     fitted["integrated_flux"] = fitted["snr"] = flux
-    fitted["area_err"] = fitted["excess"] = 1
-    return Pieces.of(fitted, np.zeros(0, int), BEAM, 1e4)
+    fitted["area_err"] = fitted["excess"] = fitted["rms"] = 1
+    return Pieces.of(fitted, np.full(len(xy), -1), BEAM, 1e4)
 
 
 @given(st.integers(0, 10**6))
@@ -37,9 +40,10 @@ def test_the_evidence_does_not_mind_a_mirror_or_a_scale(seed):
         shapes = shape_matrices({"major": major, "minor": major / 2, "angle": side * angle})
         made = pieces(xy * [side, 1], flux, shapes)
         made.fitted["integrated_flux"] *= unit
+        made.fitted["rms"] *= unit
         groups = Groups(made, np.arange(12) // 2)
         a, b, gap = groups.pairs()
-        found.append(evidence(groups, a, b, gap, np.arange(len(a))))
+        found.append(np.vstack([*evidence(groups, a, b, gap, np.arange(len(a)))]))
     assert len(found[0])
     assert found[1] == pytest.approx(found[0], abs=1e-4)
 
@@ -53,6 +57,30 @@ def test_a_joined_group_is_judged_afresh_so_one_link_cannot_chain_two_doubles():
     labels, association = link(made, np.arange(4), judge)
     assert labels.tolist() == [0, 0, 1, 1]
     assert association == pytest.approx([0.9 * 0.8] * 2)
+
+
+@given(st.integers(0, 10**6))
+@settings(max_examples=10)
+def test_a_crowd_hides_no_pair_that_chance_would_not_give(seed):
+    rng = np.random.default_rng(seed)
+    shapes = shape_matrices(dict.fromkeys(("major", "minor", "angle"), rng.lognormal(0, 1, 400)))
+    made = pieces(rng.uniform(0, 270, (400, 2)), rng.lognormal(3, 1, 400), shapes)
+    groups = Groups(made, np.arange(400))
+    a, b = np.nonzero(groups.brighter[:, None] < groups.brighter)
+    near = np.hypot(*(groups.xy[a] - groups.xy[b]).T) < 16
+    wanted = near & ((groups.chance(a, b) < 1) | groups.overlap(a, b))
+    assert np.isin((400 * a + b)[wanted], np.dot([400, 1], groups.pairs()[:2])).all()
+
+
+@pytest.mark.parametrize(("paired", "sign"), [(True, 1), (False, -1)])
+def test_a_field_shows_whether_its_resolved_sources_come_in_pairs(paired, sign):
+    xy = np.random.default_rng(0).uniform(0, 1000, (100, 2))
+    if paired:
+        xy[1::2] = xy[::2] + 10
+    made = pieces(xy, np.linspace(20, 40, 100), BEAM)
+    made.fitted["area"], made.fitted["area_err"] = 0.7, 0.05
+    groups = Groups(replace(made, beams=1e6 / 7.3), np.arange(100))
+    assert np.all(sign * AmongTheLike.of(groups, *groups.pairs()[:2]).excess(0.25) > 0.5)
 
 
 def test_lobes_that_point_at_each_other_are_one_row_and_doubt_costs_no_probability():

@@ -82,12 +82,20 @@ def test_helper_processes_and_saved_tiles_give_the_same_catalogue(three, tmp_pat
         assert np.array_equal(result.catalogue["flux"], plain.catalogue["flux"])
 
 
+def test_a_catalogue_that_cannot_fit_in_the_memory_is_refused(three, monkeypatch):
+    monkeypatch.setattr(image_search, "_BYTES_PER_GAUSSIAN", 2**26)
+    with pytest.raises(InputError, match=r"Gaussians of .* Raise --memory by \d+MiB"):
+        radiosift.find(three, memory="400MiB")
+
+
 def test_a_source_on_a_seam_is_listed_once(monkeypatch):
     monkeypatch.setattr(image_tiles, "_LONGEST_SIDE", 90)
     seam = 80.5 * 4 / 2.7
     places = [(seam + offset, 20 + 25 * n) for n, offset in enumerate(np.linspace(-1, 1, 9))]
-    parts = radiosift.find(sky(*((x, y, 30) for x, y in places))).components
-    assert sigmas(parts["flux"][parts["snr"] > 6]) == pytest.approx([30] * 9, abs=4)
+    hdu = sky(*((x, y, 30) for x, y in places))
+    # Equal points in a straight line may be taken for triples, except by the plain method.
+    for rows in (radiosift.find(hdu, method="threshold").catalogue, radiosift.find(hdu).components):
+        assert sigmas(rows["flux"][rows["snr"] > 6]) == pytest.approx([30] * 9, abs=4)
 
 
 def test_a_resolved_source_has_its_size_and_angle(three):
@@ -107,7 +115,7 @@ def test_a_triple_is_one_row_and_a_close_pair_keeps_both_members():
     assert sigmas(whole["flux"]) == pytest.approx(175, rel=0.15)
     assert sigmas(catalogue["flux"]).sum() == pytest.approx(240, rel=0.1)
     assert whole["components"] == np.sum(result.components["source"] == whole["id"]) == 3
-    assert sigmas(pair["flux"]).sum() == pytest.approx(65, rel=0.15)
+    assert sorted(sigmas(pair["flux"])) == pytest.approx([25, 40], rel=0.15)
     assert sorted(pair["x"]) == pytest.approx([170, 174], abs=0.5)
 
 
@@ -343,7 +351,13 @@ def test_the_lotss_rows_are_recovered(data):
     near = apart < 6 * u.arcsec
     # The survey puts a galaxy 46 arcsec wide at its peak, and we at its centroid.
     x, y = np.rint(results[0].cube.sky.wcs_world2pix(rows["RA"].value, rows["DEC"].value, 0))
-    assert np.sum(near | (sources_at(results[0].sources.runs, y, x) >= 0)) >= 44
+    inside = sources_at(results[0].sources.runs, y, x) >= 0
+    wide = inside & (rows["Maj"] > 30 * u.arcsec)
+    # The survey's rows are not associated, so one of them is one lobe of a double of ours.
+    lobes = SkyCoord(results[0].components["ra"], results[0].components["dec"])
+    lobe = SkyCoord(rows["RA"], rows["DEC"]).match_to_catalog_sky(lobes)[1] < 6 * u.arcsec
+    assert near.sum() >= 42
+    assert np.sum(near | wide | lobe) >= 44
     ratio = (ours["flux"][row] / rows["Total_flux"]).to_value(u.one)
     clear = rows["Peak_flux"] > 8 * rows["Isl_rms"]
     assert np.median(ratio[near & clear]) == pytest.approx(1, abs=0.05)

@@ -15,7 +15,7 @@ from radiosift.models.continuum_layout import SCORE, SIGNIFICANCE, Kind
 from radiosift.models.runtime import Model
 from radiosift.simulate.continuum import Group, MockImage, image_preset
 from radiosift.training.continuum.examples import ImageExamples, mock_examples, scan_image
-from radiosift.training.continuum.pairs import pair_examples
+from radiosift.training.continuum.pairs import LinkingField, PairExamples
 from radiosift.training.mock_examples import PairMocks
 from radiosift.training.recipe import FinderRecipe
 
@@ -58,7 +58,8 @@ def test_fine_tuning_on_labels_learns_what_they_leave_out_but_cannot_veto_it(tmp
     before, after = (Model(each).run(**inputs)[:, SCORE] for each in folders)
     diffuse = clear & field.fitted["broad"]
     assert np.sum(before[diffuse] > 0) > 20
-    assert np.median(after[diffuse]) < np.median(before[diffuse]) / 2
+    assert np.median(after[diffuse]) < np.median(before[diffuse]) / 10
+    assert np.sum(after[diffuse] > 0) < 0.6 * np.sum(before[diffuse] > 0)
     assert np.sum(after[clear & ~diffuse] > 0) > 50
     usual, tuned = (radiosift.find(unseen.cube(), model=each).catalogue for each in folders)
     assert np.sum(tuned["snr"] > 10) == np.sum(usual["snr"] > 10)
@@ -112,9 +113,13 @@ def test_cubes_and_images_are_not_confused(small_file, tmp_path):
 def test_pairs_are_labelled_from_the_truth():
     groups = Group("double", 5, snr=(30, 60), size=(3, 4)), Group("point", 30, snr=(10, 20))
     mock = MockImage(shape=(500, 500), telescope=TELESCOPE, groups=groups, seed=4)
-    examples = pair_examples(mock, np.random.default_rng(0))
+    field, rng = LinkingField.of(mock), np.random.default_rng(0)
+    examples = PairExamples.join(field.pairs(rng))
     assert 5 <= examples.linked.sum() <= 8
     assert np.sum(~examples.linked) > 5
+    # A pupil that joins nothing is asked once, and one that joins everything is asked again.
+    assert len(field.pairs(rng, lambda evidence: -np.ones(len(evidence)))) == 1
+    assert len(field.pairs(rng, lambda evidence: np.ones(len(evidence)))) > 1
 
 
 def test_the_association_model_can_be_trained_again(tmp_path):
@@ -122,7 +127,7 @@ def test_the_association_model_can_be_trained_again(tmp_path):
     from radiosift.training.continuum.association import AssociationRecipe, train_association
 
     card = train_association(tmp_path / "linker", AssociationRecipe(mocks=6, steps=60), threads=1)
-    examples = PairMocks(None, None).examples(7)
+    examples = PairExamples.join(PairMocks(None, None).examples(7).pairs(np.random.default_rng(0)))
     odds = Model(tmp_path / "linker").run(evidence=examples.evidence)[:, 0]
     assert card.training["pairs"] > 100
     assert np.median(odds[examples.linked]) > np.median(odds[~examples.linked])

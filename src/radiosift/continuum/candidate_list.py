@@ -40,12 +40,7 @@ class ImageCandidateList:
         outcome = np.where(fitted["dirty"], Outcome.SIDELOBE, Outcome.LISTED)
         for sign in (1, -1) if negative else (1,):
             grouping = Grouping.of(scan, scores.plausible & (fitted["sign"] == sign), judge)
-            order = np.lexsort((-fitted["snr"][grouping.rows], grouping.source))
-            tops = fitted[
-                grouping.rows[order[np.unique(grouping.source[order], return_index=True)[1]]]
-            ]
-            tops["snr"] = np.sqrt(np.bincount(grouping.source, fitted["snr"][grouping.rows] ** 2))
-            tested = local_errors(tops, fitted, scan.grid.beam, negative)
+            tested = local_errors(_tops(fitted, grouping), fitted, scan.grid.beam, negative)
             sources, components = _measured(scan, scores, grouping, tested == Outcome.LISTED)
             # Less than half of such a source is in the image, so its fit is a guess.
             centres = np.column_stack([sources["x"], sources["y"]])
@@ -83,6 +78,15 @@ class ImageCandidateList:
         parts = parts[taken]
         parts["source"] = owner
         return type(self)(self.sources[rows], parts)
+
+
+def _tops(fitted: np.ndarray, grouping: Grouping) -> np.ndarray:
+    """Each source's most significant Gaussian, with the `snr` of them all."""
+    snr = fitted["snr"][grouping.rows]
+    order = np.lexsort((-snr, grouping.source))
+    tops = fitted[grouping.rows[order[np.unique(grouping.source[order], return_index=True)[1]]]]
+    tops["snr"] = np.sqrt(np.bincount(grouping.source, snr**2))
+    return tops
 
 
 def _measured(

@@ -21,7 +21,7 @@ THRESHOLD_CALIBRATION = Calibration(
 )
 """Of the scores that need no network. As in every calibration for images, a voxel is a beam."""
 
-_BATCH = 4096
+_BATCH = 512
 # Beyond this a score only orders the sources, and all of them are certain.
 _CERTAIN_SCORE = 25.0
 

@@ -41,7 +41,7 @@ def quieter_side_rms(values: np.ndarray, independent: float) -> np.ndarray:
 
 def shrink(deviation: np.ndarray, error: float | np.ndarray) -> np.ndarray:
     """Keep deviations that are well above `error`, and pull the others towards zero."""
-    significance = (deviation / (2.5 * error)) ** 4
+    significance = np.square(np.square(deviation / (2.5 * error)))
     return deviation * significance / (1 + significance)
 
 

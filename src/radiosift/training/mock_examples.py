@@ -15,7 +15,7 @@ from radiosift.simulate.galaxies import read_templates
 from radiosift.simulate.population import read_catalogue
 from radiosift.simulate.real_noise import RealNoise
 from radiosift.training.continuum.examples import mock_examples
-from radiosift.training.continuum.pairs import PairExamples, pair_examples
+from radiosift.training.continuum.pairs import LinkingField
 from radiosift.training.line.examples import Examples, gather_examples
 from radiosift.training.line.skies import random_mock, search_grid
 from radiosift.training.rows import ExampleRows
@@ -69,11 +69,11 @@ class ImageMocks:
 class PairMocks(ImageMocks):
     """Fields from cut-outs upward, since the odds of a chance pair are less certain in those."""
 
-    def examples(self, number: int) -> PairExamples:
+    def examples(self, number: int) -> LinkingField:
         rng = np.random.default_rng(number)
         side = int(np.exp(rng.uniform(*np.log(_PAIR_SIDES))))
         mock = varied_image(_FIRST_IMAGE_SEED + number, (side, side), _ingredients(self))
-        return pair_examples(mock, rng)
+        return LinkingField.of(mock)
 
 
 def make_examples(

@@ -5,64 +5,87 @@ make with a third, and how often this field would give such a pair by chance. No
 which way is north, or on handedness.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from radiosift.continuum.associate.chance import UNLIKELY, AmongTheLike
 from radiosift.continuum.associate.groups import Groups
-from radiosift.continuum.records import AREA_FLOOR, DIRECTIONS
+from radiosift.continuum.records import DIRECTIONS
 from radiosift.core.gaussians import determinants, shape_axes, squared_distance
 from radiosift.core.neighbours import near_pairs
 from radiosift.core.outcomes import OBVIOUS_SNR
 
-_UNLIKELY = 0.1
 # Ratios are taken as they are below this, and by their logarithm above it.
 _SLIGHT = 0.1
 # What could grow without bound is squashed, so that no brightness is beyond the training set.
 _SOFTENING = 3.0
+# In beams. A larger field says no more of its density, and is beyond the training set.
+_LARGE_FIELD = 3e4
+# Each batch also costs a pass over all the groups, so it grows with them.
+_BATCH, _GROUPS_PER_PAIR = 8192, 16
 
 
 def evidence(
     groups: Groups, a: np.ndarray, b: np.ndarray, gap: np.ndarray, asked: np.ndarray
-) -> np.ndarray:
-    """Describe the `asked` ones of all the `Groups.pairs`, as shape (asked, feature)."""
-    chance = np.log(groups.chance(a, b))
+) -> Iterator[np.ndarray]:
+    """Describe the `asked` ones of all the `Groups.pairs`, in batches of shape (pair, feature)."""
+    pieces, clear = groups.pieces, groups.snr > OBVIOUS_SNR
+    chance, area = np.log(groups.chance(a, b)), np.log(determinants(groups.ellipse)) / 2
     rival = np.zeros(len(groups))
     np.minimum.at(rival, np.append(a, b), np.tile(chance, 2))
     # A field of doubles has more close pairs than chance gives, and one of galaxies does not.
-    clear = groups.snr > OBVIOUS_SNR
-    paired = np.sum(clear[b] & (chance < np.log(_UNLIKELY))) + np.sum(clear & (groups.count > 1))
-    area = np.log(determinants(groups.ellipse)) / 2
-    field = [(paired + 1) / (clear.sum() + 1 / _UNLIKELY), np.log(groups.pieces.beams)]
-    field.append(np.tanh(area[clear]).sum() / (clear.sum() + 2))
+    paired = np.sum(clear[b] & (chance < np.log(UNLIKELY))) + np.sum(clear & (groups.count > 1))
+    field = [
+        (paired + 1) / (clear.sum() + 1 / UNLIKELY),
+        np.log(min(pieces.beams, _LARGE_FIELD)),
+        np.tanh(area[clear]).sum() / (clear.sum() + 2),
+    ]
+    larger = np.searchsorted(np.sort(-area[clear]), -area, "right")
+    saddles = pieces.saddle, pieces.saddle / pieces.peak[pieces.touching].min(axis=0)
+    saddle, depth = (groups.highest_between(a, b, each) for each in saddles)
+    among_all = [gap, chance, np.tanh(np.arcsinh(saddle) / _SOFTENING), np.tanh(depth)]
+    like = AmongTheLike.of(groups, a, b)
+    among_all += [np.log(like.chance), like.paired, 1 / np.sqrt(like.clear + 1)]
 
-    a, b, gap, chance = a[asked], b[asked], gap[asked], chance[asked]
-    offset, tops = groups.xy[b] - groups.xy[a], groups.pieces.fitted[groups.top]
-    island, whole = groups.pieces.island[groups.top], tops["whole"]["xy"]
-    twins = tops["point"][a] & tops["point"][b] & np.all(whole[a] == whole[b], axis=1)
-    larger = np.searchsorted(np.sort(-area[clear]), -np.minimum(area[a], area[b]), "right")
-    columns = [
+    size = max(_BATCH, len(groups) // _GROUPS_PER_PAIR)
+    for batch in np.split(asked, range(size, len(asked), size)):
+        one, other = a[batch], b[batch]
+        columns = [
+            *(each[batch] for each in among_all),
+            *(np.full(len(batch), each) for each in field),
+            chance[batch] - rival[one],
+            chance[batch] - rival[other],
+            np.abs(area[one] - area[other]),
+            np.log((np.maximum(larger[one], larger[other]) + 1) / pieces.beams),
+            *_pair(groups, one, other),
+        ]
+        yield np.stack(columns, axis=1, dtype=np.float32)
+
+
+def _pair(groups: Groups, a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
+    """How the two lie, what each is like, and whether a third makes them symmetric."""
+    fitted, offset = groups.pieces.fitted, groups.xy[b] - groups.xy[a]
+    tops = groups.top[np.array([a, b])]
+    island, patch, basin = groups.pieces.island[tops], fitted["patch"][tops], fitted["basin"][tops]
+    whole = fitted["whole"]["xy"][tops]
+    twins = fitted["point"][tops].all(axis=0) & np.all(whole[0] == whole[1], axis=1)
+    return [
         np.log1p(np.hypot(*offset.T)),
         np.log1p(squared_distance(offset, groups.ellipse[a] + groups.ellipse[b])),
-        gap,
-        (island[a] == island[b]) & (island[a] >= 0),
-        (tops["patch"][a] == tops["patch"][b]) & (island[a] >= 0),
-        (tops["basin"][a] == tops["basin"][b]) & (tops["basin"][a] >= 0),
+        (island[0] == island[1]) & (island[0] >= 0),
+        (patch[0] == patch[1]) & (island[0] >= 0),
+        (basin[0] == basin[1]) & (basin[0] >= 0),
         twins,
-        twins * np.tanh(tops["pair_gain"][a] / OBVIOUS_SNR),
+        twins * np.tanh(fitted["pair_gain"][tops[0]] / OBVIOUS_SNR),
         np.log1p(np.log(groups.flux[a] / groups.flux[b])),
-        np.abs(area[a] - area[b]),
-        chance,
-        chance - rival[a],
-        chance - rival[b],
-        np.log(groups.brighter[b]),
-        np.log((larger + 1) / groups.pieces.beams),
+        np.log(np.minimum(groups.brighter[b], UNLIKELY**-2)),
         *_side(groups, a, offset),
         *_side(groups, b, -offset),
         *_third(groups, a, b, groups.xy[a] - offset, b),
         *_third(groups, a, b, groups.xy[b] + offset, a),
         *_third(groups, a, b, groups.xy[a] + offset / 2, b),
-        *(np.full(len(a), each) for each in field),
     ]
-    return np.column_stack(columns).astype(np.float32)
 
 
 def _side(groups: Groups, own: np.ndarray, offset: np.ndarray) -> list[np.ndarray]:
@@ -73,9 +96,6 @@ def _side(groups: Groups, own: np.ndarray, offset: np.ndarray) -> list[np.ndarra
         2j * (groups.angle[own] - heading)
     )
     towards = np.rint(heading * DIRECTIONS / (2 * np.pi)).astype(int) % DIRECTIONS
-    resolved = groups.mean(
-        np.arcsinh(fitted["area"] / np.hypot(fitted["area_err"], AREA_FLOOR)) * ~fitted["point"]
-    )
     # A long beam skews the frame, so a lobe's own shape is also taken as it is on the sky.
     to_sky = np.linalg.cholesky(groups.pieces.beam)
     long, short, angle = shape_axes(to_sky @ (groups.ellipse[own] - np.eye(2)) @ to_sky.T)
@@ -89,8 +109,9 @@ def _side(groups: Groups, own: np.ndarray, offset: np.ndarray) -> list[np.ndarra
         np.log1p(squared_distance(offset, groups.ellipse[own])),
         stretch.real,
         np.abs(stretch.imag),
-        resolved[own],
+        groups.resolution[own],
         1 / groups.count[own],
+        np.tanh(np.log(groups.count[own]) / _SOFTENING),
         fitted["point"][top],
         np.tanh(np.log1p(fitted["misfit"][top]) / _SOFTENING),
         np.log(fitted["excess"][top]),

@@ -22,12 +22,17 @@ class Grouping:
     @classmethod
     def of(cls, scan: ImageScan, wanted: np.ndarray, judge: Judge | None) -> Self:
         """Group the `wanted` Gaussians, which have one sign. With no `judge`, group by island."""
-        rows, number = np.flatnonzero(wanted), np.cumsum(wanted) - 1
+        rows, groups = np.flatnonzero(wanted), tied(scan, wanted)
         fitted = scan.local_beam.removed(scan.fitted[rows])
-        pieces = Pieces.of(fitted, scan.extended.island, scan.grid.beam, scan.beams)
-        ties = np.array(scan.extended.ties(scan.fitted))
-        ties = number[ties[:, wanted[ties].all(axis=0)]]
+        pieces = Pieces.of(fitted, scan.extended.island_of(fitted), scan.grid.beam, scan.beams)
         if judge is None:
-            source = chained(len(rows), *np.hstack([ties, touching(pieces)]))
+            source = chained(groups.max(initial=-1) + 1, *groups[touching(pieces)])[groups]
             return cls(rows, source, np.full(source.max(initial=-1) + 1, np.nan))
-        return cls(rows, *link(pieces, chained(len(rows), *ties), judge))
+        return cls(rows, *link(pieces, groups, judge))
+
+
+def tied(scan: ImageScan, wanted: np.ndarray) -> np.ndarray:
+    """Number the `wanted` Gaussians from 0, alike if they describe the same extended emission."""
+    ties = np.array(scan.extended.ties(scan.fitted))
+    ties = (np.cumsum(wanted) - 1)[ties[:, wanted[ties].all(axis=0)]]
+    return chained(int(wanted.sum()), *ties)

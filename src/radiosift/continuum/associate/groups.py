@@ -9,7 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from radiosift.core.gaussians import in_beams, shape_axes, squared_distance
+from radiosift.continuum.records import AREA_FLOOR
+from radiosift.core.gaussians import determinants, in_beams, profile, shape_axes, squared_distance
 from radiosift.core.neighbours import near_pairs
 from radiosift.core.sampling import FWHM_PER_SIGMA
 
@@ -18,6 +19,7 @@ TOUCHING_GAP = 2.0
 
 # Partners are sought within so many beams, or so many of a group's own lengths.
 _REACH_BEAMS, _REACH_LENGTHS = 16.0, 6.0
+_STEPS = np.linspace(0, 1, 7)[1:-1]
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,31 @@ class Pieces:
     beams: float
 
     @classmethod
-    def of(cls, fitted: np.ndarray, islands: np.ndarray, beam: np.ndarray, beams: float) -> Self:
-        """`islands` has the island of each patch."""
+    def of(cls, fitted: np.ndarray, island: np.ndarray, beam: np.ndarray, beams: float) -> Self:
         xy = fitted["xy"] @ np.linalg.inv(np.linalg.cholesky(beam)).T
         ellipse = in_beams(fitted["ellipse"], beam)
         a, b = near_pairs(xy, _REACH_LENGTHS / 2 * shape_axes(ellipse)[0], xy)
         gap = np.sqrt(squared_distance(xy[a] - xy[b], ellipse[a] + ellipse[b]))
-        near, island = (gap < TOUCHING_GAP) & (a != b), np.append(islands, [-1])[fitted["patch"]]
+        near = (gap < TOUCHING_GAP) & (a != b)
         _, basin, counts = np.unique(fitted["basin"], return_inverse=True, return_counts=True)
         company = np.where(fitted["basin"] < 0, 1, counts[basin])
         return cls(
             fitted, xy, ellipse, island, company, np.array([a, b])[:, near], gap[near], beam, beams
         )
+
+    @cached_property
+    def peak(self) -> np.ndarray:
+        """Each one's height over the noise."""
+        height = self.fitted["integrated_flux"] / np.sqrt(determinants(self.ellipse))
+        return height / self.fitted["rms"]
+
+    @cached_property
+    def saddle(self) -> np.ndarray:
+        """The least light of each `touching` pair on the line between them, over the noise."""
+        a, b = self.touching
+        offset, steps = self.xy[b] - self.xy[a], _STEPS[:, None, None]
+        light = self.peak[a] * profile(steps * offset, self.ellipse[a])
+        return np.min(light + self.peak[b] * profile((1 - steps) * offset, self.ellipse[b]), axis=0)
 
 
 class Groups:
@@ -103,6 +118,13 @@ class Groups:
         """How many groups have more flux than each."""
         return np.argsort(np.argsort(-self.flux, kind="stable"))
 
+    @cached_property
+    def resolution(self) -> np.ndarray:
+        """How surely each one's Gaussians are wider than the beam: the arcsinh of their sigmas."""
+        fitted = self.pieces.fitted
+        sigmas = fitted["area"] / np.hypot(fitted["area_err"], AREA_FLOOR)
+        return self.mean(np.arcsinh(sigmas) * ~fitted["point"])
+
     def chance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """How many other sources as bright as `b` this field puts as near to `a` by chance."""
         area = np.pi * np.sum((self.xy[a] - self.xy[b]) ** 2, axis=1)
@@ -113,9 +135,22 @@ class Groups:
         both = self.ellipse[a] + self.ellipse[b]
         return squared_distance(self.xy[a] - self.xy[b], both) < TOUCHING_GAP**2
 
+    def highest_between(self, a: np.ndarray, b: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Give the highest of the `values` of the touching pieces of each of `pairs`, or zero."""
+        keys, (one, other) = a * len(self) + b, self.labels[self.pieces.touching]
+        highest = np.zeros(len(a))
+        for ends in (one * len(self) + other, other * len(self) + one):
+            pair = np.searchsorted(keys, ends).clip(0, len(a) - 1)
+            np.maximum.at(highest, pair, values * (keys[pair] == ends))
+        return highest
+
     def pairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """List the pairs that could be one: the brighter, the fainter, and their least gap."""
         reach = np.maximum(_REACH_LENGTHS * self.major, _REACH_BEAMS)
+        # In a crowd, a small group need look only as far as it overlaps or could be the fainter.
+        unlikely = np.sqrt(self.pieces.beams / (np.pi * np.maximum(self.brighter, 1)))
+        needed = np.maximum(unlikely, np.sqrt(2) * TOUCHING_GAP * self.major)
+        reach = np.where(reach > _REACH_BEAMS, reach, np.minimum(reach, needed))
         near = np.array(near_pairs(self.xy, reach, self.xy))
         ends = np.hstack([near, self.labels[self.pieces.touching]])
         gaps = np.append(np.full(near.shape[1], TOUCHING_GAP), self.pieces.gap)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from radiosift.continuum.associate.chance import COMPLEX, odds_against_chance
+from radiosift.continuum.associate.chance import COMPLEX, AmongTheLike, odds_against_chance
 from radiosift.continuum.associate.evidence import evidence
 from radiosift.continuum.associate.groups import TOUCHING_GAP, Groups, Pieces
-from radiosift.core.gaussians import determinants, profile, squared_distance
+from radiosift.core.gaussians import squared_distance
 from radiosift.core.neighbours import chained
 from radiosift.models.runtime import Model
 
@@ -19,19 +19,26 @@ _MOST_ROUNDS = 20
 _MATTERS = 0.2
 # A core is within this share of its source's FWHM from the centroid.
 _CENTRAL = 0.1
-_ISLAND_SIGMA, _STEPS = 3.0, np.linspace(0, 1, 7)[1:-1]
+_ISLAND_SIGMA = 3.0
 
 
 def by_model(model: Model) -> Judge:
-    """Judge by the association model, though never against what chance rules out."""
+    """Judge by the association model and by the field's own density, with its card's weights."""
+    weights = model.card.details
 
     def judge(
         groups: Groups, a: np.ndarray, b: np.ndarray, gap: np.ndarray, asked: np.ndarray
     ) -> np.ndarray:
-        odds = model.run(evidence=evidence(groups, a, b, gap, asked))[:, 0]
+        batches = evidence(groups, a, b, gap, asked)
+        odds = np.concatenate([model.run(evidence=each)[:, 0] for each in batches])
+        odds = weights["model_weight"] * odds + weights["link_log_odds"]
+        excess = AmongTheLike.of(groups, a, b).excess(weights["usual_paired_share"])
+        odds += weights["field_weight"] * excess[asked]
         detached = (gap >= TOUCHING_GAP) & (groups.count[a] + groups.count[b] >= COMPLEX)
-        odds += model.card.details["detached_log_odds"] * detached[asked]
-        odds = np.maximum(odds, odds_against_chance(groups, a, b, gap)[asked])
+        odds += weights["detached_log_odds"] * detached[asked]
+        # Where chance rules a pair out, the model's doubt counts only in part.
+        doubt = weights["doubt_weight"] * np.minimum(odds, 0)
+        odds = np.maximum(odds, odds_against_chance(groups, a, b, gap)[asked] + doubt)
         return np.where(_seen_against(groups, a[asked], b[asked]), -np.abs(odds), odds)
 
     return judge
@@ -47,17 +54,11 @@ def _seen_against(groups: Groups, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return lone & ~central & (groups.flux[b] < _MATTERS * groups.flux[a])
 
 
-def touching(pieces: Pieces) -> tuple[np.ndarray, np.ndarray]:
+def touching(pieces: Pieces) -> np.ndarray:
     """List the pairs that are in one island above 3 sigma, or on one of extended emission."""
-    peaks = pieces.fitted["integrated_flux"] / np.sqrt(determinants(pieces.ellipse))
-    a, b = pieces.touching
-    offset, steps = pieces.xy[b] - pieces.xy[a], _STEPS[:, None, None]
-    light = peaks[a] * profile(steps * offset, pieces.ellipse[a])
-    light += peaks[b] * profile((1 - steps) * offset, pieces.ellipse[b])
-    joined = light.min(axis=0) > _ISLAND_SIGMA * pieces.fitted["rms"][a]
     on = np.flatnonzero(pieces.island >= 0)
     _, first, island = np.unique(pieces.island[on], return_index=True, return_inverse=True)
-    return np.append(a[joined], on), np.append(b[joined], on[first][island])
+    return np.hstack([pieces.touching[:, pieces.saddle > _ISLAND_SIGMA], [on, on[first][island]]])
 
 
 def link(pieces: Pieces, labels: np.ndarray, judge: Judge) -> tuple[np.ndarray, np.ndarray]:

@@ -56,6 +56,10 @@ class Extended:
         anchor = np.where(obvious, _anchors(fitted, count), -1)
         return cls(moments, anchor, from_pixels, patches.island, patches.runs), fitted
 
+    def island_of(self, fitted: np.ndarray) -> np.ndarray:
+        """Give the island of each Gaussian's patch, or -1."""
+        return np.append(self.island, [-1])[fitted["patch"]]
+
     def ties(self, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """List the pairs of rows of `fitted` that are parts of the same extended emission.
 

@@ -63,7 +63,9 @@ def sweep(residual_image: ResidualImage, fits: np.ndarray) -> np.ndarray:
         for rows, stamp in stage:
             if len(rows):
                 used = rows >= 0
-                old = np.where(used, fits[rows], _unused(fits[rows[:, :1]]))
+                # An unused place holds the group's first Gaussian, with no flux.
+                old = fits[np.where(used, rows, rows[:, :1])]
+                old["integrated_flux"] *= used
                 new, _ = refit(residual_image, old, old, stamp)
                 fits[rows[used]] = new[used]
                 weakest = np.where(used, new["distinct"], np.inf).argmin(axis=1)
@@ -96,12 +98,14 @@ def refit(
 
     left, present = residual_image.cut(centres, level, stamp)
     left /= rms.astype(np.float32)
-    data = left + on_stamp(old).derivatives(stamp.offsets)[:, :, PEAK].sum(axis=1) * present
-    solution = fit_groups(on_stamp(start), start["point"], data, present, stamp)
+    before = on_stamp(old)
+    data = left + before.light(stamp.offsets) * present
+    first = before if start is old else on_stamp(start)
+    solution = fit_groups(first, start["point"], data, present, stamp)
 
     found, new = solution.groups, start.copy()
     if len(cut := np.flatnonzero(~present.all(axis=1))):
-        models = found[cut].derivatives(stamp.offsets)[:, :, PEAK].sum(axis=1)
+        models = found[cut].light(stamp.offsets)
         solution.curvature[cut] /= stamp.cut_variance(models, present[cut])[:, None, None]
     fitted = found.ellipse * scale[..., None] ** 2
     new["xy"] = (
@@ -163,12 +167,6 @@ def _bounded(ellipses: np.ndarray, beam: np.ndarray, greatest: np.ndarray) -> np
 
 def _outgrown(fits: np.ndarray) -> np.ndarray:
     return (shape_axes(fits["ellipse"])[0] > _NARROW_FWHM) & (fits["snr"] > 4.5)
-
-
-def _unused(fits: np.ndarray) -> np.ndarray:
-    blank = fits.copy()
-    blank["integrated_flux"] = 0
-    return blank
 
 
 def overlaps(fits: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

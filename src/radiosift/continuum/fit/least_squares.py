@@ -20,9 +20,14 @@ SPREAD = np.array([3.0, 0.5, 0.5, 0.6, 0.35, 0.35])
 PARAMETERS = len(SPREAD)
 
 _STEPS = 9
+# Further down a Gaussian, arithmetic would meet denormal numbers.
+_DEEPEST = 25
 _LONGEST_STEP = np.array([1.0, 0.3, 0.3, 0.7, 0.5, 0.5])
 _POINT_SPREAD = np.r_[SPREAD[:AREA], np.full(PARAMETERS - AREA, 1e-5)]
 _BATCH_VALUES = 2**16
+# Flattened 2 x 2 matrices.
+_EVEN, _PLUS_AND_CROSS = np.array([1.0, 0, 0, 1]), np.array([[1.0, 0, 0, -1], [0, 1, 1, 0]])
+_COFACTOR_SIGNS = np.array([[1.0, -1], [-1, 1]])
 
 
 @dataclass
@@ -56,9 +61,9 @@ class Groups:
             getattr(self, field.name)[rows] = getattr(other, field.name)
 
     def stepped(self, step: np.ndarray) -> "Groups":
-        plus, cross = np.moveaxis(step[..., STRETCH], -1, 0) / 2
-        even = np.sqrt(1 + plus**2 + cross**2)
-        squeeze = np.stack([even - plus, -cross, -cross, even + plus], axis=-1)
+        stretch = step[..., STRETCH] / 2
+        even = np.sqrt(1 + np.vecdot(stretch, stretch))
+        squeeze = even[..., None] * _EVEN - stretch @ _PLUS_AND_CROSS
         squeeze *= np.exp(-step[..., AREA, None] / 2)
         return Groups(
             self.peak * np.exp(step[..., PEAK]),
@@ -67,17 +72,25 @@ class Groups:
             self.moved + step,
         )
 
+    def light(self, offsets: np.ndarray) -> np.ndarray:
+        """The sum of each group's Gaussians, shape (group, pixel)."""
+        along = self.frame.astype(np.float32) @ offsets.T.astype(np.float32)
+        along -= (self.frame @ self.xy[..., None]).astype(np.float32)
+        fall = np.float32(FOUR_LN2) * (along[..., 0, :] ** 2 + along[..., 1, :] ** 2)
+        return (self.peak[:, None].astype(np.float32) @ np.exp(-np.minimum(fall, _DEEPEST)))[:, 0]
+
     def derivatives(self, offsets: np.ndarray) -> np.ndarray:
         """Shape (group, member, 6, pixel). The first is also the Gaussian itself."""
         origin = -self.frame @ self.xy[..., None]
         affine = np.concatenate([self.frame, origin], axis=-1).astype(np.float32)
-        pixels = np.vstack([offsets.T, np.ones(len(offsets))]).astype(np.float32)
+        pixels = np.ones((len(offsets.T) + 1, len(offsets)), np.float32)
+        pixels[:2] = offsets.T
         root = np.float32(np.sqrt(FOUR_LN2))
-        u, v = ((affine[:, :, axis] * root).reshape(-1, 3) @ pixels for axis in (0, 1))
+        u, v = ((affine[:, :, axis] * root).reshape(-1, len(pixels)) @ pixels for axis in (0, 1))
         out = np.empty((len(u), PARAMETERS, len(offsets)), np.float32)
         uu, vv = u * u, v * v
         radius2 = uu + vv
-        value = np.exp(-np.minimum(radius2, 25)) * self.peak.astype(np.float32).reshape(-1, 1)
+        value = np.exp(-np.minimum(radius2, _DEEPEST)) * self.peak.astype(np.float32).reshape(-1, 1)
         out[:, PEAK] = value
         along = value * u
         np.multiply(along, 2 * root, out=out[:, 1])
@@ -128,10 +141,11 @@ def _descend(
     size = stiffness.shape[1]
     trial, lowest = best.groups[rows], np.full(len(rows), np.inf)
     step, diagonal = np.zeros((len(rows), size)), np.arange(size)
+    longest, whole = np.tile(_LONGEST_STEP, size // PARAMETERS), np.asarray(present.all(axis=1))
     for _ in range(_STEPS):
         slopes = trial.derivatives(stamp.offsets)
-        cut = np.flatnonzero(~present[rows].all(axis=1))
-        slopes[cut] *= present[rows[cut], None, None]
+        if len(cut := np.flatnonzero(~whole[rows])):
+            slopes[cut] *= present[rows[cut], None, None]
         left = (data[rows] - slopes[:, :, PEAK].sum(axis=1)) @ stamp.whitener
         slopes = (slopes.reshape(-1, data.shape[1]) @ stamp.whitener).reshape(len(rows), size, -1)
         moved, chi2 = trial.moved.reshape(len(rows), -1), np.vecdot(left, left)
@@ -149,9 +163,7 @@ def _descend(
         best.groups[taken] = trial[better]
         best.curvature[taken], best.chi2[taken] = curvature[better], chi2[better]
         going = ~better | (np.vecdot(newton, downhill) > 0.1 + 1e-3 * chi2)
-        newton /= (
-            np.abs(newton / np.tile(_LONGEST_STEP, size // PARAMETERS)).max(axis=1).clip(1)[:, None]
-        )
+        newton /= np.abs(newton / longest).max(axis=1, keepdims=True, initial=1)
         step = np.where(better[:, None], newton, step / 3)[going]
         rows, lowest = rows[going], np.fmin(cost, lowest)[going]
         if not len(rows):
@@ -161,5 +173,7 @@ def _descend(
 
 
 def _inverse(matrices: np.ndarray) -> np.ndarray:
-    a, b, c, d = (matrices[..., row, column] for row in (0, 1) for column in (0, 1))
-    return (np.stack([d, -b, -c, a], axis=-1) / (a * d - b * c)[..., None]).reshape(matrices.shape)
+    determinant = (
+        matrices[..., 0, 0] * matrices[..., 1, 1] - matrices[..., 0, 1] * matrices[..., 1, 0]
+    )
+    return matrices[..., ::-1, ::-1].mT * (_COFACTOR_SIGNS / determinant[..., None, None])

@@ -99,7 +99,8 @@ def rejoin_pairs(
         fits["integrated_flux"][a] + fits["integrated_flux"][b]
         > _LEAST_KEPT * fits["whole"]["integrated_flux"][a]
     )
-    fits, kept = fits.copy(), np.delete(np.arange(len(fits)), b[twins])
+    kept = np.delete(np.arange(len(fits)), b[twins])
+    fits, joined = fits[kept], np.searchsorted(kept, a[twins])
     for name in SINGLE.names or ():
-        fits[name][a[twins]] = fits["whole"][name][a[twins]]
-    return fits[kept], kept
+        fits[name][joined] = fits["whole"][name][joined]
+    return fits, kept

@@ -1,5 +1,7 @@
 """What is left of an image once the Gaussians so far are taken away, and its noise."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from radiosift.continuum.fit.levels import (
@@ -28,6 +30,14 @@ NARROW_RADIUS, WIDE_RADIUS = 4.3, 7.1
 _NARROW_FLOOR, _WIDE_FLOOR, _COARSE_FLOOR = 0.08, 0.5, 0.1
 _FAINTEST_DRAWN = 0.02
 _BRIGHT_SIGMA = 6.0
+
+
+@lru_cache(1)
+def _coarse_stamp(*beam: float) -> WhitenedStamp:
+    """It depends on the beam alone, so all the tiles share it."""
+    coarse = (np.reshape(beam, (2, 2)) + 2 * blur(2)) / 16
+    correlation = gaussian_correlation(coarse) + 0.05
+    return WhitenedStamp.of(WIDE_RADIUS, correlation, 2 * coarse, _COARSE_FLOOR)
 
 
 class ResidualImage:
@@ -61,10 +71,7 @@ class ResidualImage:
         self.image, self.residual = image, image.copy()
         self.gains, self.sign, self.sky = np.ones(LEVELS), 1, sky
         self.noise = LocalNoise(np.zeros_like(noise.rms), noise.rms, noise.excess)
-        coarse = (self.beam + 2 * blur(2)) / 16
-        self.coarse = WhitenedStamp.of(
-            WIDE_RADIUS, gaussian_correlation(coarse) + 0.05, 2 * coarse, _COARSE_FLOOR
-        )
+        self.coarse = _coarse_stamp(*self.beam.ravel().tolist())
         self._adopt(noise)
 
     def measure_noise_again(self) -> None:
@@ -102,6 +109,8 @@ class ResidualImage:
 
     def exchange(self, old: np.ndarray, new: np.ndarray) -> None:
         """Put the fits `old` back into the residual, and take `new` out."""
+        if not len(old) + len(new):
+            return
         both = np.concatenate([old, new])
         peaks = peak_of(both["integrated_flux"], both["ellipse"], self.beam)
         peaks[len(old) :] *= -1

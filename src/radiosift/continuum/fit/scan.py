@@ -22,6 +22,8 @@ from radiosift.io.region import Region
 
 # Beyond these, helper processes repay the time that they take to start.
 _FEW_TILES = 16
+# The most that is held for each until the products are written, as measured on `deep` mocks.
+_BYTES_PER_GAUSSIAN = 2500
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,10 @@ class ImageScan:
             negative=negative,
         )
         found = workers.run("search", search, tiles)
+        count = sum(len(each.fitted) for each in found)
+        workers.check_room(
+            count * _BYTES_PER_GAUSSIAN, f"the {count:,} Gaussians of {grid.cube.name}"
+        )
         maps = np.full((2, *(-(-size // CELL) for size in grid.shape[1:])), np.nan, np.float32)
         for tile, each in zip(tiles, found, strict=True):
             maps[:, *tile.cells] = each.rms, each.background

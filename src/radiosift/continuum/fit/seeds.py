@@ -64,9 +64,11 @@ def best_seeds(residual_image: ResidualImage, unsettled: np.ndarray) -> np.ndarr
 
 def _peaks(residual_image: ResidualImage, snr: np.ndarray, level: int, least: float) -> np.ndarray:
     y, x = np.divmod(np.flatnonzero(snr > least / _BETWEEN_PIXELS), snr.shape[1])
+    if not len(y):
+        return np.zeros(0, FIT)
 
     def beside(dx: int, dy: int) -> np.ndarray:
-        return snr[(y + dy).clip(0, snr.shape[0] - 1), (x + dx).clip(0, snr.shape[1] - 1)]
+        return snr[_moved(y, dy, snr.shape[0]), _moved(x, dx, snr.shape[1])]
 
     for steps in (((1, 0), (-1, 0)), ((0, 1), (0, -1)), ((1, 1), (-1, -1), (1, -1), (-1, 1))):
         highest = snr[y, x] >= np.max([beside(*step) for step in steps], axis=0)
@@ -110,3 +112,10 @@ def _peaks(residual_image: ResidualImage, snr: np.ndarray, level: int, least: fl
         pedestal = broader / rms
         seeds = seeds[(pedestal < _GREATEST_PEDESTAL * height) & (height - pedestal > 0.7 * least)]
     return seeds[seeds["snr"] > least]
+
+
+def _moved(places: np.ndarray, step: int, size: int) -> np.ndarray:
+    """Step by one pixel or none, but not off the image. This is far quicker than `clip`."""
+    if step > 0:
+        return np.minimum(places + step, size - 1)
+    return np.maximum(places + step, 0) if step else places

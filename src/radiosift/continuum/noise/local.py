@@ -97,7 +97,7 @@ def measure_local_noise(
     # Cells amid emission say little of the background, even where no single pixel stands out.
     glow = _mean(np.clip(scaled, -_CLIP, _CLIP) @ ones, counts, 2.0, 0.0)
     typical = max(RMS_PER_MEDIAN * float(np.median(np.abs(glow[counts > 0]))), 0.05)
-    trust = 1 / (1 + (glow / (2.5 * typical)) ** 6) / start.excess**2
+    trust = 1 / (1 + np.square(glow / (2.5 * typical)) ** 3) / start.excess**2
     shift = _mean(trust * (clipped @ ones) * start.rms, trust * kept, BACKGROUND_WIDTH, 0.0)
     # Clipping hides part of any error in the start, hence the steps of more than one.
     power = _mean(trust * (clipped**2 @ ones) / _CLIPPED_POWER, trust * kept, BACKGROUND_WIDTH, 1.0)
@@ -132,8 +132,8 @@ def _rim_excess(scaled: np.ndarray, present: np.ndarray, depth: np.ndarray) -> n
     logs -= np.median(logs[counts > 0]) if counts.any() else 0
     excess, outer = np.zeros_like(logs), np.full_like(logs, np.inf)
     for rim in (depth == each for each in range(_RIM_CELLS)):
-        error = 2 * _RMS_SCATTER / _root_count(rim * counts, _RIM_WIDTH)
-        own = shrink(_mean(rim * counts * logs, rim * counts, _RIM_WIDTH, 0.0), error)
+        total, count = (_summed(rim * each, _RIM_WIDTH) for each in (counts * logs, counts))
+        own = shrink(total / (count + _PRIOR_SAMPLES), 2 * _RMS_SCATTER / np.sqrt(count + 1))
         # It falls inward. The outermost cells are partly blank, and set no limit.
         excess += rim * np.minimum(own, outer)
         outer = np.minimum(own, outer) if depth[rim].any() else outer

@@ -47,7 +47,9 @@ class ImageNoise:
 
 def interpolate(image: np.ndarray, xy: np.ndarray) -> np.ndarray:
     """Interpolate linearly at pixels of shape (..., 2). The edge's values go on beyond it."""
-    return ndimage.map_coordinates(image, np.moveaxis(xy, -1, 0)[::-1], order=1, mode="nearest")
+    if not xy.size:
+        return np.zeros(xy.shape[:-1], image.dtype)
+    return ndimage.map_coordinates(image, xy.T[::-1], order=1, mode="nearest").T
 
 
 def enlarge(coarse: np.ndarray, y: slice, x: slice, step: np.ndarray) -> np.ndarray:

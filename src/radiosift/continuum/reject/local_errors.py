@@ -24,7 +24,11 @@ def local_errors(
     Both are records.FITTED. With `negative`, the sky may have either sign, so only a far brighter
     neighbour counts.
     """
-    clear = fitted[(fitted["snr"] > CLEAR_SNR) & ~fitted["dirty"]]
+    # One of their own sign matters only if it is far brighter than the obvious.
+    least = np.where(
+        fitted["sign"] == own["sign"][:1].sum(), OBVIOUS_SNR / _GREATEST_SHARE, CLEAR_SNR
+    )
+    clear = fitted[(fitted["snr"] > least) & ~fitted["dirty"]]
     # Errors are as wide as a beam, or as a pixel if that is wider.
     width = max(float(shape_axes(beam)[0]), 2)
     own_size, size = (np.maximum(shape_axes(each["ellipse"])[0], width) for each in (own, clear))

@@ -42,7 +42,7 @@ def sidelobes(fitted: np.ndarray, image: np.ndarray, beam: np.ndarray) -> np.nda
         twin &= np.abs(own) > LEAST_LIKENESS * theirs
         distance = np.sqrt(squared_distance(offset, beam))
         slight = testable & (fitted["snr"] > CLEAR_SNR) & (np.abs(own) < _SLIGHT * abs(own[source]))
-        slight &= distance < _REACHES_BEAMS[1]
+        slight &= (distance < _REACHES_BEAMS[1]) & (own != 0)
         if np.sum(slight) >= _FEWEST_SPIKES:
             # A close double casts one pattern, about its centroid.
             parts = fitted[distance < 2]

@@ -1,12 +1,15 @@
-"""What the association model learns from: pairs of groups, as a faultless linking meets them."""
+"""What the association model learns from: pairs of groups, as a linking meets them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from radiosift.continuum.associate.evidence import evidence
-from radiosift.continuum.associate.grouping import Grouping
-from radiosift.continuum.associate.groups import Groups
+from radiosift.continuum.associate.grouping import tied
+from radiosift.continuum.associate.groups import Groups, Pieces
+from radiosift.continuum.associate.linking import link
 from radiosift.continuum.scores import ScanScores
 from radiosift.core.gaussians import squared_distance
 from radiosift.core.outcomes import OBVIOUS_SNR
@@ -27,29 +30,69 @@ class PairExamples(ExampleRows):
     linked: np.ndarray
 
 
-def pair_examples(mock: MockImage, rng: np.random.Generator) -> PairExamples:
-    scan, found, clear = scan_image(mock.cube()), [], []
-    wanted = ScanScores.of(scan, Model(DEFAULT_IMAGE_FINDER, "cpu")).plausible
-    wanted &= scan.fitted["sign"] > 0
-    parents = true_parents(mock, scan.fitted[wanted], scan.grid)[0]
+@dataclass(frozen=True)
+class LinkingField(ExampleRows):
+    """A mock's Gaussians, with the group in which each starts and the source that it is part of.
 
-    def teach(
-        groups: Groups, a: np.ndarray, b: np.ndarray, gap: np.ndarray, asked: np.ndarray
-    ) -> np.ndarray:
-        """Join the true pairs, roughly the nearest first."""
-        parent, one, other = parents[groups.top], a[asked], b[asked]
-        linked = (parent[one] == parent[other]) & (parent[one] >= 0)
-        found.append(PairExamples(evidence(groups, a, b, gap, asked), linked))
-        clear.append(groups.snr[other] > OBVIOUS_SNR)
-        apart = squared_distance(
-            groups.xy[one] - groups.xy[other], groups.ellipse[one] + groups.ellipse[other]
+    `island` is as `Pieces` has it. `beam` and `beams` are the image's, repeated for each.
+    """
+
+    fitted: np.ndarray
+    island: np.ndarray
+    beam: np.ndarray
+    beams: np.ndarray
+    group: np.ndarray
+    parent: np.ndarray
+
+    @classmethod
+    def of(cls, mock: MockImage) -> Self:
+        scan = scan_image(mock.cube())
+        wanted = ScanScores.of(scan, Model(DEFAULT_IMAGE_FINDER, "cpu")).plausible
+        wanted &= scan.fitted["sign"] > 0
+        fitted = scan.fitted[wanted]
+        return cls(
+            fitted=fitted,
+            island=scan.extended.island_of(fitted),
+            beam=np.tile(scan.grid.beam, (len(fitted), 1, 1)),
+            beams=np.full(len(fitted), scan.beams),
+            group=tied(scan, wanted),
+            parent=true_parents(mock, fitted, scan.grid)[0],
         )
-        return np.where(linked, rng.lognormal(0, 0.5, len(asked)) / (1 + apart), -1)
 
-    Grouping.of(scan, wanted, teach)
-    if not found:
-        return PairExamples(np.zeros((0, 0), np.float32), np.zeros(0, bool))
-    examples, obvious = PairExamples.join(found), np.concatenate(clear)
-    # A crowded field's faint pairs would swamp the rest. The choice is blind to the labels.
-    chance = _MOST_PAIRS / np.where(obvious, obvious.sum(), np.sum(~obvious))
-    return examples[rng.random(len(examples)) < chance]
+    def pairs(
+        self, rng: np.random.Generator, pupil: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> list[PairExamples]:
+        """Link the Gaussians, and give some of the pairs that were judged, round by round.
+
+        Only true pairs are joined, unless a `pupil` turns evidence into log-odds. Its mistakes then
+        lead to groups that a faultless linking never meets.
+        """
+        found: list[PairExamples] = []
+        clear: list[np.ndarray] = []
+
+        def teach(
+            groups: Groups, a: np.ndarray, b: np.ndarray, gap: np.ndarray, asked: np.ndarray
+        ) -> np.ndarray:
+            parent, one, other = self.parent[groups.top], a[asked], b[asked]
+            linked = (parent[one] == parent[other]) & (parent[one] >= 0)
+            found.append(PairExamples(np.vstack([*evidence(groups, a, b, gap, asked)]), linked))
+            clear.append(groups.snr[other] > OBVIOUS_SNR)
+            if pupil is not None:
+                return pupil(found[-1].evidence)
+            # Roughly the nearest first.
+            apart = squared_distance(
+                groups.xy[one] - groups.xy[other], groups.ellipse[one] + groups.ellipse[other]
+            )
+            return np.where(linked, rng.lognormal(0, 0.5, len(asked)) / (1 + apart), -1)
+
+        if len(self):
+            link(
+                Pieces.of(self.fitted, self.island, self.beam[0], self.beams[0]), self.group, teach
+            )
+        # A crowded field's faint pairs would swamp the rest. The choice is blind to the labels.
+        obvious = sum(each.sum() for each in clear)
+        faint = sum(map(len, clear)) - obvious
+        return [
+            pairs[rng.random(len(pairs)) * np.where(own, obvious, faint) < _MOST_PAIRS]
+            for pairs, own in zip(found, clear, strict=True)
+        ]
