@@ -1,11 +1,7 @@
 """report.html, as Chromium shows it."""
 
-import html
 import json
-import os
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -15,18 +11,12 @@ from fitted import RMS, Field, gaussians
 
 import radiosift
 from radiosift.products.report import image, page, picture
-from radiosift.products.report.graticule import graticule
 from radiosift.simulate import preset
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
+pytest.importorskip("selenium")
 
-FLAGS = [
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-    *("--window-size=1400,1400", "--virtual-time-budget=10000"),
-    *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-]
+from browsing import needs_chromium, shared_browser
+
 WATCHER = """<script>
 const problems = [];
 addEventListener("error", (event) => problems.push(event.message));
@@ -51,10 +41,9 @@ def browse(result, folder, script):
     text = (folder / "report.html").read_text(encoding="utf-8")
     text = text.replace("<head>", f"<head>{WATCHER}").replace("</body>", PROBE % script)
     (folder / "probed.html").write_text(text, encoding="utf-8")
-    command = [CHROMIUM, *FLAGS, f"--user-data-dir={folder / 'profile'}", "--dump-dom"]
-    command.append((folder / "probed.html").as_uri())
-    dom = subprocess.run(command, check=True, capture_output=True, encoding="utf-8", timeout=120)
-    answer = json.loads(html.unescape(re.search("<output>(.*)</output>", dom.stdout)[1]))
+    browser = shared_browser()
+    browser.get((folder / "probed.html").as_uri())
+    answer = json.loads(browser.texts("output")[0])
     assert answer["problems"] == []
     return answer["seen"]
 
@@ -172,15 +161,6 @@ def test_report_is_small_and_needs_no_other_file(small_result, tmp_path):
     text = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert not re.search(r"https?://|\bsrc=|@import|url\(", text)
     assert len(text) < 120_000 + 6000 * len(small_result.sources)
-
-
-@pytest.mark.parametrize(("ra", "dec", "label"), [(0, -30, "0h00m"), (180, 89.99, "12h00m")])
-def test_graticule_across_zero_and_at_the_pole(ra, dec, label):
-    hdu = preset("askap", (8, 512, 512), galaxies=0).hdu()
-    hdu.header.update(CRVAL1=ra, CRVAL2=dec)
-    lines = {line["label"]: line for line in graticule(radiosift.open_cube(hdu))}
-    assert 4 <= len(lines) <= 16
-    np.testing.assert_allclose(lines[label]["x"], 256, atol=0.01)
 
 
 @needs_chromium

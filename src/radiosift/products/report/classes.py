@@ -14,6 +14,7 @@ from radiosift.morphology.attention import attention
 from radiosift.morphology.classifier import Classifier
 from radiosift.morphology.pictures import SIDE, PictureFlag
 from radiosift.morphology.sample import CLASS, Sample
+from radiosift.products.report.additions import with_columns
 from radiosift.products.report.page import whole_page
 
 MOST_CARDS = 120
@@ -28,12 +29,19 @@ def class_page(table: QTable, sample: Sample, classifier: Classifier) -> bytes:
 
 
 def with_classes(report: Path, table: QTable, sample: Sample, classifier: Classifier) -> bytes:
-    """The report, changed only by a section below its header."""
+    """The report, changed only by a section below its header and by a column of classes."""
     head, found, rest = report.read_bytes().partition(_AFTER)
     if not found:
         raise InputError(f"{report} is not a report from `radiosift find`. Move it away.")
     rest = rest.partition(_END)[2] if rest.startswith(_START) else rest
     section = _section(table, sample, classifier).encode(errors="replace")
+    classes = (
+        zip(table["id"].tolist(), table[CLASS].tolist(), strict=True)
+        if "id" in table.colnames
+        else ()
+    )
+    about = {CLASS: f"The most probable class, by model {classifier.card.name}"}
+    rest = with_columns(rest, "classify", about, {label: [name] for label, name in classes})
     return head + _AFTER + _START + section + _END + rest
 
 

@@ -4,6 +4,10 @@ import base64
 from typing import Any
 
 import numpy as np
+from astropy.table import QTable
+
+from radiosift.core.cube import Cube
+from radiosift.io.tables.writing import plain_values
 
 
 def pack(values: np.ndarray) -> dict[str, Any]:
@@ -33,3 +37,32 @@ def listed(values: np.ndarray, digits: int = 6) -> list[Any]:
         float(f"{value:.{digits}g}") if known else None
         for value, known in zip(values.tolist(), np.isfinite(values).tolist(), strict=True)
     ]
+
+
+def spelled(unit: object) -> str:
+    return "" if unit is None else str(unit).replace(" / ", "/")
+
+
+def table_columns(catalogue: QTable, rows: np.ndarray) -> list[dict[str, Any]]:
+    """Without any that a user added and that a cell cannot hold, such as coordinates or arrays."""
+    return [
+        {
+            "name": name,
+            "unit": spelled(catalogue[name].info.unit),
+            "about": catalogue[name].info.description or "",
+            "values": listed(plain_values(column)[rows], 9),
+        }
+        for name, column in catalogue.columns.items()
+        if isinstance(column, np.ndarray) and column.ndim == 1
+    ]
+
+
+def as_script_text(text: str) -> str:
+    """Escape JSON, in which a name could otherwise close the element that holds it."""
+    return text.replace("<", "\\u003c")
+
+
+def velocity_decimals(cube: Cube) -> int:
+    """Say how many decimals of a km/s show a third of a channel."""
+    width = np.median(cube.spectral.width_kms)
+    return int(np.clip(np.ceil(-np.log10(width / 3)), 0, 6)) if width > 0 else 0

@@ -8,21 +8,27 @@ import numpy as np
 
 from radiosift.core.cube import Cube
 from radiosift.core.windows import Window, whole
-from radiosift.products.brightness import product_unit
+from radiosift.line.glimpse import Glimpse, glimpse_window, mean_present
+from radiosift.products.brightness import product_factor, product_unit
 from radiosift.products.findings import LineFindings
 from radiosift.products.images import slabs
 from radiosift.products.line.cutouts import SourceCutout
 from radiosift.products.line.maps import Scale
 from radiosift.products.line.noise import noise_map, noise_spectrum
 from radiosift.products.line.spectra import SpectrumSums, jy_per_sum
-from radiosift.products.report.encoding import listed, pack
-from radiosift.products.report.page import rows_with_cards, spelled, write_page
+from radiosift.products.report.cleaning import baseline_map, channel_cleaning
+from radiosift.products.report.encoding import listed, pack, spelled, velocity_decimals
+from radiosift.products.report.leftovers import leftover_map
+from radiosift.products.report.page import rows_with_cards, write_page
+from radiosift.products.report.rejections import Rejections
 
 _LARGEST_IMAGE = 160
 # Of all cards together, which bounds the page and the memory that making it takes.
 _MOST_PIXELS = 7_500_000
 # Finer pixels than this many to one of the search grid add bytes but no detail.
 _OVERSAMPLING = 2
+# A rejected candidate is shown with so many beams and channels around it, in so many pixels.
+_REJECTED_BEAMS, _REJECTED_REACH, _REJECTED_SIDE = 7, 8, 64
 
 
 class ReportWriter:
@@ -91,13 +97,22 @@ class ReportWriter:
         for strip in slabs((1, *findings.cube.shape[1:])):
             there, here = _sampled(strip, field, stride)
             noise[there] = noise_map(findings.noise, *strip[1:])[here]
+        beam_pix = float(np.sqrt(np.trace(grid.beam) / 2) * grid.step.mean())
+        rejections = Rejections(findings)
         data = {
-            "beamPixels": float(np.sqrt(np.trace(grid.beam) / 2) * grid.step.mean()),
+            "beamPixels": beam_pix,
+            "binning": grid.binning,
+            "velocityDecimals": velocity_decimals(findings.cube),
             "axis": listed(self._scale.position, 9),
             "units": self._units(findings.cube),
             "noiseMap": pack(noise) | {"stride": stride},
             "noiseSpectrum": listed(noise_spectrum(findings.noise), 4),
+            **channel_cleaning(findings.noise),
+            "baselines": baseline_map(findings.noise, stride),
+            "leftovers": (leftovers := leftover_map(findings, beam_pix)),
+            "unlisted": None if leftovers else rejections.peaks(),
             "cards": list(self._cards.values()),
+            "rejected": rejections.data(_rejected_cards(findings.cube, rejections.rows)),
         }
         write_page(self._folder, findings, self._rows, findings.cube.shape, data)
 
@@ -108,6 +123,27 @@ class ReportWriter:
             "axis": spelled(self._scale.units[1]) or "channel",
             "spectrum": "Jy" if self._in_jy else pixel,
         }
+
+
+def _rejected_cards(cube: Cube, candidates: np.ndarray) -> list[dict[str, Any]]:
+    """Show the file's own pixels, since the cleaning may have taken these candidates out."""
+    factor, cards = product_factor(cube), []
+    for xyz, snr in zip(candidates["xyz"], candidates["snr"], strict=True):
+        glimpse, (_, y, x) = Glimpse.at(cube, xyz, snr), glimpse_window(cube, xyz, _REJECTED_BEAMS)
+        line, middle = glimpse.line, round(np.clip(xyz[2], 0, cube.shape[0] - 1))
+        z = slice(
+            max(line.start, middle - _REJECTED_REACH), min(line.stop, middle + _REJECTED_REACH + 1)
+        )
+        stride = -(-max(y.stop - y.start, x.stop - x.start) // _REJECTED_SIDE)
+        card = {
+            "corner": [x.start, y.start, glimpse.window[0].start],
+            "stride": stride,
+            "channels": [z.start, z.stop - 1],
+            "intensity": pack(mean_present(cube.read((z, y, x))[:, ::stride, ::stride], 0)),
+            "spectrum": pack(glimpse.spectrum * factor[glimpse.window[0]]),
+        }
+        cards.append(card)
+    return cards
 
 
 def _sampled(part: Window, window: Window, stride: int) -> tuple[tuple[slice, ...], ...]:

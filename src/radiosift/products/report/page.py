@@ -6,22 +6,32 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from astropy.table import QTable
 
+from radiosift.core.neighbours import near_pairs
 from radiosift.core.outcomes import Outcome
 from radiosift.core.quality import Quality
 from radiosift.execution.request import LINE
 from radiosift.io.results import REPORT_FILE
-from radiosift.io.tables.writing import plain_values
+from radiosift.io.searched_area import SearchedArea
+from radiosift.io.tables.reading import column
 from radiosift.products.findings import Findings
-from radiosift.products.report.encoding import listed
+from radiosift.products.report.additions import MARK
+from radiosift.products.report.encoding import as_script_text, as_text, listed, table_columns
 from radiosift.products.report.graticule import graticule
 
 MOST_CARDS = 3000
 MOST_CANDIDATES = 20_000
+MOST_WITHOUT_CARDS = 50_000
 
-_ASSETS = Path(__file__).with_name("assets")
-_SHARED_SCRIPTS = ("data", "drawing", "maps", "heading", "cards", "table")
+ASSETS = Path(__file__).with_name("assets")
+DRAWING_SCRIPTS = ("elements", "drawing", "spectrum")
+"""The review page uses these too."""
+
+_SHARED_SCRIPTS = (
+    *DRAWING_SCRIPTS,
+    *("data", "address", "graticule", "marks", "maps", "gestures", "heading"),
+    *("cards", "rejected", "filter", "table"),
+)
 
 
 def rows_with_cards(count: int, prominent: np.ndarray) -> np.ndarray:
@@ -52,16 +62,17 @@ def write_page(
         "graticule": graticule(cube),
         "chances": [listed(each[::step], 6) for each in (*ranked["xyz"].T, ranked["probability"])],
         "sampled": step > 1,
-        "columns": _columns(findings.catalogue, rows),
+        "columns": table_columns(findings.catalogue, rows),
+        "others": _without_cards(findings, rows),
+        "area": findings.area and _area(findings.area),
     }
     text = json.dumps(
         _heading(findings, len(rows)) | shared | data, separators=(",", ":"), allow_nan=False
     )
-    # Otherwise a name could close the element that holds it.
-    text = text.replace("<", "\\u003c")
+    text = as_script_text(text)
     scripts = (_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS, mode, f"{mode}-cards", "main"))
     body = [_asset("report.html"), f'<script id="data" type="application/json">{text}</script>']
-    body += ['<script>\n"use strict";', *scripts, "</script>"]
+    body += [MARK, '<script>\n"use strict";', *scripts, "</script>"]
     (folder / REPORT_FILE).write_bytes(whole_page(cube.name, "\n".join(body)))
 
 
@@ -71,12 +82,35 @@ def whole_page(title: str, body: str) -> bytes:
     return _asset("page.html").format(**parts).encode(errors="replace")
 
 
-def spelled(unit: object) -> str:
-    return "" if unit is None else str(unit).replace(" / ", "/")
-
-
 def _asset(name: str) -> str:
-    return (_ASSETS / name).read_text(encoding="utf-8")
+    return (ASSETS / name).read_text(encoding="utf-8")
+
+
+def _without_cards(findings: Findings, rows: np.ndarray) -> str:
+    """Give the id, x, y and size of other sources, so that none is taken for one that has a card.
+
+    If there are too many, those that lie on one with a card come first.
+    """
+    table = findings.catalogue
+    width, height = (column(table, f"{axis}_max") - column(table, f"{axis}_min") for axis in "xy")
+    marks = np.column_stack([*(column(table, name) for name in ("id", "x", "y")), width])
+    marks[:, 3] = np.maximum(width, height)
+    others = np.delete(marks, rows, axis=0)
+    if len(others) > MOST_WITHOUT_CARDS:
+        near = near_pairs(marks[rows, 1:3], marks[rows, 3] + 1, others[:, 1:3])[1]
+        order = np.argsort(~np.isin(np.arange(len(others)), near), kind="stable")
+        others = others[order[:MOST_WITHOUT_CARDS]]
+    return as_text(others[:, 0].astype("<i4").tobytes() + others[:, 1:].astype("<f4").tobytes())
+
+
+def _area(area: SearchedArea) -> dict[str, Any]:
+    return {
+        "channels": [[run.start, run.stop - 1] for run in area.channels],
+        **{axis: [part.start, part.stop - 1] for axis, part in (("x", area.x), ("y", area.y))},
+        "shape": area.inside.shape,
+        "stride": area.stride,
+        "bits": None if area.inside.all() else as_text(np.packbits(area.inside).tobytes()),
+    }
 
 
 def _heading(findings: Findings, shown: int) -> dict[str, Any]:
@@ -89,10 +123,13 @@ def _heading(findings: Findings, shown: int) -> dict[str, Any]:
         "input": findings.cube.name,
         "version": run["versions"]["radiosift"],
         "model": run["model"] and run["model"]["name"],
+        "stokes": run.get("settings", {}).get("stokes"),
         "beamText": run["input"]["beam"],
         "count": count,
         "expectedFalse": run["expected_false"],
-        "notes": run["notes"] + [partial] * (shown < count),
+        "notes": run["notes"]
+        + run.get("exported", {}).get("notes", [])
+        + [partial] * (shown < count),
         "repairs": run["repairs"],
         "record": json.dumps(_without_paths(run), indent=2),
     }
@@ -111,17 +148,3 @@ def _without_paths(run: dict[str, Any]) -> dict[str, Any]:
 
 def _is_path(text: str, names: list[str]) -> bool:
     return Path(text).is_absolute() or Path(text).name in names
-
-
-def _columns(catalogue: QTable, rows: np.ndarray) -> list[dict[str, Any]]:
-    """Without any that a user added and that a cell cannot hold, such as coordinates or arrays."""
-    return [
-        {
-            "name": name,
-            "unit": spelled(catalogue[name].info.unit),
-            "about": catalogue[name].info.description or "",
-            "values": listed(plain_values(column)[rows], 9),
-        }
-        for name, column in catalogue.columns.items()
-        if isinstance(column, np.ndarray) and column.ndim == 1
-    ]

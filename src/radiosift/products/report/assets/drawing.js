@@ -1,9 +1,10 @@
-// Canvases, colour ramps and axes.
+// Canvases, colour ramps and axes, for the report and the review page.
 
 const NIGHT = "#0c1020";
 const RAMPS = {
   heat: [[12, 16, 32], [72, 20, 110], [160, 44, 110], [232, 96, 50], [250, 184, 50], [252, 250, 190]],
   velocity: [[48, 84, 220], [110, 180, 245], [238, 238, 228], [248, 160, 100], [208, 44, 48]],
+  signed: [[120, 200, 255], [40, 90, 170], [12, 16, 32], [12, 16, 32], [12, 16, 32], [190, 80, 40], [255, 230, 140]],
   ground: [[16, 21, 40], [66, 74, 98]],
   noise: [[24, 38, 84], [36, 104, 140], [70, 170, 140], [236, 230, 120]],
 };
@@ -35,9 +36,7 @@ function prepare(canvas) {
   return { pen, width, height };
 }
 
-/** A packed map as a bitmap; `shade` turns a value into a fraction of the ramp. */
-const bitmap = (packed, ramp, shade) => painted(packed.shape, unpack(packed), ramp, shade);
-
+/** Values as a bitmap; `shade` turns one into a fraction of the ramp. */
 function painted([height, width], values, ramp, shade) {
   const image = new ImageData(width, height);
   values.forEach((value, i) => {
@@ -95,7 +94,8 @@ function axes({ pen, width, height }, xRange, yRange) {
     polyline(pen, [[left, view.y(tick)], [right, view.y(tick)]]);
   }
   pen.textAlign = "center";
-  for (const tick of ticks(xRange, width / 52)) {
+  const room = Math.max(52, 14 + Math.max(...ticks(xRange, width / 52).map((tick) => pen.measureText(tick).width)));
+  for (const tick of ticks(xRange, width / room)) {
     pen.fillText(tick, Math.min(view.x(tick), width - pen.measureText(tick).width / 2), height - 2);
     polyline(pen, [[view.x(tick), bottom], [view.x(tick), bottom + 4]]);
   }

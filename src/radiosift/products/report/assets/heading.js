@@ -1,12 +1,16 @@
 // What the page says of the run.
 
-const counted = (count) => count.toLocaleString("en");
-const plural = (count, noun) => noun + (count === 1 ? "" : "s");
+function areaText({ x, y, channels, bits }) {
+  const ranges = [["x", [x], columnCount], ["y", [y], rowCount], ["channels", channels, channelCount]]
+    .filter(([, [[first, last]], count]) => first > 0 || last < count - 1)
+    .map(([name, runs]) => `${name} ${runs.map((run) => run.join(" to ")).join(" and ")}`);
+  return `Only a region was searched: ${[...(bits ? ["shapes"] : []), ...ranges].join(", ") || "all of the input"}.`;
+}
 
 function startHeading() {
   const { mode, count, repairs } = data;
-  const holds = { [mode]: true, sources: count, empty: !count, sound: !repairs.length };
-  for (const part of [document, byId("card").content]) {
+  const holds = { [mode]: true, sources: count, empty: !count, sound: !repairs.length, area: data.area, baselines: data.baselines };
+  for (const part of [document, byId("card").content, byId("rejected-card").content]) {
     for (const each of part.querySelectorAll("[data-if]")) if (!holds[each.dataset.if]) each.remove();
   }
   document.body.className = mode;
@@ -17,7 +21,8 @@ function startHeading() {
   const texts = {
     versions: `radiosift ${data.version}${data.model ? ` · model ${data.model}` : ""}`,
     input: data.input,
-    layout: `${size} · ${data.beamText ? `beam ${data.beamText}` : "no beam"}`,
+    layout: `${size} · ${data.beamText ? `beam ${data.beamText}` : "no beam"}${data.stokes ? ` · Stokes ${data.stokes}` : ""}`,
+    area: data.area && areaText(data.area),
     count: counted(count),
     "count-label": plural(count, "source"),
     false: data.expectedFalse.toFixed(1),

@@ -4,7 +4,10 @@ const RESIDUAL_SIGMA = 5;
 
 /** The data and the model of all Gaussians, in units of the noise, and which pixels are masked. */
 function stampOf(row) {
-  const { corner, stride, shape, rms, bytes } = data.cards[row];
+  return decodedStamp(data.cards[row]);
+}
+
+function decodedStamp({ corner, stride, shape, rms, bytes }) {
   const codes = new Uint16Array(decoded(bytes));
   const pixels = Float64Array.from(codes, (code) =>
     code > 1 ? Math.sinh(((code >> 1) - 2 ** 14) / data.codesPerAsinh) : NaN);
@@ -21,18 +24,29 @@ function stampOf(row) {
   return { pixels, model, masked: (i) => (codes[i] & 1) === 1 };
 }
 
-/** The card must be in the page, so that its canvases have a size. */
-function drawCard(card) {
-  const row = Number(card.dataset.row);
-  const { corner, stride, shape } = data.cards[row];
-  const { pixels, model, masked } = stampOf(row);
-  const own = gaussians.filter((each) => each.id === valueAt("id", row));
-  const sign = own[0]?.kind === 2 ? -1 : 1;
-  const top = Math.max(extent(pixels.filter((_, i) => masked(i)).map((value) => sign * value))[1], 5);
+function drawCard(card, row) {
+  const own = gaussians.filter((each) => each.row === row);
+  drawStamps(card, data.cards[row], own, own[0]?.kind === 2 ? -1 : 1);
+}
+
+/** Its residual has what the listed sources leave, so the candidate stays in it. */
+function drawRejectedCard(card, number) {
+  const value = (name) => rejectedValue(name, number);
+  for (const view of drawStamps(card, data.rejected.cards[number], null, value("snr") < 0 ? -1 : 1)) {
+    drawCrosshair(view, value("x"), value("y"));
+  }
+}
+
+/** The colours suit the mask of the source whose Gaussians are `own`. Without those, they suit what masks leave. */
+function drawStamps(card, stamp, own, sign) {
+  const { corner, stride, shape } = stamp;
+  const { pixels, model, masked } = decodedStamp(stamp);
+  const counts = (_, i) => masked(i) === Boolean(own);
+  const top = Math.max(extent(pixels.filter(counts).map((value) => sign * value))[1], 5);
   const stretch = linear([Math.asinh(-1 / 4), Math.asinh(top / 4)], [0, 1]);
   const light = (value) => stretch(Math.asinh((sign * value) / 4));
   const residual = pixels.map((value, i) => value - model[i]);
-  const range = Math.max(Math.round(Math.max(...extent(residual.filter((_, i) => masked(i))).map(Math.abs))), RESIDUAL_SIGMA);
+  const range = Math.max(Math.round(Math.max(...extent(residual.filter(counts)).map(Math.abs))), RESIDUAL_SIGMA);
 
   const show = (name, values, ramp, shade) => {
     const view = stampView(card.querySelector(name), shape, corner, stride);
@@ -43,7 +57,8 @@ function drawCard(card) {
   drawMask(first, shape, corner, stride, masked);
   drawBeam(first);
   const second = show(".model", model, RAMPS.heat, light);
-  drawGaussians(second.pen, second, own, 1, 1, KINDS[0][1]);
-  show(".residual", residual, RAMPS.velocity, linear([-range, range], [0, 1]));
+  drawGaussians(second.pen, second, own ?? [], 1, 1, KINDS[0][1]);
+  const third = show(".residual", residual, RAMPS.velocity, linear([-range, range], [0, 1]));
   card.querySelector(".residual").nextSibling.textContent = `Residual, ±${range}σ`;
+  return [first, third];
 }

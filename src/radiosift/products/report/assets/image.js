@@ -2,21 +2,30 @@
 
 const MAIN_COLUMNS = [
   "id", "target", "name", "ra", "dec", "l", "b", "probability", "association", "snr", "peak", "flux", "sum", "flux_flood",
-  "flux_limit", "spectral_index", "major", "kind", "components", "flags",
+  "flux_limit", "spectral_index", "major", "kind", "components", "class", "verdict", "judged_as", "score", "flags",
 ];
-const CARD_FACTS = { flux: "flux", sum: "sum", major: "major", spectral_index: "α" };
+const CARD_FACTS = { flux: "flux", sum: "sum", flux_limit: "limit", major: "major", spectral_index: "α" };
 const KINDS = [["compact", "#35d6e8"], ["extended", "#ff8a1f"], ["negative", "#ff5f8f"]];
 
-const decoded = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0)).buffer;
-
-/** `sx` and `sy` are the place of its source, if that has other Gaussians. */
+/** `row` is that of its source's card, or -1. `sx` and `sy` are the source's place, if it has other Gaussians. */
 const gaussians = [];
 for (let all = new Float32Array(decoded(data.gaussians)); all.length; all = all.subarray(10)) {
-  const [x, y, xx, xy, yy, peak, id, kind, sx, sy] = all;
-  gaussians.push({ x, y, xx, xy, yy, peak, id, kind, sx, sy, axes: ellipseAxes(xx, xy, yy) });
+  const [x, y, xx, xy, yy, peak, row, kind, sx, sy] = all;
+  gaussians.push({ x, y, xx, xy, yy, peak, row, kind, sx, sy, axes: ellipseAxes(xx, xy, yy) });
 }
 
-const picture = new Image();
+const brightest = new Map();
+for (const each of gaussians) {
+  if (!(Math.abs(brightest.get(each.row)?.peak) >= Math.abs(each.peak))) brightest.set(each.row, each);
+}
+
+/** The middle of an extended source may be empty, or lie on another source. */
+function brightestPlace(mark) {
+  const { x, y } = brightest.get(mark.row) ?? mark;
+  return [x, y];
+}
+
+const [picture, maskPicture] = [new Image(), new Image()];
 // A map that is nearly flat must not have its ripples stretched over the whole ramp.
 const noiseRange = [data.logNoise.low, Math.max(data.logNoise.high, data.logNoise.low + Math.log(1.5))];
 const noiseMap = bitmap(data.logNoise, RAMPS.noise, linear(noiseRange, [0, 1]));
@@ -40,34 +49,27 @@ function drawGaussians(pen, view, shown, size, least, colour) {
   });
 }
 
-/** Clear a map, draw inside its frame, and add the graticule. */
-function drawMap(id, draw) {
-  const { pen, width, height } = prepare(byId(id));
-  const view = skyView(byId(id));
-  drawInside(pen, view, () => {
-    pen.fillRect(0, 0, width, height);
-    draw(pen, view);
-  });
-  drawGraticule(pen, view);
+function drawPixels(pen, view) {
+  const { stride } = data.picture;
+  const corner = [(stride - 1) / 2, (stride - 1) / 2];
+  pen.imageSmoothingQuality = "high";
+  if (picture.complete) paste(pen, view, picture, corner, stride);
+  pen.globalCompositeOperation = "multiply";
+  if (state.masked && maskPicture.complete) paste(pen, view, maskPicture, corner, stride);
 }
 
-function drawSky() {
-  drawMap("sky", (pen, view) => {
-    const { stride } = data.picture;
-    pen.imageSmoothingQuality = "high";
-    if (picture.complete) paste(pen, view, picture, [(stride - 1) / 2, (stride - 1) / 2], stride);
-    if (!byId("outlines").checked) return;
-    const inView = (x, y, radius) => Math.min(x, y, view.right - x, view.bottom - y) > -radius;
-    const shown = gaussians.filter((each) => inView(view.x(each.x), view.y(each.y), each.axes[0] * view.scale));
-    const crowded = shown.length > 1000;
-    pen.lineWidth = shown.length > 10000 ? 0.3 : crowded ? 0.7 : 1.1;
-    drawGaussians(pen, view, shown, 1.8, crowded ? 2.5 : 4);
-    const rings = sourceRows.map((row) => [row, ...ring(view, row)]).filter(([, x, y]) => inView(x, y, 0));
-    if (rings.length > 100) return;
-    Object.assign(pen, { fillStyle: "#fff", shadowColor: "#000", shadowBlur: 3 });
-    for (const [row, x, y, radius] of rings) pen.fillText(valueAt("id", row), x + 0.75 * radius + 4, y - 0.75 * radius - 2);
-  });
+function drawOutlines(pen, view) {
+  if (!state.outlines) return;
+  const inView = (x, y, radius) => Math.min(x, y, view.right - x, view.bottom - y) > -radius;
+  const shown = gaussians.filter((each) => inView(view.x(each.x), view.y(each.y), each.axes[0] * view.scale));
+  const crowded = shown.length > 1000;
+  pen.lineWidth = shown.length > 10000 ? 0.3 : crowded ? 0.7 : 1.1;
+  if (!state.masked) drawGaussians(pen, view, shown, 1.8, crowded ? 2.5 : 4);
+  drawRejected(pen, view);
+  drawLabels(pen, view);
 }
+
+const drawSky = () => drawMap("sky", drawPixels, drawOutlines);
 
 function drawMaps() {
   drawSky();
@@ -94,11 +96,10 @@ function startPage() {
     byId("noise-scale").append(...legend(RAMPS.noise, low, `${high} ${unit}`));
   }
   byId("rms-unit").textContent = `${unit} median rms`;
-  byId("filter").placeholder = "id, name, kind or flag";
   byId("keys").append(data.mostGaussians ? `of ${counted(data.mostGaussians)} Gaussians:` : "Gaussian:");
   for (const [name, color] of KINDS.slice(0, gaussians.some((each) => each.kind === 2) ? 3 : 2)) {
     byId("keys").append(element("span", { className: "key", style: `color: ${color}` }), name);
   }
-  byId("outlines").onchange = picture.onload = drawSky;
-  picture.src = data.picture.url;
+  picture.onload = maskPicture.onload = drawSky;
+  [picture.src, maskPicture.src] = [data.picture.url, data.masks];
 }

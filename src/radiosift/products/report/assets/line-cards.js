@@ -1,8 +1,6 @@
 // The pictures on the card of a line source.
 
-/** The card must be in the page, so that its canvases have a size. */
-function drawCard(card) {
-  const row = Number(card.dataset.row);
+function drawCard(card, row) {
   const source = data.cards[row];
   const { intensity, velocity, sign } = source;
   const peak = sign > 0 ? intensity.high : -intensity.low;
@@ -15,9 +13,25 @@ function drawCard(card) {
   const field = bitmap(velocity, RAMPS.velocity, linear(range, inHertz ? [1, 0] : [0, 1]));
   const canvas = card.querySelector(".velocity");
   drawStamp(canvas, source, field, source.box, false);
-  const [low, high] = range.map((value) => (value * spectral.factor).toFixed(inHertz ? 2 : 0));
+  const [low, high] = range.map((value) => onAxis(value * spectral.factor));
   canvas.nextSibling.textContent = known.length ? `${low} to ${high} ${spectral.unit}` : "No pixel above 3σ";
-  drawSpectrum(card.querySelector(".spectrum"), source, row);
+  const plot = drawSpectrum(card, source, [valueAt("z_min", row), valueAt("z_max", row)], data.units.spectrum);
+  plot.steps(plot.scaled(unpack(source.error)).map((error) => error * sign), "#e07a30", 1, [2, 2]);
+  const what = data.units.spectrum === "Jy" ? plot.unit : `Sum of ${plot.unit || "pixels"}`;
+  card.querySelector(".spectrum").nextSibling.textContent = `${what} against ${spectral.unit}`;
+}
+
+function drawRejectedCard(card, number) {
+  const candidate = data.rejected.cards[number];
+  const { intensity, corner, stride, channels } = candidate;
+  const peak = Math.max(intensity.high, -intensity.low);
+  const canvas = card.querySelector(".intensity");
+  const view = stampView(canvas, intensity.shape, corner, stride);
+  paste(view.pen, view, bitmap(intensity, RAMPS.velocity, linear([-peak, peak], [0, 1])), corner, stride);
+  drawCrosshair(view, rejectedValue("x", number), rejectedValue("y", number));
+  canvas.nextSibling.textContent = channels[1] > channels[0] ? `Channels ${channels.join("–")}` : `Channel ${channels[0]}`;
+  const { unit } = drawSpectrum(card, candidate, channels, data.units.pixel);
+  card.querySelector(".spectrum").nextSibling.textContent = `${unit || "Pixels"} against ${spectral.unit}, raw`;
 }
 
 function drawStamp(canvas, source, image, corner, withBeam) {
@@ -30,26 +44,10 @@ function drawStamp(canvas, source, image, corner, withBeam) {
   if (withBeam) drawBeam(view);
 }
 
-function drawSpectrum(target, source, row) {
-  const canvas = prepare(target);
-  const { pen } = canvas;
-  const { spectrum } = source;
-  const [factor, unit] = prefixed(Math.max(spectrum.high, -spectrum.low), data.units.spectrum);
-  const [values, errors] = [spectrum, source.error].map((each) => unpack(each).map((v) => v * factor));
-  const first = source.corner[2];
-  const [low, high] = [Math.min(spectrum.low, 0) * factor, Math.max(spectrum.high, 0) * factor];
-  const margin = 0.05 * (high - low);
-  const span = extent([axisAt(first - 0.5), axisAt(first + values.length - 0.5)]);
-  const view = axes(canvas, span, [low - margin, high + margin]);
-  drawInside(pen, view, () => {
-    pen.fillStyle = "#4a8ce828";
-    shadeChannels(pen, view, valueAt("z_min", row), valueAt("z_max", row));
-    pen.strokeStyle = theme("ink");
-    polyline(pen, steps(view, first, values));
-    pen.strokeStyle = "#e07a30";
-    pen.setLineDash([2, 2]);
-    polyline(pen, steps(view, first, errors.map((error) => error * source.sign)));
-  });
-  const what = data.units.spectrum === "Jy" ? unit : `Sum of ${unit || "pixels"}`;
-  target.nextSibling.textContent = `${what} against ${spectral.unit}`;
+function drawSpectrum(card, { spectrum, corner: [, , first] }, line, unit) {
+  const values = unpack(spectrum);
+  const places = axisValues.slice(first, first + values.length);
+  const plot = spectrumPlot(card.querySelector(".spectrum"), places, values, unit, line.map((channel) => channel - first));
+  plot.steps(plot.scaled(values), theme("ink"));
+  return plot;
 }

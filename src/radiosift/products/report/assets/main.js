@@ -6,8 +6,10 @@ function drawAll() {
 startHeading();
 startPage();
 startMaps();
+startGestures();
+startCards();
+startRejected();
 startTable();
-drawAll();
+startAddress();
 addEventListener("resize", drawAll);
 matchMedia("(prefers-color-scheme: dark)").onchange = drawAll;
-byId("detail").onclick = (event) => event.target === byId("detail") && byId("detail").close();

@@ -2,15 +2,16 @@
 
 const ROW_HEIGHT = parseFloat(theme("row"));
 const ROWS_AT_ONCE = 40;
-const listing = { rows: [], sortBy: "id", direction: 1, first: 0 };
+const listing = { rows: [], sortBy: "id", direction: 1 };
+const drawnRows = new Map();
 
 function shownColumns() {
-  if (byId("all-columns").checked) return [...columns.keys()];
+  if (state["all-columns"]) return [...columns.keys()];
   const known = (name) => columns.get(name)?.values.some((value) => value !== null);
   return MAIN_COLUMNS.map((name) => (name === "velocity" && !known(name) ? "frequency" : name)).filter(known);
 }
 
-const alignment = (name) => ({ className: ["target", "name", "kind", "flags"].includes(name) ? "text" : "" });
+const alignment = (name) => ({ className: [...NAME_COLUMNS, ...WORD_COLUMNS, "flags"].includes(name) ? "text" : "" });
 
 function drawHead() {
   const cells = shownColumns().map((name) => {
@@ -23,50 +24,66 @@ function drawHead() {
   document.querySelector("thead").replaceChildren(element("tr", {}, ...cells));
 }
 
-function firstRowWanted() {
-  return Math.max(10 * Math.floor(byId("scroller").scrollTop / ROW_HEIGHT / 10) - 10, 0);
+function makeRow(row, names) {
+  const cells = names.map((name) => element("td", alignment(name), formatted(name, row)));
+  const made = makeFocusable(element("tr", { onclick: () => showDetail(row) }, ...cells));
+  made.addEventListener("keydown", (event) => {
+    const next = { ArrowDown: made.nextElementSibling, ArrowUp: made.previousElementSibling }[event.key];
+    if (next?.tabIndex !== 0) return;
+    event.preventDefault();
+    next.focus();
+  });
+  // A held key moves the focus faster than scroll events arrive.
+  made.onfocus = () => drawRows(listing.rows.indexOf(row));
+  return made;
 }
 
-function drawRows() {
-  const [names, first] = [shownColumns(), (listing.first = firstRowWanted())];
-  const rows = listing.rows.slice(first, first + ROWS_AT_ONCE).map((row) =>
-    element(
-      "tr",
-      { tabIndex: 0, onclick: () => showDetail(row), onkeydown: (event) => openOnEnter(event, row) },
-      ...names.map((name) => element("td", alignment(name), formatted(name, row))),
-    ));
-  const spacer = (count) => element("tr", { style: `height: ${count * ROW_HEIGHT}px` });
-  const after = Math.max(listing.rows.length - first - rows.length, 0);
-  document.querySelector("tbody").replaceChildren(spacer(first), ...rows, spacer(after));
-}
-
-function openOnEnter(event, row) {
-  if (event.key !== "Enter") return;
-  // The same key press would otherwise go on to close the dialog.
-  event.preventDefault();
-  showDetail(row);
+/** Draw the rows around a place in the listing. Those that are there already stay, and so does the focus. */
+function drawRows(place = byId("scroller").scrollTop / ROW_HEIGHT) {
+  const first = Math.max(Math.floor(place) - 15, 0);
+  const [names, wanted] = [shownColumns(), listing.rows.slice(first, first + ROWS_AT_ONCE)];
+  for (const [row, made] of drawnRows) {
+    if (wanted.includes(row)) continue;
+    if (made === document.activeElement) byId("scroller").focus({ preventScroll: true });
+    made.remove();
+    drawnRows.delete(row);
+  }
+  const [above, below] = document.querySelectorAll(".spacer");
+  let previous = above;
+  for (const row of wanted) {
+    if (!drawnRows.has(row)) previous.after(drawnRows.set(row, makeRow(row, names)).get(row));
+    previous = drawnRows.get(row);
+  }
+  above.style.height = `${first * ROW_HEIGHT}px`;
+  below.style.height = `${Math.max(listing.rows.length - first - wanted.length, 0) * ROW_HEIGHT}px`;
 }
 
 function sortBy(name) {
-  listing.direction = listing.sortBy === name ? -listing.direction : 1;
-  listing.sortBy = name;
-  refreshListing();
+  changeView({ sort: state.sort === name ? `-${name}` : name });
   document.querySelector("th[aria-sort] button").focus({ preventScroll: true });
+}
+
+function filterSummary(count) {
+  const others = count || sourceRows.length === data.count ? "" : " on this page, which does not list every source";
+  return state.filter.trim() ? `${counted(count)} of ${counted(sourceRows.length)}${others}` : "";
 }
 
 /** Filter and sort the table, and the cards with it. Masked values go last either way. */
 function refreshListing() {
-  const wanted = byId("filter").value.trim().toLowerCase();
-  const isId = /^\d+$/.test(wanted) && columns.get("id").values.includes(Number(wanted));
-  const matches = (row) =>
-    isId
-      ? valueAt("id", row) === Number(wanted)
-      : `${valueAt("name", row)} ${valueAt("target", row) ?? ""} ${valueAt("kind", row) ?? ""} ${formatted("flags", row)}`.toLowerCase().includes(wanted);
+  const name = state.sort.replace(/^-/, "");
+  Object.assign(listing, { sortBy: columns.has(name) ? name : "id", direction: name === state.sort ? 1 : -1, rows: [] });
+  try {
+    listing.rows = filteredRows(state.filter);
+    byId("shown").textContent = filterSummary(listing.rows.length);
+  } catch (error) {
+    byId("shown").textContent = error.message;
+  }
   const { values } = columns.get(listing.sortBy);
-  listing.rows = sourceRows.filter(matches).sort((a, b) =>
+  listing.rows.sort((a, b) =>
     (values[a] === null) - (values[b] === null) ||
     listing.direction * ((values[a] > values[b]) - (values[a] < values[b])));
-  byId("shown").textContent = wanted ? `${listing.rows.length} of ${sourceRows.length}` : "";
+  for (const made of drawnRows.values()) made.remove();
+  drawnRows.clear();
   byId("scroller").scrollTop = 0;
   drawHead();
   drawRows();
@@ -74,7 +91,7 @@ function refreshListing() {
 }
 
 function startTable() {
-  byId("filter").oninput = byId("all-columns").onchange = refreshListing;
-  byId("scroller").onscroll = () => firstRowWanted() !== listing.first && drawRows();
+  byId("scroller").onscroll = () => drawRows();
+  onView(["filter", "sort", "all-columns"], refreshListing);
   refreshListing();
 }
