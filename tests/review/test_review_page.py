@@ -8,20 +8,17 @@ from oddities import write_cutouts
 
 pytest.importorskip("selenium")
 
-from browsing import CHROMIUM, DRIVER, Browser, reviewing
+from browsing import needs_chromium, reviewing, shared_browser
 from selenium.webdriver import Keys
 
-pytestmark = pytest.mark.skipif(
-    not (CHROMIUM and DRIVER), reason="Chromium or its driver is absent"
-)
+pytestmark = needs_chromium
 
 PRESSED = "return [...document.querySelectorAll('[aria-pressed=true]')].map((each) => each.answer)"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browser():
-    with Browser() as opened:
-        yield opened
+    return shared_browser()
 
 
 def on_disk(folder):

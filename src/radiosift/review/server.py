@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from radiosift.errors import InputError
 from radiosift.ranking.features import Progress
 from radiosift.review.guard import Guard
+from radiosift.review.reviewed_folder import ReviewedFolder
 from radiosift.review.routes import application
 from radiosift.review.session import Session
 
@@ -31,7 +32,7 @@ class Server:
         # First, so that a busy port is known before the sources are read.
         self._socket = _listen(port)
         try:
-            self.session = Session.open(Path(folder), threads, progress)
+            self._folder = ReviewedFolder(Path(folder), threads, progress)
         except BaseException:
             self._socket.close()
             raise
@@ -39,7 +40,7 @@ class Server:
         self.url = f"http://{_LOOPBACK}:{self._socket.getsockname()[1]}/{token}/"
         # An access log would hold the token.
         config = uvicorn.Config(
-            Guard(application(self.session, token), token),
+            Guard(application(self._folder, token), token),
             log_level="warning",
             access_log=False,
             proxy_headers=False,
@@ -49,13 +50,17 @@ class Server:
         )
         self._server = uvicorn.Server(config)
 
+    @property
+    def session(self) -> Session:
+        return self._folder.session
+
     def stop(self) -> None:
         self._server.should_exit = True
 
     def run(self) -> None:
         """Until Ctrl-C, or until another thread calls `stop`."""
         # Learning goes on in the background, and must leave a core free to answer keys.
-        with closing(self.session), self._socket, threadpool_limits(1):
+        with closing(self._folder), self._socket, threadpool_limits(1):
             self._server.run([self._socket])
 
 

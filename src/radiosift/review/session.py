@@ -1,5 +1,6 @@
 """One review: what has been said, and what to show next."""
 
+import re
 import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -11,15 +12,17 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 
 from radiosift.errors import InputError
-from radiosift.io.tables.reading import column
+from radiosift.io.tables.reading import column, text_cells
 from radiosift.ranking.collection import Collection
 from radiosift.ranking.features import Progress, describe_once
 from radiosift.ranking.learning import Posterior, learn
 from radiosift.ranking.space import Space
+from radiosift.review.candidates import Candidates
 from radiosift.review.verdict_store import VerdictStore
 
 Order = Literal["teaching", "interesting", "unusual", "similar", "doubtful", "judged"]
-ORDERS = get_args(Order)
+Filter = Literal["new", "undecided", "accept", "reject", "all", "candidates"]
+ORDERS, FILTERS = get_args(Order), get_args(Filter)
 
 # Waiting longer for the new ranking would be felt. The one before it is nearly as good.
 _PATIENCE_S = 0.05
@@ -27,10 +30,21 @@ _TAB_MEMORY_S = 600
 
 
 class Session:
-    """Any number of threads may call it."""
+    """Any number of threads may call it.
 
-    def __init__(self, collection: Collection, space: Space, verdict_store: VerdictStore) -> None:
+    The rows of any `candidates` come after those of the collection. They are not ranked, and a
+    collection that has no rows has no `space`.
+    """
+
+    def __init__(
+        self,
+        collection: Collection,
+        space: Space | None,
+        verdict_store: VerdictStore,
+        candidates: Candidates | None = None,
+    ) -> None:
         self.collection, self.space, self.verdict_store = collection, space, verdict_store
+        self.candidates, self.rows = candidates, len(collection) + len(candidates or ())
         self.notes: list[str] = []
         catalogue = collection.cutouts.catalogue
         rated = catalogue is not None and "probability" in catalogue.colnames
@@ -38,7 +52,7 @@ class Session:
         self._lock, self._learner = Lock(), ThreadPoolExecutor(1)
         self._tabs: dict[str, tuple[int, float]] = {}
         self._taught = verdict_store.by_row
-        self.posterior: Posterior
+        self.posterior: Posterior | None = None
         self._learning = self._learner.submit(self._learn)
         self._learning.result()
 
@@ -50,17 +64,21 @@ class Session:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Give results, or a folder of cut-outs.")
         collection, left_out = _within(Collection.open(folder), folder)
-        if not len(collection):
+        candidates = Candidates.open(folder, collection)
+        if not (len(collection) or candidates):
             raise InputError(f"{folder} has no sources to review. {' '.join(left_out)}".strip())
-        verdict_store = VerdictStore(folder, collection)
-        # Sky coordinates are slow the first time, which the first key should not pay for.
-        collection.blank_verdict(0)
-        features = describe_once(collection, folder, threads, progress)
-        session = cls(collection, Space(features.values), verdict_store)
-        session.notes = left_out + features.notes
+        verdict_store = VerdictStore(folder, collection, candidates)
+        space, notes = None, left_out
+        if len(collection):
+            # Sky coordinates are slow the first time, which the first key should not pay for.
+            collection.blank_verdict(0)
+            features = describe_once(collection, folder, threads, progress)
+            space, notes = Space(features.values), left_out + features.notes
+        session = cls(collection, space, verdict_store, candidates)
+        session.notes = notes
         if verdict_store.unmatched:
             session.notes.append(
-                f"Verdicts kept, whose sources are not here: {verdict_store.unmatched}."
+                f"Verdicts kept, whose sources are gone or merged: {verdict_store.unmatched}."
             )
         return session
 
@@ -74,6 +92,7 @@ class Session:
         order: Order,
         count: int,
         *,
+        among: Filter = "new",
         skipped: Iterable[int] = (),
         like: int = 0,
         tab: str = "",
@@ -91,10 +110,12 @@ class Session:
             }
             elsewhere = [row for name, (row, _) in self._tabs.items() if name != tab]
             postponed = list(dict.fromkeys([*elsewhere, *skipped]))
+            wanted = self._among(among)
             if order == "judged":
-                rows, postponed = judged[::-1], list(skipped)
+                rows = [row for row in judged[::-1] if among == "new" or wanted[row]]
+                postponed = list(skipped)
             else:
-                rows = _best(self._merit(order, like), count + len(postponed), judged)
+                rows = _best(self._merit(order, like), count + len(postponed), wanted)
             places = {row: place for place, row in enumerate(postponed)}
             rows = sorted(rows, key=lambda row: places.get(row, -1))[:count]
             if rows and tab:
@@ -104,14 +125,50 @@ class Session:
     def close(self) -> None:
         self._learner.shutdown(cancel_futures=True)
 
+    def find(self, text: str) -> int | None:
+        """Give the row that has this id or name, or else the first whose name holds the text."""
+        text, count = text.strip().casefold(), len(self.collection)
+        found = re.fullmatch(r"c(?:andidate)? ?([1-9]\d{0,9})", text)
+        if found and (row := count + int(found[1]) - 1) < self.rows:
+            return row
+        catalogue = self.collection.cutouts.catalogue
+        titles = [self.collection.title(row).casefold().removeprefix("#") for row in range(count)]
+        if (bare := text.removeprefix("#")) in titles:
+            return titles.index(bare)
+        names = titles
+        if catalogue is not None:
+            columns = [name for name in ("name", "target") if name in catalogue.colnames]
+            # A number is an id, and not some digits of a name.
+            columns *= not bare.isdecimal()
+            names = [cell.casefold() for name in columns for cell in text_cells(catalogue, name)]
+        holding = [number for number, name in enumerate(names) if text and text in name]
+        return min(holding, key=lambda number: names[number] != text) % count if holding else None
+
+    def _among(self, among: Filter) -> np.ndarray:
+        """Mark the rows that a filter lets through."""
+        verdicts, judged = np.zeros(self.rows, "U6"), np.zeros(self.rows, bool)
+        for row, each in self.verdict_store.by_row.items():
+            verdicts[row], judged[row] = each.verdict, True
+        listed = np.arange(self.rows) < len(self.collection)
+        if among in ("new", "undecided", "all"):
+            return listed & {"new": ~judged, "undecided": verdicts == "", "all": listed}[among]
+        return ~listed & (verdicts == "") if among == "candidates" else verdicts == among
+
     def _merit(self, order: Order, like: int) -> np.ndarray:
-        if order == "doubtful" and self.probability is not None:
-            return -self.probability
-        if order == "similar":
-            return self.space.similarity(like)
-        if order == "unusual":
-            return self.space.unusual
-        return self.posterior.expected if order == "interesting" else self.posterior.acquisition
+        """Candidates come after the sources, in their own order."""
+        merit = np.zeros(0)
+        if self.space is not None and self.posterior is not None:
+            merit = (
+                self.posterior.expected if order == "interesting" else self.posterior.acquisition
+            )
+            if order == "doubtful" and self.probability is not None:
+                merit = -self.probability
+            elif order == "similar" and like < len(merit):
+                merit = self.space.similarity(like)
+            elif order == "unusual":
+                merit = self.space.unusual
+        last = np.nan_to_num(merit, neginf=0).min(initial=0)
+        return np.append(merit, last - 1 - np.arange(self.rows - len(merit)))
 
     def _relearn(self) -> None:
         with self._lock:
@@ -121,14 +178,17 @@ class Session:
                 self._learning = self._learner.submit(self._learn)
 
     def _learn(self) -> None:
-        scores = {row: each.interest for row, each in self._taught.items() if each.interest}
+        if self.space is None:
+            return
+        taught = ((row, each) for row, each in self._taught.items() if row < len(self.collection))
+        scores = {row: each.interest for row, each in taught if each.interest}
         self.posterior = learn(
             self.space, np.array(list(scores), int), np.array([*scores.values()])
         )
 
 
-def _best(merit: np.ndarray, count: int, judged: list[int]) -> list[int]:
-    rows = np.delete(np.arange(len(merit)), judged)
+def _best(merit: np.ndarray, count: int, wanted: np.ndarray) -> list[int]:
+    rows = np.flatnonzero(wanted)
     if len(rows) > count:
         rows = rows[np.argpartition(-merit[rows], count)[:count]]
     return rows[np.lexsort((rows, -merit[rows]))].tolist()

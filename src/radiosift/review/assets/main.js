@@ -1,144 +1,159 @@
-// Keys, the order of sources, and undo. Nothing is shown as saved until the server says so.
+// Keys, buttons and menus.
 
+import { act } from "./actions.js";
+import { answer, Conflict, forgetRefusal, redo, undo } from "./answers.js";
 import { stepChannel } from "./cube.js";
-import { ask, byId, drawStrip, element, tell } from "./page.js";
-import { drawSource, exhibitOf } from "./stage.js";
+import { tell } from "./page.js";
+import { ask, counts, NoAnswer } from "./server.js";
+import { current, drawAnswers, goBack, jumpTo, moveOn, onChoice, reorder, show } from "./tour.js";
 
 const BLANK = { verdict: "", kind: "", score: 0 };
-const MOST_RECENT = 8;
-const MOST_SKIPPED = 5000;
-const tab = (sessionStorage.tab ??= Math.random().toString(36));
-const known = new Map();
-const keys = new Map([["ArrowUp", () => stepChannel(1)], ["ArrowDown", () => stepChannel(-1)]]);
-const [trail, changes] = [[], []];
-let [current, like, skipped, upcoming, work] = [null, 0, [], [], Promise.resolve()];
+const MENUS = ["order", "among", "advance"];
+const PULSE_MS = 2000;
+const keys = new Map([["ArrowUp", () => stepChannel(1)], ["ArrowDown", () => stepChannel(-1)], ["/", () => byId("jump").focus()]]);
 
-// One at a time, and always on the source that was in view when the key was pressed.
-function act(action) {
-  const row = current;
-  work = work.then(() => action(row)).catch((error) => tell(error.message, true));
+/** A refusal shows what it is about. It can be overruled only by the very next undo or redo. */
+function run(action, isAnswer) {
+  act(async () => {
+    if (action !== undoLast && action !== redoLast) forgetRefusal();
+    // The last problem may be about a source that is about to leave the view.
+    if (byId("status").className === "problem" && byId("gone").hidden) tell("");
+    try {
+      await action();
+    } catch (error) {
+      if (error instanceof Conflict) await show(error.row, true);
+      throw error;
+    }
+  }, isAnswer);
 }
 
-function take({ sources, counts }) {
-  for (const source of sources) known.set(source.row, source);
-  for (const [name, count] of Object.entries(counts)) byId(name).textContent = count.toLocaleString("en");
-  return sources.map((source) => source.row);
-}
-
-function drawAnswers() {
-  const said = known.get(current)?.said ?? BLANK;
-  for (const field of Object.keys(BLANK)) {
-    for (const button of byId(field).children) button.ariaPressed = button.answer === said[field];
-  }
-  const recent = [...new Set(changes.map((change) => change.row).reverse())].slice(0, MOST_RECENT);
-  const choose = (row) => act(() => show(row));
-  drawStrip("recent", recent.map((row) => known.get(row)), choose);
-  drawStrip("upcoming", upcoming.filter((row) => row !== current).map((row) => known.get(row)), choose);
-}
-
-async function show(row, remember = true) {
-  if (row === null) {
-    const none = byId("order").value === "judged" ? "Nothing is judged yet" : "Every source is judged";
-    drawSource({ title: none, name: "" }, { facts: [], problem: "Choose another order under “Show next”." });
-  } else {
-    drawSource(known.get(row), await exhibitOf(row));
-  }
-  if (remember && current !== null && current !== row) trail.push(current);
-  current = row;
+async function judge(fields, wording) {
+  if (current === null) return;
+  await answer(current, fields, wording);
   drawAnswers();
-}
-
-async function moveOn(from = null) {
-  const order = byId("order").value;
-  const source = known.get(from);
-  if (source && (order === "judged" || !Object.values(source.said).some(Boolean))) {
-    skipped = [...skipped.filter((row) => row !== from), from].slice(-MOST_SKIPPED);
-  }
-  upcoming = take(await ask("upcoming", { order, like, skipped, tab }));
-  await show(upcoming[0] ?? null);
-  upcoming.slice(1, 3).forEach(exhibitOf);
-}
-
-async function save(row, fields, old) {
-  const answer = await ask("verdict", { row, new: fields, old }).catch((error) => {
-    throw new Error(`Not saved: ${error.message}`);
-  });
-  take(answer);
-  if (!answer.conflict) return;
-  await show(row);
-  throw new Error("Not saved: this was changed in another tab, as shown. Press again to replace it.");
-}
-
-async function judge(row, fields, wording) {
-  if (row === null) return;
-  const old = Object.fromEntries(Object.keys(fields).map((name) => [name, known.get(row).said[name]]));
-  await save(row, fields, old);
-  changes.push({ row, fields, old });
-  tell(`Saved ${known.get(row).title}: ${wording}`);
   const after = byId("advance").value;
-  if (row === current && fields !== BLANK && (after === "any" || after in fields)) await moveOn(row);
-  else drawAnswers();
+  if (fields !== BLANK && (after === "any" || after in fields)) await moveOn();
 }
 
-async function undo() {
-  if (!changes.length) return tell("Nothing to undo in this tab");
-  const { row, fields, old } = changes.at(-1);
-  await save(row, old, fields).catch((error) => {
-    if (Object.keys(fields).some((name) => known.get(row).said[name] !== fields[name])) changes.pop();
-    throw error;
-  });
-  changes.pop();
-  tell(`Undid ${known.get(row).title}`);
-  await show(row);
+const showChanged = (row) => row !== null && show(row, true);
+const undoLast = () => undo().then(showChanged);
+const redoLast = () => redo().then(showChanged);
+
+function showSimilar() {
+  byId("order").value = "similar";
+  return reorder();
 }
 
-function reorder(row, order) {
-  byId("order").value = order;
-  like = row ?? like;
-  skipped = [];
-  return moveOn(order === "similar" ? row : null);
+async function exportAccepted() {
+  if (!counts.accepted) throw new Error("No source is accepted yet.");
+  tell("Exporting…", "working");
+  const { folder, count, notes } = await ask("export", {});
+  tell(`Exported ${counted(count)} ${plural(count, "source")}`, "good");
+  byId("exported").textContent = [`${counted(count)} accepted ${plural(count, "source")}: ${folder}.`, ...notes].join(" ");
 }
 
-function offer(group, key, label, action, answer) {
+function offer(group, key, label, action, { answer, isAnswer = answer !== undefined } = {}) {
   const hint = { ArrowLeft: "←", ArrowRight: "→", [label]: "" }[key] ?? key;
-  const onclick = () => act(action);
-  keys.set(key, onclick);
-  byId(group).append(element("button", { onclick, answer }, hint && element("kbd", {}, hint), label));
+  const press = () => run(action, isAnswer);
+  const onclick = (event) => {
+    // A button that kept the focus would be pressed again by the space bar.
+    if (event.detail) button.blur();
+    // The second half of a double click would be about the next source.
+    if (event.detail < 2 || group === "moves") press();
+  };
+  const button = element("button", { onclick, answer }, hint && element("kbd", {}, hint), label);
+  keys.set(key, press);
+  return byId(group).appendChild(button);
 }
 
 function offerAnswer(field, key, label, value) {
   const wording = field === "score" ? `score ${value}` : value;
-  offer(field, key, label, (row) => judge(row, { [field]: value }, wording), value);
+  offer(field, key, label, () => judge({ [field]: value }, wording), { answer: value });
 }
 
-async function start() {
-  const { name, classes, notes, rated } = await ask("about");
-  document.title = `${name} - radiosift review`;
-  byId("folder").textContent = name;
-  byId("notes").append(...notes.map((note) => element("p", {}, note)));
-  if (!rated) document.querySelector("option[value=doubtful]").remove();
+function offerAll(classes) {
   offerAnswer("verdict", "a", "Accept", "accept");
   offerAnswer("verdict", "r", "Reject", "reject");
   for (const score of [1, 2, 3, 4, 5]) offerAnswer("score", `${score}`, `${score}`, score);
   for (const [key, kind] of Object.entries(classes)) offerAnswer("kind", key, kind, kind);
-  offer("moves", "ArrowLeft", "Back", () => trail.length && show(trail.pop(), false));
-  offer("moves", "u", "Undo", undo);
-  offer("moves", "x", "Clear", (row) => judge(row, BLANK, "cleared"));
-  offer("moves", "s", "Similar", (row) => reorder(row, "similar"));
-  offer("moves", "ArrowRight", "Skip", moveOn);
-  await moveOn();
+  offer("moves", "ArrowLeft", "Back", goBack);
+  offer("moves", "u", "Undo", undoLast);
+  offer("moves", "y", "Redo", redoLast);
+  offer("moves", "x", "Clear", () => judge(BLANK, "cleared"), { isAnswer: true });
+  offer("moves", "s", "Similar", showSimilar, { isAnswer: true });
+  offer("moves", "ArrowRight", "Skip", moveOn).id = "onward";
 }
 
+/** The server reloads a page whose folder has been searched again. A hidden tab need not know yet. */
+async function watchFolder() {
+  const isGone = document.hidden ? false : await ask("pulse").then(() => false, (error) => error instanceof NoAnswer);
+  byId("gone").hidden = !isGone;
+  setTimeout(watchFolder, PULSE_MS);
+}
+
+async function start() {
+  const { name, search, classes, notes, rated, candidates, settings, command } = await ask("about");
+  document.title = `${name} - radiosift review`;
+  Object.assign(byId("folder"), { textContent: name, title: name });
+  const isNew = (sessionStorage[location.pathname] ?? search) !== search;
+  sessionStorage[location.pathname] = search;
+  if (isNew) notes.unshift("The folder has been searched again, or its catalogue edited. These are its sources now.");
+  byId("notes").append(...notes.map((note) => element("p", {}, note)));
+  if (!rated) document.querySelector("option[value=doubtful]").remove();
+  if (!candidates) document.querySelector("option[value=candidates]").remove();
+  byId("ending").hidden = !command;
+  byId("export").title = command;
+  for (const id of MENUS) {
+    if (byId(id).querySelector(`[value=${settings[id]}]`)) byId(id).value = settings[id];
+  }
+  offerAll(classes);
+  setTimeout(watchFolder, PULSE_MS);
+  await moveOn();
+  if (!counts.sources && byId("among").value !== "candidates") {
+    byId("among").value = "candidates";
+    await reorder(true);
+  }
+}
+
+// A menu that is worked by keys keeps the focus until Enter or Escape, so that no letter of those judges.
+let isTyping = false;
+for (const type of ["pointerdown", "focusout"]) addEventListener(type, () => (isTyping = false));
+addEventListener("change", ({ target }) => isTyping || target.blur());
 addEventListener("keydown", (event) => {
-  const command = event.ctrlKey || event.metaKey || event.altKey;
+  isTyping = event.target.matches("select, #jump");
+  if (isTyping) {
+    if (event.key === "Escape" || (event.key === "Enter" && event.target.matches("select"))) {
+      event.preventDefault();
+      event.target.blur();
+    }
+    return;
+  }
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  const action = command ? key === "z" && keys.get("u") : keys.get(key);
-  if (!action || (event.target.matches("select, input") && key.startsWith("Arrow"))) return;
-  event.preventDefault();
+  const withControl = { z: event.shiftKey ? "y" : "u", y: "y" }[key];
+  const action = keys.get(event.ctrlKey || event.metaKey || event.altKey ? withControl : key);
   // A key that is held down must not judge sources unseen.
+  if (event.repeat && event.target.matches("button") && key === "Enter") event.preventDefault();
+  if (!action || (event.target.matches("input") && key.startsWith("Arrow"))) return;
+  event.preventDefault();
   if (!event.repeat || key.startsWith("Arrow")) action();
 });
-// A control that kept the focus would take the arrow keys.
-addEventListener("change", (event) => event.target.blur());
-byId("order").onchange = ({ target: { value } }) => act((row) => reorder(row, value));
-act(start);
+
+for (const id of MENUS) {
+  byId(id).onchange = ({ target: { value } }) => run(async () => {
+    await ask("settings", { [id]: value });
+    if (id !== "advance") await reorder(id === "among");
+  });
+}
+byId("jump").onkeydown = ({ key, target }) => {
+  const text = target.value.trim();
+  if (key !== "Enter" || !text) return;
+  target.value = "";
+  target.blur();
+  run(() => jumpTo(text));
+};
+byId("export").onclick = (event) => {
+  event.target.blur();
+  if (event.detail < 2) run(exportAccepted);
+};
+onChoice((row) => run(() => show(row)));
+run(start);

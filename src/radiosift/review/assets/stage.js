@@ -1,7 +1,7 @@
 // Load and draw one source.
 
 import { showCube } from "./cube.js";
-import { ask, byId, element } from "./page.js";
+import { ask } from "./server.js";
 
 const MOST_KEPT = 24;
 const kept = new Map();
@@ -30,6 +30,7 @@ export function exhibitOf(row) {
 
 export function drawSource(source, exhibit) {
   byId("title").textContent = source.title;
+  byId("title").parentElement.title = `${source.title} ${source.name}`;
   byId("name").textContent = source.name;
   byId("expected").textContent = source.expected == null ? "" : `expected ${source.expected.toFixed(1)}`;
   const figures = (exhibit.pictures ?? []).map(([caption, picture]) =>
