@@ -159,7 +159,7 @@ def test_verdicts_and_a_reliability_both_hold(searched, tmp_path):
     longer = radiosift.export(searched.folder, tmp_path / "longer", reliability=0.5)
     last, usual = len(longer.ids), len(searched.result.ids)
     write_verdicts(searched.folder, longer, dict.fromkeys([0, usual - 1, last - 1], "accept"))
-    for reliability, ids in ((0.5, [1, usual, last]), (None, [1, usual]), (0.999, [1])):
+    for reliability, ids in ((0.5, [1, usual, last]), (None, [1, usual, last]), (0.999, [1])):
         options = {"verdict": "accept", "reliability": reliability, "overwrite": True}
         kept = radiosift.export(searched.folder, tmp_path / "out", **options)
         assert kept.ids.tolist() == ids

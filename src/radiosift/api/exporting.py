@@ -10,17 +10,19 @@ import numpy as np
 from radiosift.api.loading import load
 from radiosift.api.plain_result import PlainResult
 from radiosift.api.result import Result
+from radiosift.api.reviewed import with_verdict
 from radiosift.api.rows import as_derived, cut_search, only_rows
 from radiosift.core.reliability import check_reliability
 from radiosift.errors import InputError
 from radiosift.io.opening import CubeLike
 from radiosift.io.results import read_run
 from radiosift.io.tables.reading import read_table
-from radiosift.io.tables.verdicts import ACCEPT, REJECT, Verdict, parse_verdicts, table_path
+from radiosift.io.tables.verdicts import ACCEPT, REJECT, parse_verdicts, table_path
 from radiosift.products.choices import DEFAULT_PRODUCTS, parse_products
 from radiosift.products.earlier import listed_names
 from radiosift.products.edits import with_edits
 from radiosift.products.folder import check_folder
+from radiosift.products.report.verdicts import show_verdicts_of
 
 
 def export(
@@ -45,6 +47,7 @@ def export(
         Give the rows that `find` would with this reliability, whether higher or lower.
     verdict : {"accept", "reject"}, optional
         Keep only the rows that have this verdict from `radiosift review`. They keep their ids.
+        A candidate that was accepted there is measured, and becomes a row.
     input : path, HDU or Cube, optional
         What was searched, if it was in memory, or has moved and is not beside the folder.
     overwrite : bool
@@ -66,15 +69,13 @@ def export(
     if reliability not in (None, result.run["settings"].get("reliability")):
         result = _at_reliability(result, float(reliability or 0), folder, notes)
     if verdict:
-        # Among more rows, no verdict passes to a neighbour of the source that it is about.
-        wider = max(reviewed, result, key=lambda each: len(each.ids))
-        ids = _ids_with(verdict, verdicts, wider, notes)
-        result = result.only(ids) if isinstance(result, PlainResult) else only_rows(result, ids)
+        result = with_verdict(verdict, verdicts, result, reviewed, notes)
     if products is None and isinstance(result, PlainResult):
         asked = result.possible(asked, notes)
     exported = {"from": folder.resolve().name, "verdict": verdict, "notes": notes}
     result = replace(result, run=result.run | {"exported": exported})
     result.write(out, products=asked, overwrite=overwrite)
+    show_verdicts_of(folder, out, result)
     return result
 
 
@@ -106,18 +107,3 @@ def _at_reliability(result: Result, reliability: float, folder: Path, notes: lis
     after = Result.of_search(cut_search(result.search, result.mode, reliability), run)
     after = only_rows(after, np.setdiff1d(after.ids, np.setdiff1d(before.ids, result.ids)))
     return replace(after, catalogue=with_edits(after.catalogue, before.catalogue, result.catalogue))
-
-
-def _ids_with(wanted: str, verdicts: list[Verdict], result: Result, notes: list[str]) -> np.ndarray:
-    """Match verdicts to rows by position, as the review page does."""
-    from radiosift.io.tables.verdict_places import match_verdicts
-
-    if isinstance(result, PlainResult) and "x" not in result.catalogue.colnames:
-        raise result.files.lacking("catalogue with positions")
-    rows = match_verdicts(verdicts, result.catalogue, result.cube)
-    said = np.array([each.verdict for each in verdicts], str)
-    if lost := np.count_nonzero((said == wanted) & (rows < 0)):
-        notes.append(f"Verdicts of {wanted} whose sources are not in the catalogue: {lost}.")
-    if unjudged := len(result.ids) - np.count_nonzero((said != "") & (rows >= 0)):
-        notes.append(f"Rows that have no verdict, and so were left out: {unjudged}.")
-    return np.asarray(result.ids[rows[(said == wanted) & (rows >= 0)]])

@@ -18,7 +18,7 @@ from radiosift.api.measurements import Measurements, catalogue_digest
 from radiosift.api.rows import as_edited, only_rows
 from radiosift.errors import InputError
 from radiosift.execution.request import CONTINUUM
-from radiosift.io.results import CATALOGUE_FILE, MEASUREMENTS_FILE
+from radiosift.io.results import CATALOGUE_FILE, MEASUREMENTS_FILE, VERDICTS_FILE
 from radiosift.io.wcs.product_headers import to_header
 from radiosift.products import arrays
 from radiosift.products.arrays import SourceMask
@@ -138,6 +138,10 @@ class Result(Findings[Any, Any]):
                 result._measurements(digest).write(file, result.run)
 
         write_folder(Path(folder), result.run, asked, names, overwrite, write)
+        if (Path(folder) / VERDICTS_FILE).exists():
+            from radiosift.products.report.verdicts import show_verdicts_of
+
+            show_verdicts_of(Path(folder), Path(folder), result)
 
     def moment(self, order: int, *, source: int | None = None) -> fits.PrimaryHDU:
         """A moment map with its coordinates, beam and unit, as the products hold it.

@@ -34,6 +34,7 @@ def export(
         Give the rows that `find` would with this reliability, whether higher or lower.
     verdict
         Keep only the rows that have this verdict from `radiosift review`. They keep their ids.
+        A candidate that was accepted there is measured, and becomes a row.
     input
         The file that was searched, if it has moved and is not beside the folder.
     overwrite
