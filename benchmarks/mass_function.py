@@ -23,7 +23,7 @@ FAINTEST_JY_HZ = 150
 def recipes():
     """Run the page's imports and definitions."""
     page, names = (Path(__file__).parents[1] / "docs/recipes.md").read_text("utf-8"), {}
-    for block in re.findall(r"```python\n((?:import|def) .*?)```", page, re.DOTALL):
+    for block in re.findall(r"```python\n((?:import|def|[A-Z_]+) .*?)```", page, re.DOTALL):
         exec(block, names)
     return names
 
@@ -54,12 +54,13 @@ def mock_cube(seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(101, 105)))
-    mass_function, pulls = recipes()["mass_function"], []
+    parser.add_argument("--seeds", type=int, nargs="+", default=list(range(101, 109)))
+    mass_function, selection, pulls = recipes()["mass_function"], None, []
     for seed in parser.parse_args().seeds:
         cube, redshifts = mock_cube(seed)
         catalogue = radiosift.find(cube, threads=1).catalogue
-        selection = radiosift.completeness(cube, galaxies=1000, threads=1)
+        # The mocks have the same noise, so one selection function serves them all.
+        selection = selection or radiosift.completeness(cube, galaxies=1000, threads=1)
         area = SHAPE[1] * SHAPE[2] * cube.sky.proj_plane_pixel_area()
         fit = mass_function(catalogue, selection, area, redshifts, np.arange(7.8, 11.3, 0.2))[1]
         pulls.append([(fit[name][0] - true) / fit[name][1] for name, true in TRUTH.items()])

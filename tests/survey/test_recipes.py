@@ -20,7 +20,7 @@ KMS = u.km / u.s
 @pytest.fixture(scope="module")
 def recipes():
     page, names = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8"), {}
-    for block in re.findall(r"```python\n((?:import|def) .*?)```", page, re.DOTALL):
+    for block in re.findall(r"```python\n((?:import|def|[A-Z_]+) .*?)```", page, re.DOTALL):
         exec(block, names)
     return names
 

@@ -61,12 +61,12 @@ class Comparison:
         sky.set(xlim=(half, -half), ylim=(-half, half), aspect="equal")
         sky.set(xlabel="East of the table (arcsec)", ylabel="North of the table (arcsec)")
         sky.set_title(f"Offset: {east:+.3g} east, {north:+.3g} north")
-        fluxes.loglog(self.flux[some], (self.flux / self.other_flux)[some], ".", ms=4, alpha=0.6)
+        fluxes.semilogx(self.flux[some], (self.flux / self.other_flux)[some], ".", ms=4, alpha=0.6)
         fluxes.axhline(figures["flux_scale"], color="C3")
         fluxes.axhline(1, color="0.3", linestyle=":")
-        fluxes.yaxis.set_major_formatter("{x:g}")
-        if np.ptp(np.log10(fluxes.get_ylim())) < 1:
-            fluxes.yaxis.set_minor_formatter("{x:g}")
+        # A few wrong pairs would otherwise squeeze the rest into a line.
+        fluxes.set_ylim(top=min(fluxes.get_ylim()[1], max(3 * figures["flux_scale"], 1.1)))
+        fluxes.set_ylim(bottom=max(fluxes.get_ylim()[0], 0))
         fluxes.set(xlabel=f"Flux ({self.unit})", ylabel="Flux over the table's")
         fluxes.set_title(f"Flux scale: {figures['flux_scale']:.3f}")
         for axes in (sky, fluxes):

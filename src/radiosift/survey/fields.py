@@ -22,7 +22,7 @@ from radiosift.io.tables.stacking import stack_tables
 from radiosift.products.columns import FORMAT_VERSION
 from radiosift.survey.frames import sky_columns
 
-_ALWAYS = ("id", "flags", "probability", "snr", "flux", "major", "minor", "pa")
+_ALWAYS = ("id", "flags", "flux")
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,19 @@ from radiosift.survey.frames import move_to_icrs
 from radiosift.survey.hosts import MULTIPLE, Sources
 
 _SURE, _COMPARED_SNR, _FEWEST_COMPARED = 0.8, 10, 3
-_USED = {"components", "w20", "redshift", "redshift_err", "frequency", "field"}
+_USED = {
+    "probability",
+    "snr",
+    "major",
+    "minor",
+    "pa",
+    "components",
+    "w20",
+    "redshift",
+    "redshift_err",
+    "frequency",
+    "field",
+}
 
 
 @dataclass(frozen=True)
