@@ -20,6 +20,7 @@ from radiosift.core.beam import gaussian_area
 from radiosift.evaluate.image_audit import unexplained_peaks
 from radiosift.evaluate.image_changes import CHANGES, changed_image
 from radiosift.evaluate.image_skies import random_sky
+from radiosift.training.continuum.examples import scan_image
 
 SEEDS = st.integers(0, 10**6)
 
@@ -290,3 +291,8 @@ def test_a_beam_under_a_pixel_wide_is_widened_with_a_note():
 
 def test_peaks_that_no_fit_can_follow_are_not_lost(data):
     assert len(unexplained_peaks(radiosift.find(data / "continuum" / "lsmtool_test.fits"))) == 0
+
+
+def test_a_bright_point_in_its_own_bowl_is_not_taken_for_foreground():
+    hdu = sky((150, 150, 5000), (150, 150, -6 * 145, 12, 12, 0), shape=(300, 300))
+    assert not scan_image(radiosift.open_cube(hdu)).fitted["foreground"].any()

@@ -14,6 +14,7 @@ from radiosift.continuum.fit.surroundings import sample_surroundings
 from radiosift.continuum.noise.correlation import WhitenedStamp
 from radiosift.continuum.noise.local import CELL
 from radiosift.continuum.records import (
+    AREA_FLOOR,
     CLEAR_SNR,
     EXTENDED_BEAMS,
     FIT,
@@ -36,15 +37,17 @@ def take_foreground(residual_image: ResidualImage) -> np.ndarray:
     found = [_peaks(residual_image, stamp, box) for box in ndimage.find_objects(islands)]
     xy, first = np.unique(np.vstack([each[:, :2] for each in found]), True, axis=0)
     xy, (heights, snr) = xy.astype(int), np.vstack(found)[first, 2:].T
-    whole = residual_image.cut(xy, np.zeros(len(xy), int), stamp)[1].all(axis=1)
-    whole &= amid[*xy.T[::-1]]
-    if not whole.any():
+    pixels, present = residual_image.cut(xy, np.zeros(len(xy), int), stamp)
+    taken = present.all(axis=1) & amid[*xy.T[::-1]]
+    # A source that dwarfs what is under it, or lies in its own bowl, is fitted as any other.
+    taken &= np.median(pixels, axis=1) > AREA_FLOOR * heights
+    if not taken.any():
         return np.zeros(0, FIT)
-    seeds = np.zeros((whole.sum(), 1), FIT)
-    seeds["xy"], seeds["seed_snr"] = xy[whole, None], snr[whole, None]
+    seeds = np.zeros((taken.sum(), 1), FIT)
+    seeds["xy"], seeds["seed_snr"] = xy[taken, None], snr[taken, None]
     seeds["ellipse"] = residual_image.local_beam.at(seeds["xy"])
     nothing = seeds.copy()
-    seeds["integrated_flux"] = heights[whole, None] / peak_of(np.ones(1), seeds["ellipse"], beam)
+    seeds["integrated_flux"] = heights[taken, None] / peak_of(np.ones(1), seeds["ellipse"], beam)
     fits = refit(residual_image, nothing, seeds, stamp)[0][:, 0]
 
     shapes = in_beams(fits["ellipse"], residual_image.local_beam.at(fits["xy"]))
