@@ -171,6 +171,25 @@ def test_feature_models_are_stored_without_pickles(stack, tmp_path, network):
     assert table["class"].tolist() == list(KINDS) * 22
 
 
+def test_the_class_unfamiliar_marks_sources_and_gets_no_column(tmp_path):
+    pytest.importorskip("mahotas")
+    pytest.importorskip("skl2onnx")
+    # These look ordinary, and "wide" sorts after "unfamiliar".
+    kinds = {"FRII": "FRII", "unfamiliar": "bent", "wide": "FRI"}
+    labels = list(kinds) * 8
+    images = [galaxy(kinds[label], 64, angle=n, seed=n) for n, label in enumerate(labels)]
+    np.savez(stack := tmp_path / "stack.npz", images=images, labels=labels)
+    train_classifier(tmp_path / "model", stack, network="forest", threads=1)
+    result = radiosift.classify(stack, model=tmp_path / "model")
+    table, others = result.table, [label == "unfamiliar" for label in labels]
+    assert [name for name in table.colnames if name.startswith("p_")] == ["p_FRII", "p_wide"]
+    assert np.allclose(table["p_FRII"] + table["p_wide"], 1, atol=1e-4)
+    assert table["class"][:3:2].tolist() == ["FRII", "wide"]
+    assert table["unfamiliar"][others].all()
+    pictures, _ = result.sample.pictures(range(len(labels)))
+    assert result.classifier.judge(pictures, np.zeros((len(labels), 0)))[1].tolist() == others
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

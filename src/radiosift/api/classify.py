@@ -124,9 +124,9 @@ def predict(
 
     def work(batch: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         pictures, flags = sample.pictures(batch)
-        odd = classifier.out_of_distribution.flags(pictures[:, 0])
+        chances, odd = classifier.judge(pictures, numbers[batch])
+        odd |= classifier.out_of_distribution.flags(pictures[:, 0])
         flags[odd | ((flags & _NEVER_TRAINED_ON) > 0)] |= PictureFlag.UNFAMILIAR.value
-        chances = classifier(pictures, numbers[batch])
         if unresolved is not None and COMPACT in classifier.classes:
             points = unresolved[batch]
             chances[points] = classifier.as_unresolved(chances[points])

@@ -13,6 +13,10 @@ from radiosift.morphology.sample import Sample
 DEFAULT_CLASSIFIER = SHIPPED / "morphology-1"
 FEATURE_MODELS = ("forest", "svm")
 COMPACT, RESOLVED_CLASSES = "compact", ("FRI", "FRII", "bent")
+UNFAMILIAR = "unfamiliar"
+"""Training sources of this class teach a model what to mark as unfamiliar. It gets no column."""
+
+_LIKELY = 0.5
 
 Scales = dict[str, list[float]]
 """For each number that a model takes, its mean and spread in training."""
@@ -42,6 +46,10 @@ class Classifier:
 
     def __call__(self, pictures: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """Calibrated probabilities, shape (n, class), of pictures (n, band, y, x)."""
+        return self.judge(pictures, numbers)[0]
+
+    def judge(self, pictures: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the probabilities, and say which pictures are like the class UNFAMILIAR."""
         details = self.card.details
         if details["network"] in FEATURE_MODELS:
             from radiosift.morphology.features import describe
@@ -50,7 +58,10 @@ class Classifier:
         else:
             extra = {"numbers": numbers} if details["numbers"] else {}
             scores = self._model.run(pictures=pictures, **extra)
-        return probabilities(scores, details["temperature"])
+        # A model that learned UNFAMILIAR has one more output than it has classes.
+        count, temperature = len(self.classes), details["temperature"]
+        is_other = probabilities(scores, temperature)[:, count:].sum(axis=1) > _LIKELY
+        return probabilities(scores[:, :count], temperature), is_other
 
     def as_unresolved(self, chances: np.ndarray) -> np.ndarray:
         """Give to `compact` the chances, shape (n, class), of the classes that need a shape."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from radiosift.errors import InputError
 from radiosift.execution.workers import Progress, start_workers
-from radiosift.morphology.classifier import Scales, standardised
+from radiosift.morphology.classifier import UNFAMILIAR, Scales, standardised
 from radiosift.morphology.pictures import SIDE
 from radiosift.morphology.sample import Sample, open_sample
 from radiosift.morphology.selecting import conditions, directions, first_match, labelled_rows, meets
@@ -21,7 +21,10 @@ _BATCH = 64
 
 @dataclass(frozen=True, kw_only=True)
 class ClassExamples:
-    """`labels` index `classes`, or are UNLABELLED. Pictures of one source share a `source`."""
+    """`labels` index `classes`, or are UNLABELLED. Pictures of one source share a `source`.
+
+    If UNFAMILIAR is among the classes, it is the last.
+    """
 
     pictures: np.ndarray
     numbers: np.ndarray
@@ -65,9 +68,10 @@ def read_examples(
     if recipe.method == FIXMATCH and len(rows) == len(labelled):
         raise InputError("FixMatch also learns from sources without a class. Add some as inputs.")
     classes = sorted(set(sample.classes[labelled].tolist()))
-    if not 2 <= len(classes) <= MOST_CLASSES:
+    classes.sort(key=lambda name: name == UNFAMILIAR)
+    if not 2 <= (count := len({*classes} - {UNFAMILIAR})) <= MOST_CLASSES:
         raise InputError(
-            f"Training needs 2 to {MOST_CLASSES} classes, and the sources have {len(classes)}."
+            f"Training needs 2 to {MOST_CLASSES} classes, and the sources have {count}."
         )
     if len(rows) * len(sample.bands) > MOST_PICTURES:
         raise InputError(f"Training holds {MOST_PICTURES:,} images. Choose some with --where.")

@@ -15,7 +15,7 @@ from radiosift.errors import InputError
 from radiosift.execution.workers import Progress
 from radiosift.models.card import WEIGHTS
 from radiosift.models.networks.classifier import Design, Ensemble
-from radiosift.morphology.classifier import FEATURE_MODELS, Classifier
+from radiosift.morphology.classifier import FEATURE_MODELS, UNFAMILIAR, Classifier
 from radiosift.training.classifier import losses as class_losses
 from radiosift.training.classifier.batches import Batches
 from radiosift.training.classifier.calibration import HeldOut
@@ -160,14 +160,16 @@ def _inherit(network: Ensemble, folder: Path, start: Classifier, examples: Class
     same_inputs = details["bands"] == examples.pictures.shape[1] and not (
         details["numbers"] or examples.scales
     )
+    # Any row of the stored head after its classes is that of UNFAMILIAR.
+    known = [*start.classes, UNFAMILIAR][: len(stored["members.0.head.bias"])]
     for number, member in enumerate(network.voters):
         prefix = f"members.{number % details['members']}."
         for band, trunk in enumerate(member.trunks):
             _load(trunk, stored, f"{prefix}trunks.{band % details['bands']}.")
         for row, name in enumerate(examples.classes):
-            if same_inputs and name in start.classes:
+            if same_inputs and name in known:
                 for part, value in member.head.state_dict().items():
-                    value[row] = stored[f"{prefix}head.{part}"][start.classes.index(name)]
+                    value[row] = stored[f"{prefix}head.{part}"][known.index(name)]
 
 
 def _load(module: nn.Module, stored: dict[str, Tensor], prefix: str) -> None:

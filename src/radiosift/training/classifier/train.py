@@ -8,7 +8,7 @@ import numpy as np
 
 from radiosift.execution.workers import Progress
 from radiosift.models.card import CLASSIFIER, GRAPH, ModelCard
-from radiosift.morphology.classifier import FEATURE_MODELS
+from radiosift.morphology.classifier import FEATURE_MODELS, UNFAMILIAR
 from radiosift.morphology.cutouts import PathLike, as_paths
 from radiosift.morphology.out_of_distribution import OutOfDistributionScore
 from radiosift.training.classifier.calibration import HeldOut
@@ -47,11 +47,11 @@ def train_classifier(
     examples, where = read_examples(recipe, threads, progress)
 
     def describe(held_out: HeldOut, **design: Any) -> dict[str, Any]:
-        OutOfDistributionScore.fit(examples.pictures[examples.labels != UNLABELLED, 0]).write(
-            folder
-        )
+        classes = [name for name in examples.classes if name != UNFAMILIAR]
+        familiar = (examples.labels != UNLABELLED) & (examples.labels < len(classes))
+        OutOfDistributionScore.fit(examples.pictures[familiar, 0]).write(folder)
         details = {
-            "classes": examples.classes,
+            "classes": classes,
             "bands": examples.pictures.shape[1],
             "numbers": examples.scales,
             "temperature": held_out.temperature(),
