@@ -30,9 +30,12 @@ function run(action, isAnswer) {
 async function judge(fields, wording) {
   if (current === null) return;
   await answer(current, fields, wording);
-  drawAnswers();
   const after = byId("advance").value;
-  if (fields !== BLANK && (after === "any" || after in fields)) await moveOn();
+  try {
+    if (fields !== BLANK && (after === "any" || after in fields)) await moveOn();
+  } finally {
+    drawAnswers();
+  }
 }
 
 const showChanged = (row) => row !== null && show(row, true);
