@@ -8,7 +8,7 @@ import pytest
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from fitted import Field, gaussians
-from folders import write_verdicts
+from folders import mock_hdu, write_verdicts
 
 import radiosift
 from radiosift.products.report import leftovers, page
@@ -197,6 +197,17 @@ def test_filters_classes_and_verdicts(crowd, tmp_path):
     filtered(browser, "3")
     assert browser.texts("#cards .said") == ["</script>", "reject"]
     assert {"</script>", "reject"} <= {*browser.texts("tbody td")}
+
+
+def test_classify_gives_the_table_its_classes(tmp_path):
+    mock_hdu("continuum").writeto(tmp_path / "image.fits")
+    browser = opened(radiosift.find(tmp_path / "image.fits", reliability=0.999), tmp_path / "out")
+    classes = radiosift.classify(tmp_path / "out")
+    classes.add_to_report(tmp_path / "out" / "report.html")
+    browser.refresh()
+    table = classes.table
+    for name in set(table["class"].tolist()) - {None}:
+        assert filtered(browser, f"class={name}") == table["id"][table["class"] == name].tolist()
 
 
 def test_a_source_without_a_card_is_not_taken_for_another(tmp_path, monkeypatch):

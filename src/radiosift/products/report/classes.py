@@ -14,7 +14,7 @@ from radiosift.morphology.attention import attention
 from radiosift.morphology.classifier import Classifier
 from radiosift.morphology.pictures import SIDE, PictureFlag
 from radiosift.morphology.sample import CLASS, Sample
-from radiosift.products.report.additions import with_columns
+from radiosift.products.report.additions import columns_markup
 from radiosift.products.report.page import whole_page
 
 MOST_CARDS = 120
@@ -29,20 +29,21 @@ def class_page(table: QTable, sample: Sample, classifier: Classifier) -> bytes:
 
 
 def with_classes(report: Path, table: QTable, sample: Sample, classifier: Classifier) -> bytes:
-    """The report, changed only by a section below its header and by a column of classes."""
+    """The report, changed only by a section below its header."""
     head, found, rest = report.read_bytes().partition(_AFTER)
     if not found:
         raise InputError(f"{report} is not a report from `radiosift find`. Move it away.")
     rest = rest.partition(_END)[2] if rest.startswith(_START) else rest
-    section = _section(table, sample, classifier).encode(errors="replace")
-    classes = (
-        zip(table["id"].tolist(), table[CLASS].tolist(), strict=True)
-        if "id" in table.colnames
-        else ()
-    )
+    section = _section(table, sample, classifier) + _column(table, classifier)
+    return head + _AFTER + _START + section.encode(errors="replace") + _END + rest
+
+
+def _column(table: QTable, classifier: Classifier) -> str:
+    """Give the classes to the report's table, filter and cards."""
+    ids = table["id"].tolist() if "id" in table.colnames else []
     about = {CLASS: f"The most probable class, by model {classifier.card.name}"}
-    rest = with_columns(rest, "classify", about, {label: [name] for label, name in classes})
-    return head + _AFTER + _START + section + _END + rest
+    rows = {label: [name] for label, name in zip(ids, table[CLASS].tolist(), strict=False)}
+    return columns_markup("classify", about, rows)
 
 
 def _section(table: QTable, sample: Sample, classifier: Classifier) -> str:
