@@ -19,7 +19,6 @@ from radiosift.execution.request import CONTINUUM
 from radiosift.io.destination import staged
 from radiosift.products.choices import products_for
 from radiosift.products.continuum import pybdsf
-from radiosift.products.continuum.sky_components import scaled_to_sources
 from radiosift.products.continuum.skymodel import skymodel_text
 from radiosift.products.regions import write_image_regions
 
@@ -56,13 +55,12 @@ class Image:
         self.opts, self.result, self.filename = opts, result, opts.filename
         self.imagename = f"{_SUFFIX.sub('', opts.path.name, count=1)}.pybdsf"
         cube, sources = result.cube, result.sources
-        # In PyBDSF's lists a source's Gaussians add up to it, and its island ends at thresh_isl.
-        gaussians = scaled_to_sources(sources.rows, sources.gaussians)
+        # In PyBDSF's lists a source's island ends at thresh_isl.
         own = islands[islands["source"] >= 0]
-        self._listed = replace(result, sources=replace(sources, gaussians=gaussians, runs=own))
+        self._listed = replace(result, sources=replace(sources, runs=own))
         self._box = y, x = trimmed(cube, opts)
         self._maps = Maps(self._listed, islands, bool(opts.atrous_do), y, x)
-        self.nsrc, self.ngaus = len(sources), len(gaussians)
+        self.nsrc, self.ngaus = len(sources), len(sources.gaussians)
         self.nisl = len(np.unique(pybdsf.source_islands(result)))
         self.total_flux_gaus = float(np.nansum(np.asarray(result.catalogue["flux"])))
         self.shape = 1, result.noise.channels.shape[0], x.stop - x.start, y.stop - y.start

@@ -11,6 +11,7 @@ from radiosift.core.gaussians import add_gaussians
 from radiosift.core.windows import Window
 from radiosift.io.wcs.product_headers import Headers, content_cards
 from radiosift.products.brightness import product_factor, product_unit
+from radiosift.products.continuum.scaling import scaled_to_sources
 from radiosift.products.findings import ImageFindings
 from radiosift.products.images import stream_image
 from radiosift.products.tiled import write_tiled
@@ -73,7 +74,8 @@ def map_reader(findings: ImageFindings, kind: str) -> Callable[[Window], np.ndar
     The part is two-dimensional, in the products' unit, and blank where the image is.
     """
     noise, (factor,) = findings.noise, product_factor(findings.cube)
-    model = GaussianModel(findings.sources.gaussians, noise.beam)
+    sources = findings.sources
+    model = GaussianModel(scaled_to_sources(sources.rows, sources.gaussians), noise.beam)
     makers = {"noise": noise.rms, "background": noise.background, "model": model.read}
 
     def read(window: Window) -> np.ndarray:

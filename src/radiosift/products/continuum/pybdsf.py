@@ -17,6 +17,7 @@ from radiosift.products.columns import Places
 from radiosift.products.continuum.catalogue import jy_per_flux
 from radiosift.products.continuum.equatorial import deconvolved, j2000_places
 from radiosift.products.continuum.maps import GaussianModel
+from radiosift.products.continuum.scaling import scaled_to_sources
 from radiosift.products.continuum.spectra import source_spectra
 from radiosift.products.findings import ImageFindings
 from radiosift.products.images import slabs
@@ -38,11 +39,12 @@ def write_pybdsf(findings: ImageFindings, folder: Path, base: str) -> None:
 
 def pybdsf_lists(findings: ImageFindings, channels: bool = False) -> dict[str, Fields]:
     """Make the lists "srl" and "gaul". Their ids count from 0, so are one less than ours."""
-    rows, parts = findings.sources.rows, findings.sources.gaussians
+    rows = findings.sources.rows
+    parts = scaled_to_sources(rows, findings.sources.gaussians)
     owners, island = parts["source"], source_islands(findings)
     alone = np.where(np.bincount(island)[island] > 1, "C", "S")
     code = np.where(np.bincount(owners, minlength=len(rows)) > 1, "M", alone)
-    ending, spectral = _island_fields(findings, island), {}
+    ending, spectral = _island_fields(findings, parts, island), {}
     if "spectral_index" in findings.catalogue.colnames:
         index, error = (findings.catalogue[f"spectral_index{end}"] for end in ("", "_err"))
         spectral = _measured("Spec_Indx", plain_values(index), plain_values(error), None)
@@ -151,10 +153,10 @@ def _shapes(rows: np.ndarray, places: Places, beam: np.ndarray) -> Fields:
     return fields
 
 
-def _island_fields(findings: ImageFindings, island: np.ndarray) -> Fields:
+def _island_fields(findings: ImageFindings, parts: np.ndarray, island: np.ndarray) -> Fields:
     """For each source, statistics of the pixels in the masks of its island."""
     noise, sources, count = findings.noise, findings.sources, island.max(initial=-1) + 1
-    model, sums = GaussianModel(sources.gaussians, noise.beam), np.zeros((4, count))
+    model, sums = GaussianModel(parts, noise.beam), np.zeros((4, count))
     for window in slabs(noise.cube.shape):
         _, y, x = window
         labels = read_labels(sources.runs, y, x)

@@ -11,6 +11,7 @@ from radiosift.core.gaussians import shape_axes
 from radiosift.core.neighbours import split_by
 from radiosift.core.quality import Quality
 from radiosift.products.continuum.maps import GaussianModel
+from radiosift.products.continuum.scaling import scaled_to_sources
 from radiosift.products.findings import ImageFindings
 from radiosift.products.significant import significant_rows
 
@@ -47,26 +48,6 @@ def sky_components(findings: ImageFindings) -> tuple[np.ndarray, np.ndarray]:
     chosen = np.append(np.flatnonzero(usable), np.arange(len(parts), len(components)))
     chosen = chosen[np.argsort(components["source"][chosen], kind="stable")]
     return components[chosen], chosen + 1
-
-
-def scaled_to_sources(
-    rows: np.ndarray, parts: np.ndarray, held: np.ndarray | float = 0.0
-) -> np.ndarray:
-    """Scale the Gaussians of sources that were summed from pixels, so that they add up to them.
-
-    `held` is the flux of each source that other components hold.
-    """
-    owners, flux = parts["source"], np.nan_to_num(parts["integrated_flux"])
-    loose = parts["flags"] & Quality.FROM_PIXELS > 0
-    loose |= np.bincount(owners, loose, len(rows))[owners] == 0
-    loose &= rows["flags"][owners] & Quality.FROM_PIXELS > 0
-    missing = np.nan_to_num(rows["integrated_flux"] - held - np.bincount(owners, flux, len(rows)))
-    scalable = np.bincount(owners, flux * loose, len(rows))
-    factor = 1 + loose * (missing / np.where(scalable == 0, np.inf, scalable))[owners]
-    scaled = parts.copy()
-    for name in ("integrated_flux", "peak"):
-        scaled[name] *= factor
-    return scaled
 
 
 def _corrections(
