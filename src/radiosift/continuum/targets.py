@@ -6,6 +6,7 @@ import numpy as np
 
 from radiosift.continuum.candidate_list import ImageCandidateList
 from radiosift.continuum.fit.scan import ImageScan
+from radiosift.continuum.forced.apertures import Apertures
 from radiosift.continuum.forced.fluxes import Forced, force_fluxes
 from radiosift.continuum.forced.neighbours import OWN_BEAMS
 from radiosift.continuum.forced.registration import common_offset
@@ -25,6 +26,7 @@ from radiosift.core.outcomes import OBVIOUS_SNR
 from radiosift.core.quality import LIMIT_SIGMA, Quality, shared_flags
 from radiosift.core.reliability import LEAST_PROBABILITY
 from radiosift.execution.workers import Workers
+from radiosift.io.tables.reading import column
 from radiosift.io.tables.targets import ForcedBeside, TargetTable
 from radiosift.models.continuum_layout import Kind
 
@@ -41,11 +43,13 @@ def at_targets(
 ) -> tuple[ImageCandidateList, TargetTable]:
     """Give one row for each target, and the targets with their forced fluxes and any notes."""
     shown, samples, notes = _as_shown(targets.parts, scan.beam), Samples.of(scan), []
+    apertures = None
     if targets.held:
         counterpart, suits = np.full(len(targets.xyz), -1), np.ones(len(targets.xyz), bool)
         if (offset := common_offset(shown, scan)).any():
             shown["xy"] += offset
             notes.append(_tell_offset(offset, targets))
+        apertures = _apertures(targets, offset, samples)
     else:
         counterpart, component = _counterparts(shortlist, shown["xy"], scan.beam)
         found, outshone = shortlist.components, _outshone(shortlist.components, scan.beam)
@@ -55,7 +59,7 @@ def at_targets(
         moved = moved[((found["snr"] > OBVIOUS_SNR) & ~outshone)[component[moved]]]
         shown["xy"][moved] = np.column_stack([found["x"], found["y"]])[component[moved]]
     summed = targets.from_pixels | (np.bincount(shown["target"]) > _MOST_FITTED_PARTS)
-    forced = force_fluxes(shown, summed, targets.held, samples, workers)
+    forced = force_fluxes(shown, summed, targets.held, samples, workers, apertures)
     rows, components = _rows(targets.whole, targets.parts, forced, samples.noise, scan)
     rows["flags"] |= summed * Quality.FROM_PIXELS
 
@@ -71,6 +75,14 @@ def at_targets(
     fluxes = np.array([rows["integrated_flux"], rows["integrated_flux_err"]])
     beside = ForcedBeside(fluxes / listed.sources["integrated_flux_err"], suits)
     return listed, replace(targets, notes=[*notes, *targets.notes], forced=beside)
+
+
+def _apertures(targets: TargetTable, offset: np.ndarray, samples: Samples) -> Apertures | None:
+    if (outlines := targets.outlines) is None:
+        return None
+    ids = np.nan_to_num(column(targets.table, "id")).astype(int)
+    growth = outlines.blur_pix(samples.noise.cube, targets.xyz[:, :2])
+    return Apertures(outlines, ids * np.isin(ids, outlines.summed), growth, offset)
 
 
 def _counterparts(

@@ -15,6 +15,8 @@ from radiosift.execution.checkpoints import fingerprint
 from radiosift.execution.serialisation import digest
 from radiosift.io.formats.memory import is_from
 from radiosift.io.opening import open_cube
+from radiosift.io.tables.held import HELD, OUTLINES
+from radiosift.io.tables.outlines import Outlines
 
 _MOST_SPELLED = 8
 
@@ -56,7 +58,9 @@ def by_contents(value: Any) -> str:
     if isinstance(value, Table):
         parts = [str(value.dtype), *map(repr, value.as_array().tolist())]
         parts += [str(getattr(each, "unit", None)) for each in value.itercols()]
-        return digest(parts)
+        # Another run's sources bring their Gaussians and their mask.
+        held = [value.meta[key] for key in (HELD, OUTLINES) if key in value.meta]
+        return digest([*parts, *map(by_contents, held)])
     if is_from(value, "radio_beam.") or isinstance(value, fits.Header):
         return digest(value.tostring() if isinstance(value, fits.Header) else in_words(value))
     if isinstance(value, np.ndarray):
@@ -67,6 +71,8 @@ def by_contents(value: Any) -> str:
         parts = value
     elif is_from(value, "photutils."):
         parts = [value.data]
+    elif isinstance(value, Outlines):
+        parts = [value.labels.runs, value.sky, value.beam]
     elif isinstance(value, WCS):
         parts = [value.to_header(relax=True)]
     elif is_from(value, "astropy.io.fits.hdu."):

@@ -18,7 +18,7 @@ from radiosift.core.windows import Window, whole
 from radiosift.errors import InputError
 from radiosift.io.formats.memory import bare_header
 from radiosift.io.formats.stores import Fetch, SampleFormat
-from radiosift.io.opening import CubeLike, open_planes
+from radiosift.io.opening import CubeLike, open_cube, open_planes
 from radiosift.io.region import Region, RegionLike, searched_region
 from radiosift.io.wcs.axes import axis_type, has_polarisations
 from radiosift.io.wcs.from_header import cube_from_sections
@@ -106,6 +106,12 @@ class GivenMask:
             notes.append(f"{count - len(labels.ids)} of the mask's labels are outside --region.")
         notes += ["The mask is empty."] * (not count)
         return labels, labels.same_as(found) - 1, notes
+
+
+def read_own_mask(path: os.PathLike[str]) -> tuple[Labels, Cube]:
+    """Read the mask.fits of an image's results folder, and give its coordinates too."""
+    mask = open_cube(path)
+    return _read_labels(mask, str(path), flatten=True)[0], mask
 
 
 def _linking_reach(header: fits.Header | None) -> int:

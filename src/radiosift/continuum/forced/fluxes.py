@@ -5,16 +5,20 @@ from functools import partial
 
 import numpy as np
 
+from radiosift.continuum.forced.apertures import Apertures
+from radiosift.continuum.forced.background import LARGE_BEAMS, absorbed
 from radiosift.continuum.forced.neighbours import FitPlan, with_background
 from radiosift.continuum.forced.samples import SampleBlock, Samples, sampled
 from radiosift.continuum.forced.weights import (
+    LEAST_SEEN,
     best_weights,
     fitted_weights,
     narrowed,
     summing_weights,
     variances,
 )
-from radiosift.core.gaussians import add_gaussians, peak_of, profile
+from radiosift.core.beam import gaussian_area
+from radiosift.core.gaussians import determinants, peak_of, profile
 from radiosift.core.neighbours import ranges, split_by
 from radiosift.core.windows import moved
 from radiosift.execution.workers import Workers
@@ -27,6 +31,11 @@ _COMPACT_BEAMS = 6.0
 _BATCH_VALUES = 2**18
 # A target whose fit would be larger, in terms times pixels, is summed.
 _MOST_FIT_VALUES = 2**22
+# The search keeps a brighter target out of the background, and knows its surroundings better.
+_SPARED_SNR = 50.0
+_FOUND_SHARE = 0.5
+# A Gaussian that covers fewer beams than this is no part of the extended emission beside it.
+_COMPACT_AREA = 4.0
 
 
 @dataclass(frozen=True)
@@ -39,18 +48,46 @@ class Forced:
     touches_blank: np.ndarray
 
 
+@dataclass(frozen=True)
+class _Company:
+    """What the measurement of one target knows of all the others.
+
+    Attributes
+    ----------
+    large : ndarray of GAUSSIAN or None
+        The parts of the large targets, if those are measured together.
+    foreign : ndarray of bool
+        Which of the search's Gaussians belong to targets that have no aperture.
+    """
+
+    large: np.ndarray | None
+    apertures: Apertures | None
+    foreign: np.ndarray
+
+
 def force_fluxes(
-    parts: np.ndarray, summed: np.ndarray, together: bool, samples: Samples, workers: Workers
+    parts: np.ndarray,
+    summed: np.ndarray,
+    together: bool,
+    samples: Samples,
+    workers: Workers,
+    apertures: Apertures | None = None,
 ) -> Forced:
     """Measure targets whose GAUSSIAN `parts` are in the image's pixels, in order of target.
 
     Each part's flux is fitted, unless its target is `summed`. If the targets are `together`, those
-    that overlap are fitted at once. Otherwise no flux depends on any other target.
+    that overlap are fitted at once. Otherwise no flux depends on any other target. A target that
+    has one of the `apertures` is summed in it.
     """
     parts, count = sampled(parts, samples.stride), len(summed)
     low, high = _boxes(parts, parts["ellipse"], count)
     summed = summed | (np.prod(high - low, 1) * np.bincount(parts["target"]) > _MOST_FIT_VALUES)
     plan = FitPlan.of(parts, summed, samples.found, samples.beam, together)
+    foreign, (users, used) = np.zeros(len(samples.found), bool), plan.restored
+    if apertures is not None:
+        foreign[used[apertures.ids[users] == 0]] = True
+    large = parts[_are_large(parts, count, samples.beam)[parts["target"]]]
+    company = _Company(large if together else None, apertures, foreign)
     # The blocks depend on the image alone, and so does the noise that is measured in each.
     blocks = -(-samples.shape // _BLOCK)
     x, y = np.clip((low + high) // 2 * blocks // samples.shape, 0, blocks - 1).T
@@ -59,7 +96,9 @@ def force_fluxes(
         for members in split_by(np.arange(count), y * blocks[0] + x)
         if len(members)
     ]
-    measure = partial(_measure_block, samples=samples, parts=parts, summed=summed, plan=plan)
+    measure = partial(
+        _measure_block, samples=samples, parts=parts, summed=summed, plan=plan, company=company
+    )
     forced = Forced(np.zeros((count, 2)), np.zeros((len(parts), 2)), plan.blended, summed & False)
     for (_, members), done in zip(tasks, workers.run("forcing", measure, tasks), strict=True):
         own = _rows_of(members, parts["target"])[1]
@@ -83,12 +122,19 @@ def _boxes(
     return low.astype(int), high.astype(int)
 
 
+def _are_large(parts: np.ndarray, count: int, beam: np.ndarray) -> np.ndarray:
+    """Say which targets cover so many beams that the background map may take part of them."""
+    areas = np.bincount(parts["target"], np.sqrt(determinants(parts["ellipse"])), count)
+    return np.asarray(areas > LARGE_BEAMS**2 * np.sqrt(determinants(beam)))
+
+
 def _measure_block(
     task: tuple[np.ndarray, np.ndarray],
     samples: Samples,
     parts: np.ndarray,
     summed: np.ndarray,
     plan: FitPlan,
+    company: _Company,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give the members' fluxes, those of their parts, and whether each touches a blank."""
     (place, members), size = task, samples.shape / -(-samples.shape // _BLOCK)
@@ -103,10 +149,15 @@ def _measure_block(
     owner, row = _rows_of(members, plan.restored[0])
     restored = samples.found[plan.restored[1, row]]
     restored["target"] = owner
-    work = _BlockFit(samples, block, parts, restored, len(members))
+    work = _BlockFit(samples, block, parts, restored, company, len(members))
     fitted = work.fit(terms, np.flatnonzero(~summed[members]))
     for target in np.flatnonzero(~fitted).tolist():
-        work.sum(target)
+        apertures, number = company.apertures, members[target]
+        aperture = apertures.of(number, samples) if apertures and apertures.ids[number] else None
+        if aperture is None:
+            work.sum(target)
+        else:
+            work.sum_in(target, *aperture)
     return work.with_errors()
 
 
@@ -119,9 +170,11 @@ class _BlockFit:
         block: SampleBlock,
         parts: np.ndarray,
         restored: np.ndarray,
+        company: _Company,
         count: int,
     ) -> None:
         self._samples, self._block, self._parts, self._restored = samples, block, parts, restored
+        self._company, self._large = company, _are_large(parts, count, samples.beam)
         self._kept, self._uneven = best_weights(samples.beam, block.covariance)
         # Fluxes, and their variances in units of the noise.
         self._totals, self._shares = np.full((count, 2), np.nan), np.full((len(parts), 2), np.nan)
@@ -180,6 +233,10 @@ class _BlockFit:
         flux = np.vecdot(weights, np.nan_to_num(data[seen])[:, None])
         variance = variances(weights.reshape(*flux.shape, *size[::-1]), self._block.covariance)
         measured = np.stack([flux, variance], axis=-1)
+        for row in np.flatnonzero(self._large[targets[seen]]).tolist():
+            shaped = weights[row].reshape(-1, *size[::-1])
+            target = targets[seen][row]
+            measured[row] += self._regained(target, measured[row, -1], shaped, low[seen][row])
         rows = _rows_of(targets[seen], self._parts["target"])[1].reshape(-1, own)
         # Parts that this beam cannot tell apart trade flux wildly, though their sum is sound.
         tangled = np.any(variance > variance[:, -1:] * 2, axis=1)[:, None, None]
@@ -189,33 +246,77 @@ class _BlockFit:
         return np.asarray(seen | (own == 1))
 
     def sum(self, target: int) -> None:
-        """Sum the pixels under a target, and share the flux among its parts as it was before."""
-        beam, rows = self._samples.beam, np.flatnonzero(self._parts["target"] == target)
-        parts = self._parts[rows]
+        """Sum the pixels under a target's Gaussians."""
+        samples, parts = self._samples, self._parts[self._parts["target"] == target]
         parts["target"] = 0
         (low,), (high,) = _boxes(parts, parts["ellipse"], 1)
         # Beyond the image there is nothing to sum, and the weights allow for that.
-        y, x = self._samples.around(low, high)
+        y, x = samples.around(low, high)
         if y.start >= y.stop or x.start >= x.stop:
             return
         low, high = np.array([[x.start, y.start], [x.stop, y.stop]])
-        data = self._cut(low, high)
-
-        def drawn(gaussians: np.ndarray) -> np.ndarray:
-            peaks = peak_of(gaussians["flux"], gaussians["ellipse"], beam)
-            image, top = np.zeros(data.shape), np.abs(peaks).max(initial=0) or 1.0
-            floor = 1e-5 * np.maximum(np.abs(peaks) / top, 1e-20)
-            add_gaussians(image, gaussians["xy"] - low, peaks / top, gaussians["ellipse"], floor)
-            return image * top
-
-        data = data + drawn(self._restored[self._restored["target"] == target])
-        model = drawn(parts)
-        weights = summing_weights(model, ~np.isnan(data))
-        total = np.array(
-            [np.sum(weights * np.nan_to_num(data)), variances(weights, self._block.covariance)]
-        )
-        self._totals[target], self._shares[rows] = total, total * parts["flux"][:, None] ** [1, 2]
+        data, own = self._cut(low, high), self._restored[self._restored["target"] == target]
+        data = data + samples.drawn(own, low, data.shape)
+        model = samples.drawn(parts, low, data.shape)
+        self._record(target, summing_weights(model, ~np.isnan(data)), data, low)
         self._touches_blank[target] = np.isnan(data[model > 0.01 * model.max()]).any()
+
+    def sum_in(self, target: int, low: np.ndarray, inside: np.ndarray) -> None:
+        """Sum the pixels `inside` an aperture that starts at `low`, less other sources' light."""
+        samples, found, size = self._samples, self._samples.found, np.array(inside.shape[::-1])
+        places = np.rint(found["xy"]).astype(int) - low
+        centred = np.all((places >= 0) & (places < size), axis=1)
+        centred[centred] = inside[*places[centred].T[::-1]]
+        # Broad Gaussians cross the borders between sources, which the apertures draw better.
+        broad = determinants(found["ellipse"]) > _COMPACT_AREA**2 * determinants(samples.beam)
+        back = (centred | broad) & ~self._company.foreign
+        data = self._cut(low, low + size) + samples.drawn(found[back], low, inside.shape)
+        present = inside & ~np.isnan(data)
+        model = samples.drawn(self._parts[self._parts["target"] == target], low, inside.shape)
+        seen = np.sum(model[present] + 1e-30) / np.sum(model[inside] + 1e-30)
+        if seen > LEAST_SEEN:
+            weights = present / (seen * gaussian_area(samples.beam))
+            # What is found here too has the kind of background that the other run gave it.
+            flux = np.sum(weights * np.nan_to_num(data))
+            is_found = abs(found["flux"][back & centred].sum()) > _FOUND_SHARE * abs(flux)
+            self._record(target, weights, data, low, is_found)
+        blank = np.argwhere(inside & ~present)[:, ::-1] + low
+        self._touches_blank[target] = self._in_image(blank).any()
+
+    def _record(
+        self,
+        target: int,
+        weights: np.ndarray,
+        data: np.ndarray,
+        low: np.ndarray,
+        spared: bool = False,
+    ) -> None:
+        """Note a weighted sum, and share it among the target's parts as it was before."""
+        flux, rows = np.sum(weights * np.nan_to_num(data)), self._parts["target"] == target
+        total = np.array([flux, variances(weights, self._block.covariance)])
+        if self._large[target] and not spared:
+            total += self._regained(target, total, weights[None], low)[0]
+        self._totals[target] = total
+        self._shares[rows] = total * self._parts["flux"][rows, None] ** [1, 2]
+
+    def _regained(
+        self, target: int, measured: np.ndarray, weights: np.ndarray, low: np.ndarray
+    ) -> np.ndarray:
+        """Give what the background took from some weighted sums, and the variance that this adds.
+
+        `weights` is (sum, y, x) from the corner `low`, and the result is (sum, 2). `measured` is
+        the target's whole flux and its variance.
+        """
+        own = self._parts[self._parts["target"] == target]
+        rms = self._samples.noise.at(own["xy"] * self._samples.stride)[0] @ own["flux"]
+        if not measured[0] ** 2 < (_SPARED_SNR * rms) ** 2 * measured[1]:
+            return np.zeros((len(weights), 2))
+        large = own if self._company.large is None else self._company.large
+        high = low + weights.shape[:0:-1]
+        taken, variance = absorbed(low, high, large, self._samples, self._block.covariance)
+        return np.column_stack(
+            [np.sum(weights * taken, axis=(1, 2)), variance * weights.sum(axis=(1, 2)) ** 2]
+        )
 
     def with_errors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Turn the variances into errors, by the noise at each part."""

@@ -104,7 +104,18 @@ class Samples:
         )
         data = np.concatenate([strip[::down, ::across].copy() for strip in strips]).astype(float)
         data[np.isinf(data)] = np.nan
-        return data - enlarge(noise.background_map, y, x, noise.step / self.stride)
+        return data - self.background(y, x)
+
+    def background(self, y: slice, x: slice) -> np.ndarray:
+        return enlarge(self.noise.background_map, y, x, self.noise.step / self.stride)
+
+    def drawn(self, gaussians: np.ndarray, low: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        """Draw GAUSSIAN records, with all their wings, in a box that starts at the (x, y) `low`."""
+        peaks = peak_of(gaussians["flux"], gaussians["ellipse"], self.beam)
+        image, top = np.zeros(shape), np.abs(peaks).max(initial=0) or 1.0
+        floor = 1e-5 * np.maximum(np.abs(peaks) / top, 1e-20)
+        add_gaussians(image, gaussians["xy"] - low, peaks / top, gaussians["ellipse"], floor)
+        return image * top
 
     def model(self, y: slice, x: slice) -> np.ndarray:
         """Draw the clear Gaussians."""

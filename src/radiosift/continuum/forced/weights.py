@@ -17,7 +17,8 @@ _KEPT = (0.3, 0.55, 1.0)
 _RIDGE = 1e-7
 # A sum has full weight on the brightest pixels that hold this share of the model's flux.
 _FULL_WEIGHT_SHARE = 0.9
-_LEAST_SEEN = 0.3
+LEAST_SEEN = 0.3
+"""A source that has data under less than this share of its light gets no flux."""
 _BACKGROUND_BEAMS, _CLEAR_GAIN = 2.7, 0.7
 
 
@@ -85,7 +86,7 @@ def summing_weights(model: np.ndarray, present: np.ndarray) -> np.ndarray:
     full = levels[np.searchsorted(enclosed, _FULL_WEIGHT_SHARE * enclosed[-1])]
     weights = np.minimum(model / max(full, 1e-30), 1).astype(float)
     response = np.sum(weights * model * present)
-    if response <= _LEAST_SEEN * np.sum(weights * model):
+    if response <= LEAST_SEEN * np.sum(weights * model):
         return np.full(model.shape, np.nan)
     return weights * present / response
 

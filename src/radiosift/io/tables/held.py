@@ -1,24 +1,35 @@
 """The sources of another run, as a table of targets whose places and shapes are held fixed."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from astropy import units as u
 from astropy.table import QTable
 
+from radiosift.core.cube import Cube
+from radiosift.core.labels import Labels
 from radiosift.core.quality import Quality
 from radiosift.core.spectral_axis import C_KMS
 from radiosift.errors import InputError
-from radiosift.io.results import CATALOGUE_FILE, COMPONENTS_FILE, RUN_FILE
+from radiosift.io.masks import read_own_mask
+from radiosift.io.results import CATALOGUE_FILE, COMPONENTS_FILE, MASK_FILE, RUN_FILE
+from radiosift.io.tables.outlines import Outlines
 from radiosift.io.tables.reading import column, read_table
 
 HELD = "held_components"
 """The key in such a table's metadata of its sources' Gaussians, which are None for a cube."""
 
+OUTLINES = "held_outlines"
+"""The key of its mask, if it has sources that need one. The value is None if none was stored."""
+
+MaskReader = Callable[[], tuple[Labels, Cube] | None]
+
 _NEWEST_FORMAT = 1
+_FAINT_SIGMA, _MOST_LOOSE = 5.0, 0.25
 
 
-def held_table(catalogue: QTable, components: QTable | None, name: str) -> QTable:
+def held_table(catalogue: QTable, components: QTable | None, mask: MaskReader, name: str) -> QTable:
     """Mark a copy of a catalogue as one whose sources are held. `name` is for messages."""
     if {"major", "flags"} <= set(catalogue.colnames):
         found = np.nan_to_num(column(catalogue, "flags")).astype(int) & Quality.FORCED == 0
@@ -29,12 +40,47 @@ def held_table(catalogue: QTable, components: QTable | None, name: str) -> QTabl
             )
     table = QTable(catalogue, copy=False)
     table.meta = dict(catalogue.meta) | {HELD: components}
+    summed = np.zeros(0) if components is None else _held_by_masks(catalogue, components)
+    if len(summed) and (read := mask()):
+        labels, grid = read
+        ids = np.intersect1d(labels.ids, summed)
+        table.meta[OUTLINES] = Outlines(labels, ids, grid.sky if grid.has_sky else None, grid.beam)
+    elif len(summed):
+        table.meta[OUTLINES] = None
     return table
+
+
+def from_pixels(catalogue: QTable) -> np.ndarray:
+    """Say which sources were summed, since Gaussians describe them poorly."""
+    if "flags" not in catalogue.colnames:
+        return np.zeros(len(catalogue), bool)
+    return np.nan_to_num(column(catalogue, "flags")).astype(int) & Quality.FROM_PIXELS > 0
+
+
+def _held_by_masks(catalogue: QTable, components: QTable) -> np.ndarray:
+    """Give the ids of the sources that were summed, and whose masks hold nearly all their flux.
+
+    A mask has only the middle of a faint Gaussian that was fitted beside the sum.
+    """
+    summed = from_pixels(catalogue)
+    ids = column(catalogue, "id")[summed]
+    if not len(ids) or not {"peak", "rms", "flux"} <= set(components.colnames):
+        return ids
+    faint = np.abs(column(components, "peak")) < _FAINT_SIGMA * column(components, "rms")
+    faint &= ~from_pixels(components)
+    owners, flux = column(components, "source")[faint], np.abs(column(components, "flux")[faint])
+    loose = np.array([flux[owners == each].sum() for each in ids])
+    return np.asarray(ids[~(loose > _MOST_LOOSE * np.abs(column(catalogue, "flux")[summed]))])
+
+
+def mask_in(folder: Path) -> MaskReader:
+    """Make a function that reads a results folder's mask, if it has one."""
+    return lambda: read_own_mask(folder / MASK_FILE) if (folder / MASK_FILE).is_file() else None
 
 
 def held_files(folder: Path) -> list[Path]:
     """List the files of a results folder that hold its sources, and the one that marks it."""
-    names = RUN_FILE, CATALOGUE_FILE, COMPONENTS_FILE
+    names = RUN_FILE, CATALOGUE_FILE, COMPONENTS_FILE, MASK_FILE
     return [folder / name for name in names if (folder / name).is_file()]
 
 
@@ -48,10 +94,9 @@ def read_held(folder: Path) -> QTable:
     catalogue = read_table(folder / CATALOGUE_FILE, ["id"])
     if catalogue.meta.get("format_version", _NEWEST_FORMAT) != _NEWEST_FORMAT:
         raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
-    if not (folder / COMPONENTS_FILE).is_file():
-        return held_table(catalogue, None, str(folder))
-    components = read_table(folder / COMPONENTS_FILE, ["source", "flux"])
-    return held_table(catalogue, components, str(folder))
+    path = folder / COMPONENTS_FILE
+    components = read_table(path, ["source", "flux"]) if path.is_file() else None
+    return held_table(catalogue, components, mask_in(folder), str(folder))
 
 
 def line_ranges_kms(catalogue: QTable) -> np.ndarray:

@@ -11,10 +11,17 @@ from astropy import units as u
 from astropy.table import QTable, Table
 
 from radiosift.core.cube import Cube
-from radiosift.core.quality import Quality
 from radiosift.errors import InputError
 from radiosift.io.observing_time import observing_time
-from radiosift.io.tables.held import HELD, held_files, line_ranges_kms, read_held
+from radiosift.io.tables.held import (
+    HELD,
+    OUTLINES,
+    from_pixels,
+    held_files,
+    line_ranges_kms,
+    read_held,
+)
+from radiosift.io.tables.outlines import Outlines
 from radiosift.io.tables.positions import line_widths_kms, pixel_positions
 from radiosift.io.tables.reading import column, find_column, read_table, text_cells
 from radiosift.io.tables.sizes import pixel_shapes, size_column
@@ -26,6 +33,10 @@ if TYPE_CHECKING:
 TableLike: TypeAlias = str | os.PathLike[str] | Table
 
 DEFAULT_WIDTH_KMS = 200.0
+_NO_MASK = (
+    "The other run has no mask of the sources that are flagged FROM_PIXELS, so they were summed "
+    "under their Gaussians. A folder from `find` with mask among its --products is better."
+)
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 PART = np.dtype(
@@ -109,6 +120,8 @@ class TargetTable:
         widths = _widths(table, cube, xyz[:, 2], held)
         if cube.shape[0] > 1 and not held:
             notes += _assumptions(whole, widths, xyz[:, 2])
+        if components is not None and table.meta.get(OUTLINES, True) is None:
+            notes.append(_NO_MASK)
         if skipped := table.meta.get(COMMENTED_ROWS):
             notes.append(skipped)
         notes += [f"{outside} of the positions lie outside the data."] * bool(outside)
@@ -129,9 +142,13 @@ class TargetTable:
     @property
     def from_pixels(self) -> np.ndarray:
         """Say which are sources that another run summed, since Gaussians describe them poorly."""
-        if not self.held or "flags" not in self.table.colnames:
-            return np.zeros(len(self.rows), bool)
-        return np.nan_to_num(column(self.table, "flags")).astype(int) & Quality.FROM_PIXELS > 0
+        return from_pixels(self.table) if self.held else np.zeros(len(self.rows), bool)
+
+    @property
+    def outlines(self) -> Outlines | None:
+        """The other run's mask, if it is needed and was stored."""
+        outlines: Outlines | None = self.table.meta.get(OUTLINES)
+        return outlines
 
 
 def read_targets(given: TableLike) -> QTable:
