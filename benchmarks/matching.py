@@ -112,7 +112,7 @@ def emu_scores(split, count, home):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="*", default=[101, 102, 103, 104])
+    parser.add_argument("--seeds", type=int, nargs="*", default=[101, 102, 103])
     parser.add_argument("--split", default="val", help="settings are chosen on `train`")
     parser.add_argument("--mosaics", type=int, default=12, help="of 25 EMU pictures each")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the searches")

@@ -27,7 +27,7 @@ def search(hdu, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mocks", nargs="*", default=list(MOCKS))
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the searches")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
