@@ -15,7 +15,7 @@ from radiosift.api.rows import as_derived, cut_search, only_rows
 from radiosift.core.reliability import check_reliability
 from radiosift.errors import InputError
 from radiosift.io.opening import CubeLike
-from radiosift.io.results import read_run
+from radiosift.io.results import folder_path, read_run
 from radiosift.io.tables.reading import read_table
 from radiosift.io.tables.verdicts import ACCEPT, REJECT, parse_verdicts, table_path
 from radiosift.products.choices import DEFAULT_PRODUCTS, parse_products
@@ -26,7 +26,7 @@ from radiosift.products.report.verdicts import show_verdicts_of
 
 
 def export(
-    folder: str | os.PathLike[str],
+    folder: str | os.PathLike[str] | Result,
     out: str | os.PathLike[str],
     *,
     products: str | Iterable[str] | None = None,
@@ -39,10 +39,12 @@ def export(
 
     Parameters
     ----------
-    folder, out : path
-        The results folder, and the new one.
+    folder : path or Result
+        The results folder, or what a search returned.
+    out : path
+        The new folder.
     products : str or list of str, optional
-        As for `find`; by default, those of `folder`.
+        As for `find`; by default, those of `folder`, or the usual ones for a Result.
     reliability : float, optional
         Give the rows that `find` would with this reliability, whether higher or lower.
     verdict : {"accept", "reject"}, optional
@@ -53,29 +55,38 @@ def export(
     overwrite : bool
         Replace earlier results in `out`.
     """
-    folder, out = Path(folder), Path(out)
+    out = folder_path(out)
     if reliability is not None:
         check_reliability(reliability)
     if verdict not in (None, ACCEPT, REJECT):
         raise InputError(f"--verdict is {ACCEPT} or {REJECT}, not {verdict!r}.")
-    own = read_run(folder).get("products") or DEFAULT_PRODUCTS
-    asked = parse_products(own if products is None else products)
-    _check_apart(folder, out)
-    check_folder(out, overwrite, (), asked)
-    verdicts = parse_verdicts(read_table(path := table_path(folder)), path) if verdict else []
+    if isinstance(folder, Result):
+        if verdict or input is not None:
+            raise InputError("`verdict` and `input` are for a folder. Give its path instead.")
+        asked = parse_products(DEFAULT_PRODUCTS if products is None else products)
+        result, name, origin, verdicts = folder._in_step(), "the Result", None, []
+    else:
+        folder = folder_path(folder)
+        own = read_run(folder).get("products") or DEFAULT_PRODUCTS
+        asked = parse_products(own if products is None else products)
+        _check_apart(folder, out)
+        check_folder(out, overwrite, (), asked)
+        verdicts = parse_verdicts(read_table(path := table_path(folder)), path) if verdict else []
+        result, name, origin = load(folder, input=input), str(folder), folder.resolve().name
 
-    reviewed = result = load(folder, input=input)
+    reviewed = result
     notes: list[str] = []
     if reliability not in (None, result.run["settings"].get("reliability")):
-        result = _at_reliability(result, float(reliability or 0), folder, notes)
+        result = _at_reliability(result, float(reliability or 0), name, notes)
     if verdict:
         result = with_verdict(verdict, verdicts, result, reviewed, notes)
     if products is None and isinstance(result, PlainResult):
         asked = result.possible(asked, notes)
-    exported = {"from": folder.resolve().name, "verdict": verdict, "notes": notes}
+    exported = {"from": origin, "verdict": verdict, "notes": notes}
     result = replace(result, run=result.run | {"exported": exported})
     result.write(out, products=asked, overwrite=overwrite)
-    show_verdicts_of(folder, out, result)
+    if isinstance(folder, Path):
+        show_verdicts_of(folder, out, result)
     return result
 
 
@@ -93,7 +104,7 @@ def _check_apart(folder: Path, out: Path) -> None:
             )
 
 
-def _at_reliability(result: Result, reliability: float, folder: Path, notes: list[str]) -> Result:
+def _at_reliability(result: Result, reliability: float, name: str, notes: list[str]) -> Result:
     """Edits stay, and so rows that were removed stay out."""
     settings = result.run["settings"] | {"reliability": reliability}
     run = as_derived(result.run) | {"settings": settings}
@@ -101,7 +112,7 @@ def _at_reliability(result: Result, reliability: float, folder: Path, notes: lis
         return replace(result.at_reliability(reliability, notes), run=run).recounted()
     if result.search.ranked is None:
         raise InputError(
-            f"The rows of {folder} were not chosen by their reliability. Leave out --reliability."
+            f"The rows of {name} were not chosen by their reliability. Leave out --reliability."
         )
     before = Result.of_search(result.search, result.run)
     after = Result.of_search(cut_search(result.search, result.mode, reliability), run)

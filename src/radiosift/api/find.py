@@ -10,6 +10,7 @@ from astropy import units as u
 
 from radiosift.api.record import run_record
 from radiosift.api.result import Result
+from radiosift.api.step_results import Detections, as_mask
 from radiosift.api.targets import Targets, as_table
 from radiosift.core.cube import Cube
 from radiosift.core.reliability import check_reliability
@@ -46,7 +47,7 @@ def find(
     noise: Noise | None = None,
     primary_beam: CubeLike | None = None,
     region: RegionLike | None = None,
-    mask: MaskLike | None = None,
+    mask: MaskLike | Detections | Result | None = None,
     discard: int | None = None,
     layers: int | None = None,
     negative: bool = False,
@@ -79,7 +80,7 @@ def find(
     region : str, path, slices or regions, optional
         Where to search: a DS9 or CRTF file, shapes of the `regions` package, slices, inclusive
         ranges such as ``"x=0:499,v=:-300,v=300:"``, or a list of several.
-    mask : path, HDU or array, optional
+    mask : path, HDU, array, Detections or Result, optional
         Give a row for each label of this mask instead, with that `id`. It is on the input's grid.
         A mask of zeros and ones is first split into islands.
     discard, layers : int, optional
@@ -121,7 +122,7 @@ def find(
         noise=noise,
         primary_beam=primary_beam,
         region=region,
-        mask=mask,
+        mask=as_mask(mask),
         discard=discard,
         layers=layers,
         negative=negative,

@@ -14,6 +14,7 @@ from radiosift.io.results import (
     CATALOGUE_FILE,
     FOLDER_KEYS,
     MEASUREMENTS_FILE,
+    folder_path,
     input_places,
     read_run,
     reading_run,
@@ -33,7 +34,7 @@ def load(folder: str | os.PathLike[str], *, input: CubeLike | None = None) -> Re
     input : path, HDU or Cube, optional
         What was searched, if it was in memory, or has moved and is not beside the folder.
     """
-    folder = Path(folder).absolute()
+    folder = folder_path(folder).absolute()
     record = read_run(folder)
     source = Path(input).resolve() if isinstance(input, str | os.PathLike) else input
     if isinstance(source, Path) and not source.exists():

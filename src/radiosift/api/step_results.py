@@ -9,11 +9,13 @@ from astropy import units as u
 from astropy.table import QTable
 from astropy.wcs import WCS
 
+from radiosift.api.result import Result
 from radiosift.core.cube import Cube
 from radiosift.core.labels import Labels
 from radiosift.core.windows import Window
 from radiosift.errors import InputError
 from radiosift.execution.request import LINE, Request
+from radiosift.io.masks import MaskLike
 from radiosift.products.arrays import mask_wcs
 from radiosift.products.candidates import build_detection_table
 
@@ -137,6 +139,13 @@ class Detections:
 
     def __repr__(self) -> str:
         return f"<Detections: {len(self)} sources in {self.progression.cube.name}>"
+
+
+def as_mask(mask: "MaskLike | Detections | Result | None") -> MaskLike | None:
+    """Turn an earlier search's sources into their mask. Leave anything else as it is."""
+    if isinstance(mask, Detections):
+        return mask.as_cube()
+    return (mask.mask, mask.wcs) if isinstance(mask, Result) else mask
 
 
 class _LabelStore:

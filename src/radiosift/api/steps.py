@@ -11,7 +11,7 @@ from astropy import units as u
 
 from radiosift.api.find import result_of
 from radiosift.api.result import Result
-from radiosift.api.step_results import Detections, NoiseEstimate, Progression
+from radiosift.api.step_results import Detections, NoiseEstimate, Progression, as_mask
 from radiosift.core.reliability import check_reliability
 from radiosift.errors import InputError
 from radiosift.execution.request import LINE, Request
@@ -94,7 +94,7 @@ def detect_sources(
 
 def measure_sources(
     source: CubeLike | NoiseEstimate | Detections,
-    mask: MaskLike | Detections | None = None,
+    mask: MaskLike | Detections | Result | None = None,
     **options: Unpack[StepOptions],
 ) -> Result:
     """Measure the sources that were detected, or those of a mask. This is the last step of `find`.
@@ -103,7 +103,7 @@ def measure_sources(
     ----------
     source : Detections, or as for `detect_sources`
         An earlier step is carried on from, with the options that it was made with.
-    mask : path, HDU, array or Detections, optional
+    mask : path, HDU, array, Detections or Result, optional
         Give a row for each of its labels, with that `id`. It is on the input's grid.
         A mask of zeros and ones is first split into islands.
     **options
@@ -111,7 +111,7 @@ def measure_sources(
     """
     with _going_on(source, options) as (done, workers):
         cube, request = done.cube, done.request
-        request = replace(request, mask=mask.as_cube() if isinstance(mask, Detections) else mask)
+        request = replace(request, mask=as_mask(mask))
         given = GivenMask.of(request.mask, request.region, cube, request.mode_for(cube) != LINE)
         found = _detected(done, workers).found
         if given is None:

@@ -153,7 +153,9 @@ class ImageSurvey:
             if targets is None:
                 shortlist = shortlist.taken(np.arange(ranked))
             else:
-                shortlist, targets = at_targets(shortlist, targets, search, workers)
+                shortlist, targets = at_targets(
+                    shortlist, targets, search, workers, request.negative
+                )
             for rows in (shortlist.sources, shortlist.components):
                 _finish(rows, self.scale, self.noise.step, region, search.beam)
             if targets is None:

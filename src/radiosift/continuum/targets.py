@@ -40,8 +40,12 @@ def at_targets(
     targets: TargetTable,
     scan: ImageScan,
     workers: Workers,
+    negative: bool = False,
 ) -> tuple[ImageCandidateList, TargetTable]:
-    """Give one row for each target, and the targets with their forced fluxes and any notes."""
+    """Give one row for each target, and the targets with their forced fluxes and any notes.
+
+    If `negative` sources are sought, a clearly negative flux is a detection and no upper limit.
+    """
     shown, samples, notes = _as_shown(targets.parts, scan.beam), Samples.of(scan), []
     apertures = None
     if targets.held:
@@ -62,6 +66,10 @@ def at_targets(
     forced = force_fluxes(shown, summed, targets.held, samples, workers, apertures)
     rows, components = _rows(targets.whole, targets.parts, forced, samples.noise, scan)
     rows["flags"] |= summed * Quality.FROM_PIXELS
+    for each in (rows, components) if negative else ():
+        seen = each["snr"] <= -LIMIT_SIGMA
+        each["snr"][seen] *= -1
+        each["flags"][seen] &= ~int(Quality.UPPER_LIMIT)
 
     missing = np.flatnonzero(counterpart < 0)
     if not targets.held:

@@ -38,13 +38,34 @@ def catalogue_of(folder: Path) -> Path:
 def read_run(folder: Path) -> dict[str, Any]:
     """Read the record of the search that wrote `folder`."""
     if not is_results(folder):
-        raise InputError(f"{folder} has no {RUN_FILE}. Give a folder that `radiosift find` wrote.")
+        raise InputError(f"{folder} has no {RUN_FILE}{_what_it_is(folder)}")
     with reading_run(folder):
         record: dict[str, Any] = json.loads((folder / RUN_FILE).read_bytes())
         version = record.get("format_version", RUN_FORMAT)
     if version != RUN_FORMAT:
         raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
     return record
+
+
+def _what_it_is(path: Path) -> str:
+    """Finish the message about a path that is no results folder."""
+    cure = "Give a folder that `radiosift find` wrote."
+    if not path.exists():
+        return f", since it does not exist. {cure}"
+    if not path.is_dir():
+        return f", since it is a file. {cure}"
+    if inner := sorted(path.glob(f"*/{RUN_FILE}")):
+        return f", but folders in it have. Name those, such as {inner[0].parent}."
+    if (path / CATALOGUE_FILE).exists():
+        return f". If it is from `radiosift merge`, only `match` and --at take it. {cure}"
+    return f". {cure}"
+
+
+def folder_path(given: object) -> Path:
+    """Give the path that a caller named as a results folder."""
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"A {type(given).__name__} is no results folder. Give a folder's path.")
+    return Path(given)
 
 
 def is_there(path: Path) -> bool:

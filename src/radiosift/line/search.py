@@ -172,7 +172,9 @@ class CubeDetections:
             sources = sources[: len(self.rows)]
             probability = shortlist.probability[self.rows]
         else:
-            sources, probability = measure_targets(targets, orientation, shortlist, workers)
+            sources, probability = measure_targets(
+                targets, orientation, shortlist, workers, request.negative
+            )
             sources = with_plain_sums(sources, shortlist.noise, workers, may_share=True)
         return CubeSearch.in_file_order(
             orientation,

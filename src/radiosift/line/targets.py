@@ -7,7 +7,7 @@ import numpy as np
 
 from radiosift.core.grid import Grid
 from radiosift.core.neighbours import neighbours, split_by
-from radiosift.core.quality import Quality, shared_flags
+from radiosift.core.quality import LIMIT_SIGMA, Quality, shared_flags
 from radiosift.core.reliability import LEAST_PROBABILITY
 from radiosift.core.windows import Window, lengths, overlap, within
 from radiosift.execution.workers import Workers
@@ -24,12 +24,17 @@ from radiosift.line.source import Source
 
 
 def measure_targets(
-    targets: TargetTable, orientation: Orientation, shortlist: CandidateList, workers: Workers
+    targets: TargetTable,
+    orientation: Orientation,
+    shortlist: CandidateList,
+    workers: Workers,
+    negative: bool = False,
 ) -> tuple[list[Source], np.ndarray]:
     """Give each target the galaxy that the search found there, or else a forced measurement.
 
     Also returns the probabilities, which are NaN for the forced ones. Another run's sources are
-    always forced, unless they have no redshift.
+    always forced, unless they have no redshift. If `negative` sources are sought, a clearly
+    negative flux is a detection and no upper limit.
     """
     noise, xyz = shortlist.noise, orientation.places(targets.xyz)
     templates, anywhere = _templates(targets, orientation, noise.grid), np.isnan(xyz[:, 2])
@@ -67,7 +72,10 @@ def measure_targets(
         islands = [strangers[each] for each in np.flatnonzero(near)]
         others = [templates[each] for each in rivals[row]]
         taken = partial(_taken, own=template, others=others, islands=islands, grid=noise.grid)
-        return measure_at(template, noise, taken if others or islands else None)
+        source = measure_at(template, noise, taken if others or islands else None)
+        if negative and source.snr <= -LIMIT_SIGMA:
+            return replace(source, snr=-source.snr, flags=source.flags & ~Quality.UPPER_LIMIT)
+        return source
 
     forced = iter(measure_in_order(measure, places[rows], noise, workers))
     sources = [next(forced if number < 0 else found) for number in counterpart]
