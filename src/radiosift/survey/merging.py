@@ -56,9 +56,9 @@ class Merged(Summary):
     def lines(self) -> list[str]:
         meta, count = self.catalogue.meta, len(self.catalogue)
         rows, fields = sum(each["rows"] for each in meta["fields"]), len(meta["fields"])
-        lines = [
-            f"{count:,} source{'s' * (count != 1)} from {rows:,} rows in {fields} field{'s' * (fields != 1)}."
-        ]
+        counts = {"source": count, "row": rows, "field": fields}
+        spelled = (f"{number:,} {word}{'s' * (number != 1)}" for word, number in counts.items())
+        lines = ["{} from {} in {}.".format(*spelled)]
         edges = Quality.SKY_EDGE | Quality.BAND_EDGE
         if cut := np.count_nonzero(np.asarray(self.catalogue["flags"]) & edges):
             lines.append(f"No field sees {cut:,} of them whole. They keep their edge flags.")
