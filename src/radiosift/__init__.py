@@ -102,6 +102,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "bdsf":
+        return import_module("radiosift.bdsf")
     if name not in _HOMES:
         raise AttributeError(f"module 'radiosift' has no attribute {name!r}")
     return getattr(import_module(f"radiosift.{_HOMES[name]}"), name)
