@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from astropy import units as u
 from astropy.table import MaskedColumn, QTable, Table
-from folders import CENTRE, KMS, places, write_field
+from made_folders import CENTRE, KMS, places, write_field
 
 import radiosift
 from radiosift import InputError

@@ -8,9 +8,9 @@ import pytest
 from astropy import units as u
 from astropy.coordinates import SkyCoord
 from astropy.table import QTable
-from folders import CENTRE, KMS, places, write_field
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from made_folders import CENTRE, KMS, places, write_field
 
 import radiosift
 from radiosift import InputError, Quality
