@@ -1,5 +1,7 @@
 """A Result serves where a folder does, and a path that is no results folder is explained."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from painted import changed, sigmas, sky
@@ -64,3 +66,28 @@ def test_so_is_a_line_in_absorption(small_mock, tmp_path):
     assert row["flux"] < 0 < row["snr"]
     assert not row["flags"] & Quality.UPPER_LIMIT
     result.write(tmp_path, products="catalogue,mask,moments,spectra,report,clean-mask")
+
+
+def test_merge_and_match_take_results(found, tmp_path):
+    other = radiosift.find(sky(*SOURCES, (200, 200, 50), seed=6))
+    before = found.catalogue.copy()
+    for name, result in (("a", found), ("b", other)):
+        result.write(tmp_path / name, products="catalogue")
+    stored = radiosift.merge(tmp_path / "a", tmp_path / "b").catalogue
+    for given in ([found, other], [found, found, tmp_path / "b"]):
+        merged = radiosift.merge(given).catalogue
+        assert merged["fields"].tolist() == stored["fields"].tolist() == [2, 2, 2, 1]
+        np.testing.assert_allclose(merged["flux"], stored["flux"])
+        assert len({each["name"] for each in merged.meta["fields"]}) == 2
+    matches = radiosift.match(found, other)
+    expected = radiosift.match(tmp_path / "a", tmp_path / "b").table
+    for name in ("counterpart_row", "match_probability"):
+        assert matches.table[name].tolist() == expected[name].tolist()
+    matches.write(tmp_path / "matches.ecsv")
+    assert found.catalogue.colnames == before.colnames
+
+
+def test_polarisations_are_not_merged(found):
+    in_v = replace(found, run=found.run | {"settings": {"stokes": "v"}})
+    with pytest.raises(InputError, match=r"Stokes I and .* of V"):
+        radiosift.merge(found, in_v)

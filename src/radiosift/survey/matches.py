@@ -80,11 +80,11 @@ class Matches(Summary):
         return [path, plot] if self.comparison else [path]
 
 
-def input_files(folder: Path, table: object) -> tuple[Path, ...]:
+def input_files(folder: object, table: object) -> tuple[Path, ...]:
     """List the files that a match reads."""
-    paths = [Path(table)] if isinstance(table, str | os.PathLike) else []
+    paths = [Path(each) for each in (folder, table) if isinstance(each, str | os.PathLike)]
     names = (CATALOGUE_FILE, COMPONENTS_FILE, RUN_FILE)
-    return (*paths, *(each / name for each in (folder, *paths) for name in names))
+    return (*paths, *(each / name for each in paths for name in names))
 
 
 def check_output(path: Path, overwrite: bool, *inputs: Path) -> None:

@@ -1,16 +1,16 @@
 """Each source's counterpart in another table."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from astropy import units as u
 from astropy.table import Column, MaskedColumn, Table
 
+from radiosift.api.result import Result
 from radiosift.io.tables.reading import column
 from radiosift.io.tables.stacking import as_plain_table, as_quantities, like, stack_tables
 from radiosift.products.columns import FORMAT_VERSION
+from radiosift.survey.fields import FolderLike, as_searched
 from radiosift.survey.likelihood import Counterparts, find_counterparts
 from radiosift.survey.matches import Matches, input_files
 from radiosift.survey.other_table import OtherTable
@@ -21,18 +21,19 @@ LEAST_PROBABILITY = 0.05
 _NOTED_SHARE = 0.1
 
 
-def match(folder: str | os.PathLike[str], table: str | os.PathLike[str] | Table) -> Matches:
+def match(folder: FolderLike, table: FolderLike | Table) -> Matches:
     """Find each source's counterpart in a table, and the chance that it is the right one.
 
     Parameters
     ----------
-    folder : path
+    folder : path or Result
         A results folder, or one from `merge`.
-    table : path or Table
+    table : path, Table or Result
         Any table with sky positions, or another results folder. Its position errors, magnitudes
         or fluxes, and velocities are used if it has them.
     """
-    own = OwnCatalogue.read(folder := Path(folder))
+    own = OwnCatalogue.read(as_searched(folder))
+    table = table.catalogue if isinstance(table, Result) else table
     other = OtherTable(table, own.flux_unit, bool(np.isfinite(own.sources.line_kms).any()))
     candidates = other.candidates(own.rest_hz)
     notes = other.notes(candidates)

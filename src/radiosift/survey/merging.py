@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from astropy import units as u
@@ -23,6 +23,9 @@ from radiosift.products.names import made_unique
 from radiosift.survey.duplicates import Sightings, choose_rows
 from radiosift.survey.fields import (
     Field,
+    FolderLike,
+    Searched,
+    as_searched,
     numbers,
     position_errors_arcsec,
     read_catalogue,
@@ -90,32 +93,35 @@ def check_output(folder: Path, overwrite: bool) -> None:
     check_free(files, overwrite)
 
 
-def merge(
-    folders: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
-    *more: str | os.PathLike[str],
-) -> Merged:
+def merge(folders: FolderLike | Iterable[FolderLike], *more: FolderLike) -> Merged:
     """Join the catalogues of overlapping fields or spectral windows, with each source once.
 
     A source's row is that of the field which sees it whole and deepest.
 
     Parameters
     ----------
-    folders, more : path, or a list of paths
+    folders, more : path or Result, or a list of them
         Results folders, all of cubes or all of images. The files that were searched are not read.
     """
-    given = [*([folders] if isinstance(folders, str | os.PathLike) else folders), *more]
-    paths = {Path(each).resolve(): Path(each) for each in given}
-    if not paths:
+    several = isinstance(folders, Iterable) and not isinstance(folders, str)
+    given = map(as_searched, [*(cast(Iterable, folders) if several else [folders]), *more])
+    # The same one may be given twice.
+    once = {each.resolve() if isinstance(each, Path) else id(each): each for each in given}
+    if not once:
         raise InputError("There is nothing to merge. Give some results folders.")
-    fields = list(map(Field.read, paths.values()))
+    fields = list(map(Field.read, once.values()))
     if other := next((each for each in fields if each.is_image != fields[0].is_image), None):
         image, cube = (fields[0], other) if fields[0].is_image else (other, fields[0])
         raise InputError(
             f"{image.folder} is of an image and {cube.folder} of a cube. "
             "Merge each kind by itself, and use `radiosift match` to join them."
         )
-    root = os.path.commonpath([each.parent for each in paths])
-    names = np.array([each.relative_to(root).as_posix() for each in paths])
+    if other := next((each for each in fields if each.stokes != fields[0].stokes), None):
+        raise InputError(
+            f"{fields[0].folder} is of Stokes {fields[0].stokes} and {other.folder} of "
+            f"{other.stokes}. Merge each by itself, and use `radiosift match` to join them."
+        )
+    names = _names(list(once.values()))
     tables = [read_catalogue(each.folder) for each in fields]
     meta = _reconcile(tables, fields, names)
     number = np.repeat(np.arange(len(fields)), [len(each) for each in tables])
@@ -142,6 +148,19 @@ def merge(
     catalogue = QTable(first | columns | last, meta=meta, copy=False)
     parts = list(_components(fields, names, number, old_ids, meta))
     return Merged(catalogue, stack_tables(parts) if parts else None)
+
+
+def _names(searched: list[Searched]) -> np.ndarray:
+    """Name folders from where their paths part, and Results by their inputs."""
+    paths = [each.resolve() for each in searched if isinstance(each, Path)]
+    root = os.path.commonpath([each.parent for each in paths]) if paths else ""
+    names = [
+        each.resolve().relative_to(root).as_posix()
+        if isinstance(each, Path)
+        else Path(each.run["input"]["path"] or "memory").name
+        for each in searched
+    ]
+    return made_unique(np.array(names))
 
 
 def _reconcile(tables: list[QTable], fields: list[Field], names: np.ndarray) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from astropy import units as u
 from radiosift.errors import InputError
 from radiosift.io.results import CATALOGUE_FILE, is_results
 from radiosift.survey.comparison import Comparison
-from radiosift.survey.fields import Field, numbers, read_catalogue, read_components
+from radiosift.survey.fields import Field, Searched, numbers, read_catalogue, read_components
 from radiosift.survey.frames import move_to_icrs
 from radiosift.survey.hosts import MULTIPLE, Sources
 
@@ -42,8 +42,10 @@ class OwnCatalogue:
     rest_hz: float
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
-        if not (folder / CATALOGUE_FILE).exists() and not is_results(folder):
+    def read(cls, folder: Searched) -> Self:
+        if isinstance(folder, Path) and not (
+            (folder / CATALOGUE_FILE).exists() or is_results(folder)
+        ):
             raise InputError(
                 f"{folder} is no results folder. Give one from `radiosift find` or `merge` first, "
                 "and then the table."
