@@ -91,3 +91,10 @@ def test_polarisations_are_not_merged(found):
     in_v = replace(found, run=found.run | {"settings": {"stokes": "v"}})
     with pytest.raises(InputError, match=r"Stokes I and .* of V"):
         radiosift.merge(found, in_v)
+
+
+def test_what_is_neither_a_folder_nor_a_table_is_refused(found):
+    with pytest.raises(InputError, match="A NoneType is no table"):
+        radiosift.match(found, None)
+    with pytest.raises(InputError, match="A NoneType is no results folder"):
+        radiosift.merge(None)

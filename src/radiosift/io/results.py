@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from radiosift.io.opening import open_cube
 RUN_FILE, CATALOGUE_FILE, COMPONENTS_FILE = "run.json", "catalogue.ecsv", "components.ecsv"
 VERDICTS_FILE, REPORT_FILE = "verdicts.ecsv", "report.html"
 MASK_FILE, MEASUREMENTS_FILE = "mask.fits", "measurements.npz"
-RUN_FORMAT = 1
+RUN_FORMAT, CATALOGUE_FORMAT = 1, 1
 FOLDER_KEYS = ("products", "files", "folder")
 """The keys of run.json that describe the folder, and not the search."""
 
@@ -35,15 +35,25 @@ def catalogue_of(folder: Path) -> Path:
     return folder / CATALOGUE_FILE
 
 
+def source_files(folder: Path) -> list[Path]:
+    """List the files that hold a folder's sources, and the one that marks it as results."""
+    return [folder / name for name in (RUN_FILE, CATALOGUE_FILE, COMPONENTS_FILE, MASK_FILE)]
+
+
+def check_format(stored: Mapping[str, Any], newest: int, folder: object) -> None:
+    """Refuse a record, or a table's metadata, that a later release wrote."""
+    if stored.get("format_version", newest) != newest:
+        raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
+
+
 def read_run(folder: Path) -> dict[str, Any]:
     """Read the record of the search that wrote `folder`."""
     if not is_results(folder):
         raise InputError(f"{folder} has no {RUN_FILE}{_what_it_is(folder)}")
     with reading_run(folder):
         record: dict[str, Any] = json.loads((folder / RUN_FILE).read_bytes())
-        version = record.get("format_version", RUN_FORMAT)
-    if version != RUN_FORMAT:
-        raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
+        stored = {**record}
+    check_format(stored, RUN_FORMAT, folder)
     return record
 
 

@@ -11,11 +11,12 @@ from astropy.utils.masked import Masked
 
 from radiosift.core.cube import Cube
 from radiosift.core.gaussians import shape_axes
+from radiosift.io.results import CATALOGUE_FORMAT
 from radiosift.io.wcs.axes import STOKES_NAMES
 from radiosift.products.names import source_names
 from radiosift.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = CATALOGUE_FORMAT
 
 Columns = dict[str, np.ndarray]
 """Values, or values and their errors with shape (2, row)."""

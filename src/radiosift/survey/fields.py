@@ -19,6 +19,7 @@ from radiosift.io.results import (
     CATALOGUE_FILE,
     COMPONENTS_FILE,
     catalogue_of,
+    check_format,
     folder_path,
     read_run,
     reading_run,
@@ -66,8 +67,7 @@ def read_catalogue(folder: Searched, only: set[str] | None = None) -> QTable:
     """Read the catalogue of a search or a merger, whose rows must have places on the sky."""
 
     def choose(head: QTable) -> list[str]:
-        if head.meta.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-            raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
+        check_format(head.meta, FORMAT_VERSION, folder)
         needed = [*_ALWAYS, *_places(head)]
         require_columns(head, needed, _name(folder, CATALOGUE_FILE))
         return [name for name in head.colnames if only is None or name in {*only, *needed}]

@@ -10,7 +10,7 @@ from astropy.table import QTable
 from radiosift.errors import InputError
 from radiosift.evaluate.summary import Summary
 from radiosift.io.destination import check_free, staged, starts_with_mark
-from radiosift.io.results import CATALOGUE_FILE, COMPONENTS_FILE, RUN_FILE
+from radiosift.io.results import source_files
 from radiosift.io.tables.writing import write_csv, write_ecsv
 from radiosift.survey.comparison import MARK, Comparison
 
@@ -83,8 +83,7 @@ class Matches(Summary):
 def input_files(folder: object, table: object) -> tuple[Path, ...]:
     """List the files that a match reads."""
     paths = [Path(each) for each in (folder, table) if isinstance(each, str | os.PathLike)]
-    names = (CATALOGUE_FILE, COMPONENTS_FILE, RUN_FILE)
-    return (*paths, *(each / name for each in paths for name in names))
+    return (*paths, *(file for each in paths for file in source_files(each)))
 
 
 def check_output(path: Path, overwrite: bool, *inputs: Path) -> None:

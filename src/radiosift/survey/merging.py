@@ -191,6 +191,8 @@ def _reconcile(tables: list[QTable], fields: list[Field], names: np.ndarray) -> 
         "masked": sorted({why for each in tables for why in each.meta.get("masked", ())}),
         **{key: tables[0].meta.get(key) for key in ("frame", "equinox")},
     }
+    if "stokes" in tables[0].meta:
+        meta["stokes"] = tables[0].meta["stokes"]
     if fields[0].is_image:
         meta["frequency_hz"] = frequencies[0] if len(set(frequencies)) == 1 else None
     return meta | {"notes": notes, "fields": described}

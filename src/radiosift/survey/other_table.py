@@ -28,6 +28,10 @@ class OtherTable:
         self, given: str | os.PathLike[str] | Table, flux_unit: u.UnitBase, with_lines: bool
     ) -> None:
         given = as_table(given)
+        if not isinstance(given, Table | str | os.PathLike):
+            raise InputError(
+                f"A {type(given).__name__} is no table. Give a path, a Table or a Result."
+            )
         self._given = QTable(given, copy=False) if isinstance(given, Table) else Path(given)
         if isinstance(self._given, Path) and self._given.is_dir():
             self._given = catalogue_of(self._given)

@@ -1,14 +1,14 @@
 """Measure the fluxes of targets in an image, block by block."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from radiosift.continuum.forced.apertures import Apertures
 from radiosift.continuum.forced.background import LARGE_BEAMS, absorbed
 from radiosift.continuum.forced.neighbours import FitPlan, with_background
-from radiosift.continuum.forced.samples import SampleBlock, Samples, sampled
+from radiosift.continuum.forced.samples import SampleBlock, Samples, reaching, sampled
 from radiosift.continuum.forced.weights import (
     LEAST_SEEN,
     best_weights,
@@ -23,7 +23,7 @@ from radiosift.core.neighbours import ranges, split_by
 from radiosift.core.windows import moved
 from radiosift.execution.workers import Workers
 
-_BLOCK, _HALO = 512, 48
+_BLOCK, _HALO, _SURROUNDINGS = 512, 48, 256
 # Weights and models are followed out to so many of their FWHM.
 _REACH = 1.6
 # The widest box of a compact target. One that is a beam wide has 4.5 beams, and some pixels.
@@ -233,10 +233,9 @@ class _BlockFit:
         flux = np.vecdot(weights, np.nan_to_num(data[seen])[:, None])
         variance = variances(weights.reshape(*flux.shape, *size[::-1]), self._block.covariance)
         measured = np.stack([flux, variance], axis=-1)
-        for row in np.flatnonzero(self._large[targets[seen]]).tolist():
-            shaped = weights[row].reshape(-1, *size[::-1])
-            target = targets[seen][row]
-            measured[row] += self._regained(target, measured[row, -1], shaped, low[seen][row])
+        for at in np.flatnonzero(self._large[targets[seen]]).tolist():
+            target, shaped = targets[seen][at], weights[at].reshape(-1, *size[::-1])
+            measured[at] += self._regained(target, measured[at, -1], shaped, low[seen][at])
         rows = _rows_of(targets[seen], self._parts["target"])[1].reshape(-1, own)
         # Parts that this beam cannot tell apart trade flux wildly, though their sum is sound.
         tangled = np.any(variance > variance[:, -1:] * 2, axis=1)[:, None, None]
@@ -263,13 +262,15 @@ class _BlockFit:
 
     def sum_in(self, target: int, low: np.ndarray, inside: np.ndarray) -> None:
         """Sum the pixels `inside` an aperture that starts at `low`, less other sources' light."""
-        samples, found, size = self._samples, self._samples.found, np.array(inside.shape[::-1])
+        size = np.array(inside.shape[::-1])
+        samples, company = self._around(low, low + size)
+        found = samples.found
         places = np.rint(found["xy"]).astype(int) - low
         centred = np.all((places >= 0) & (places < size), axis=1)
         centred[centred] = inside[*places[centred].T[::-1]]
         # Broad Gaussians cross the borders between sources, which the apertures draw better.
         broad = determinants(found["ellipse"]) > _COMPACT_AREA**2 * determinants(samples.beam)
-        back = (centred | broad) & ~self._company.foreign
+        back = (centred | broad) & ~company.foreign
         data = self._cut(low, low + size) + samples.drawn(found[back], low, inside.shape)
         present = inside & ~np.isnan(data)
         model = samples.drawn(self._parts[self._parts["target"] == target], low, inside.shape)
@@ -311,12 +312,31 @@ class _BlockFit:
         rms = self._samples.noise.at(own["xy"] * self._samples.stride)[0] @ own["flux"]
         if not measured[0] ** 2 < (_SPARED_SNR * rms) ** 2 * measured[1]:
             return np.zeros((len(weights), 2))
-        large = own if self._company.large is None else self._company.large
-        high = low + weights.shape[:0:-1]
-        taken, variance = absorbed(low, high, large, self._samples, self._block.covariance)
+        size = np.array(weights.shape[:0:-1])
+        samples, company = self._around(low - size.max(), low + size + size.max())
+        large = own if company.large is None else company.large
+        taken, variance = absorbed(low, low + size, large, samples, self._block.covariance)
         return np.column_stack(
             [np.sum(weights * taken, axis=(1, 2)), variance * weights.sum(axis=(1, 2)) ** 2]
         )
+
+    def _around(self, low: np.ndarray, high: np.ndarray) -> tuple[Samples, _Company]:
+        """Give the samples and the company for a box: only this block's, if they are enough."""
+        (first, last), samples, company = self._nearby
+        is_near = np.all(low >= first) and np.all(high <= last)
+        return (samples, company) if is_near else (self._samples, self._company)
+
+    @cached_property
+    def _nearby(self) -> tuple[np.ndarray, Samples, _Company]:
+        """A box around the block, and what lights it. A large image has far more Gaussians."""
+        x, y, found, large = self._block.x, self._block.y, self._samples.found, self._company.large
+        box = np.array([[x.start, y.start], [x.stop, y.stop]]) + _SURROUNDINGS * np.array(
+            [[-1], [1]]
+        )
+        near = reaching(found, *box)
+        large = None if large is None else large[reaching(large, *box)]
+        company = replace(self._company, large=large, foreign=self._company.foreign[near])
+        return box, replace(self._samples, found=found[near]), company
 
     def with_errors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Turn the variances into errors, by the noise at each part."""

@@ -30,6 +30,8 @@ _FAINTEST_DRAWN = 1e-3
 # Noise puts an eighth of the samples beyond this. Emission puts most of them, over so many beams.
 _LIT_SIGMA, _AMID_BEAMS = 1.5, 6.0
 _LEAST_SKY = 0.1
+# So many FWHM from its middle, a Gaussian has fallen below a billionth of its peak.
+_LIT_FWHM = 2.8
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,7 @@ class Samples:
 
     def drawn(self, gaussians: np.ndarray, low: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """Draw GAUSSIAN records, with all their wings, in a box that starts at the (x, y) `low`."""
+        gaussians = gaussians[reaching(gaussians, low, low + shape[::-1])]
         peaks = peak_of(gaussians["flux"], gaussians["ellipse"], self.beam)
         image, top = np.zeros(shape), np.abs(peaks).max(initial=0) or 1.0
         floor = 1e-5 * np.maximum(np.abs(peaks) / top, 1e-20)
@@ -152,6 +155,12 @@ class Samples:
         usual = self.beam * area / np.sqrt(determinants(self.beam))
         correlation = measure_correlation(scaled / np.float32(level), usual)
         return correlation * (1 if self.trusted else level**2)
+
+
+def reaching(gaussians: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Mark the GAUSSIAN records that shed any light on the box from one (x, y) to another."""
+    reach = _LIT_FWHM * np.sqrt(gaussians["ellipse"].diagonal(axis1=1, axis2=2))
+    return np.all((gaussians["xy"] + reach > low) & (gaussians["xy"] - reach < high), axis=1)
 
 
 def sampled(gaussians: np.ndarray, stride: np.ndarray) -> np.ndarray:

@@ -111,7 +111,7 @@ class CounterpartColumns:
             if error_name:
                 # An error with no unit of its own has that of its value.
                 own = column_unit(table, error_name) or column_unit(table, name) or unit
-                errors = column(table, error_name) * (own.to(unit) if unit else 1)
+                errors = column(table, error_name) * (own.to(unit) if own and unit else 1)
             elif "phot" in name.lower():
                 errors = _PHOTOMETRIC_ERROR * (1 + values)
             with np.errstate(divide="ignore", invalid="ignore"):
@@ -206,4 +206,4 @@ def _is_redshift(head: QTable, name: str) -> bool:
     is_small = np.count_nonzero(values < _HIGHEST_USUAL_REDSHIFT) >= np.count_nonzero(
         values >= _HIGHEST_USUAL_REDSHIFT
     )
-    return is_small and column_unit(head, name) is None and not find_column(head, "x")
+    return bool(is_small) and column_unit(head, name) is None and not find_column(head, "x")

@@ -13,7 +13,13 @@ from radiosift.core.quality import Quality
 from radiosift.core.spectral_axis import C_KMS
 from radiosift.errors import InputError
 from radiosift.io.masks import read_own_mask
-from radiosift.io.results import CATALOGUE_FILE, COMPONENTS_FILE, MASK_FILE, RUN_FILE
+from radiosift.io.results import (
+    CATALOGUE_FILE,
+    CATALOGUE_FORMAT,
+    COMPONENTS_FILE,
+    MASK_FILE,
+    check_format,
+)
 from radiosift.io.tables.outlines import Outlines
 from radiosift.io.tables.reading import column, read_table
 
@@ -25,7 +31,6 @@ OUTLINES = "held_outlines"
 
 MaskReader = Callable[[], tuple[Labels, Cube] | None]
 
-_NEWEST_FORMAT = 1
 _FAINT_SIGMA, _MOST_LOOSE = 5.0, 0.25
 
 
@@ -69,19 +74,14 @@ def _held_by_masks(catalogue: QTable, components: QTable) -> np.ndarray:
     faint = np.abs(column(components, "peak")) < _FAINT_SIGMA * column(components, "rms")
     faint &= ~from_pixels(components)
     owners, flux = column(components, "source")[faint], np.abs(column(components, "flux")[faint])
-    loose = np.array([flux[owners == each].sum() for each in ids])
+    known, place = np.unique(np.append(ids, owners), return_inverse=True)
+    loose = np.bincount(place[len(ids) :], flux, len(known))[place[: len(ids)]]
     return np.asarray(ids[~(loose > _MOST_LOOSE * np.abs(column(catalogue, "flux")[summed]))])
 
 
 def mask_in(folder: Path) -> MaskReader:
     """Make a function that reads a results folder's mask, if it has one."""
     return lambda: read_own_mask(folder / MASK_FILE) if (folder / MASK_FILE).is_file() else None
-
-
-def held_files(folder: Path) -> list[Path]:
-    """List the files of a results folder that hold its sources, and the one that marks it."""
-    names = RUN_FILE, CATALOGUE_FILE, COMPONENTS_FILE, MASK_FILE
-    return [folder / name for name in names if (folder / name).is_file()]
 
 
 def read_held(folder: Path) -> QTable:
@@ -92,8 +92,7 @@ def read_held(folder: Path) -> QTable:
             "a search that had catalogue among its --products."
         )
     catalogue = read_table(folder / CATALOGUE_FILE, ["id"])
-    if catalogue.meta.get("format_version", _NEWEST_FORMAT) != _NEWEST_FORMAT:
-        raise InputError(f"{folder} was written by a newer radiosift. Upgrade.")
+    check_format(catalogue.meta, CATALOGUE_FORMAT, folder)
     path = folder / COMPONENTS_FILE
     components = read_table(path, ["source", "flux"]) if path.is_file() else None
     return held_table(catalogue, components, mask_in(folder), str(folder))

@@ -13,11 +13,11 @@ from astropy.table import QTable, Table
 from radiosift.core.cube import Cube
 from radiosift.errors import InputError
 from radiosift.io.observing_time import observing_time
+from radiosift.io.results import source_files
 from radiosift.io.tables.held import (
     HELD,
     OUTLINES,
     from_pixels,
-    held_files,
     line_ranges_kms,
     read_held,
 )
@@ -166,7 +166,7 @@ def read_targets(given: TableLike) -> QTable:
 def target_files(given: object) -> list[Path]:
     """List the files that are read if `given` is a results folder."""
     is_folder = isinstance(given, str | os.PathLike) and os.path.isdir(given)  # noqa: PTH112
-    return held_files(Path(str(given))) if is_folder else []
+    return [each for each in source_files(Path(str(given))) if each.is_file()] if is_folder else []
 
 
 def target_labels(table: QTable) -> np.ndarray:

@@ -178,7 +178,7 @@ def _stokes_plane(
         return 0
     raise InputError(
         f"has {others} along axis {axis}, and none is Stokes {names[wanted]}. "
-        "Take one with `--stokes` of `find` or `extract`."
+        "Name one that it has with `--stokes` of `find` or `extract`."
     )
 
 
