@@ -121,8 +121,8 @@ def test_a_results_folder_gains_classes_and_loses_nothing(field, tmp_path):
 def crowded(tmp_path_factory):
     """The results of an image with points in pairs, 1.1 to 1.5 beams apart."""
     folder = tmp_path_factory.mktemp("crowded")
-    pairs = Group("pair", 12, snr=(15, 60), size=(1.1, 1.5))
-    MockImage(shape=(300, 300), telescope=Telescope(beam_pix=4), groups=(pairs,), seed=2).write(
+    pairs = Group("pair", 24, snr=(15, 60), size=(1.1, 1.5))
+    MockImage(shape=(400, 400), telescope=Telescope(beam_pix=4), groups=(pairs,), seed=2).write(
         folder / "pairs.fits"
     )
     radiosift.find(folder / "pairs.fits").write(folder / "results", products="catalogue")
@@ -130,8 +130,12 @@ def crowded(tmp_path_factory):
 
 
 def test_a_close_neighbour_does_not_make_a_point_a_double(crowded):
-    classes = radiosift.classify(crowded).table["class"].tolist()
-    assert len(classes) >= 12 and classes.count("compact") >= 0.9 * len(classes)
+    """A pair that `find` joins into one row is a double. The network is asked about the others."""
+    sample, classifier = open_sample([crowded]), Classifier()
+    rows = np.flatnonzero(sample.bands[0].catalogue["components"] == 1).tolist()
+    chances = classifier(sample.pictures(rows)[0], np.zeros((len(rows), 0)))
+    assert len(rows) >= 12
+    assert np.mean(chances.argmax(axis=1) == classifier.classes.index("compact")) >= 0.9
 
 
 def test_an_unresolved_source_is_compact_whatever_the_network_says(field, tmp_path):

@@ -167,6 +167,14 @@ def test_a_point_in_pixels_wider_than_the_beam_is_drawn_one_beam_wide():
     assert 4 <= np.count_nonzero(picture > 0.5) <= 12
 
 
+def test_a_box_that_is_mostly_noise_changes_neither_centre_nor_scale_nor_flags():
+    sky = np.pad(galaxy("FRII", 151, seed=0), ((0, 60), (0, 60)), constant_values=np.nan)
+    loose = picture_of(sky, box=(slice(0, 151), slice(0, 151)))
+    tight = picture_of(sky[:151, :151], box=(slice(40, 111), slice(40, 111)))
+    assert np.abs(loose.pixels - tight.pixels).max() < 0.05
+    assert loose.flags == tight.flags
+
+
 def test_a_giant_is_shrunk_to_fit_and_neighbours_outside_the_box_are_dropped():
     giant = picture_of(galaxy("FRI", 400, pixel_arcsec=0.3)).pixels
     assert not giant[:, [0, -1]].any()

@@ -28,7 +28,7 @@ _SMALLEST_ISLAND_PIX = 6
 _BRIGHTEST_NEIGHBOUR = 1.5
 # Pixels in this range, with no beam given, are taken for resampled FIRST.
 _FIRST_PIXEL_ARCSEC = (0.4, 4.6)
-_FILLED_SHARE = 0.8
+_FILLED_SHARE, _CUT_LEVEL = 0.8, 0.1
 # One pixel is this wide once it is interpolated, however narrow the beam.
 _SHARPEST_PIX = 1.15
 
@@ -59,16 +59,14 @@ def standard_picture(cutout: Cutout) -> Picture:
     background, rms = background_and_rms(cutout.pixels)
     light, floor = own_light(cutout, background), np.float32(_FLOOR_RMS * rms)
     flags = PictureFlag.BEAM_ASSUMED if cutout.beam_pix is None else PictureFlag(0)
-    if _touches_blank(cutout, light > floor):
-        flags |= PictureFlag.TOUCHES_BLANK
-    steps = _steps(cutout)
-    if cutout.box is not None:
-        reach = max(
-            abs(edge - length / 2)
-            for part, length in zip(cutout.box, light.shape, strict=True)
-            for edge in (part.start, part.stop)
-        )
-        steps = steps * max(1, reach / _step(steps) / (_FILLED_SHARE * SIDE / 2))
+    steps, blank = _steps(cutout), ~np.isfinite(cutout.pixels)
+    if cutout.box is not None or blank.any():
+        lit = _lit(light, rms, cutout.box)
+        if blank.any() and _is_cut(light * lit, blank):
+            flags |= PictureFlag.TOUCHES_BLANK
+        if cutout.box is not None and lit.any():
+            light, reach = _centred(light, lit)
+            steps = steps * max(1, reach / _step(steps) / (_FILLED_SHARE * SIDE / 2))
     pixels, peak, overflows = _cleaned(_resampled(light, steps) - floor, rms)
     if peak < (_SEED_RMS - _FLOOR_RMS) * rms:
         flags |= PictureFlag.FAINT
@@ -139,10 +137,29 @@ def _cleaned(pixels: np.ndarray, rms: float) -> tuple[np.ndarray, float, bool]:
     return pixels, peak, bool(central[islands.ravel()[_BORDER]].any())
 
 
-def _touches_blank(cutout: Cutout, lit: np.ndarray) -> bool:
-    """Say whether a lit pixel in the source's box, or else near the middle, is beside a blank."""
-    blank = ~np.isfinite(cutout.pixels)
-    middle = tuple(slice(length * 3 // 8, length * 5 // 8 + 1) for length in lit.shape)
-    return bool(
-        blank.any() and (ndimage.maximum_filter(blank, 3) & lit)[cutout.box or middle].any()
-    )
+def _lit(light: np.ndarray, rms: float, box: tuple[slice, slice] | None) -> np.ndarray:
+    """Mark what is above the floor in a source's box, or else near the middle, but for specks."""
+    part = box or tuple(slice(length * 3 // 8, length * 5 // 8 + 1) for length in light.shape)
+    islands, count = ndimage.label(light[part] > _FLOOR_RMS * rms, _NEIGHBOURS)
+    seeded = np.zeros(count + 1, bool)
+    seeded[islands[light[part] > _SEED_RMS * rms]] = True
+    lit = np.zeros(light.shape, bool)
+    lit[part] = seeded[islands]
+    return lit
+
+
+def _is_cut(source: np.ndarray, blank: np.ndarray) -> bool:
+    """Say whether a source is bright beside a blank. Stripes reach the edge of many an image."""
+    return bool(source[ndimage.maximum_filter(blank, 3)].max() > _CUT_LEVEL * source.max())
+
+
+def _centred(light: np.ndarray, lit: np.ndarray) -> tuple[np.ndarray, float]:
+    """Move the centre of the lit pixels to the middle, and say how far they reach from it.
+
+    A row's own centre and box may be set by diffuse light that is too faint for a picture.
+    """
+    places = np.argwhere(lit)
+    centre = np.average(places, axis=0, weights=light[lit]).round().astype(int)
+    excess = 2 * centre + 1 - light.shape
+    padding = np.column_stack([np.maximum(-excess, 0), np.maximum(excess, 0)])
+    return np.pad(light, padding), float(np.abs(places - centre).max())
