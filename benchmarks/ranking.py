@@ -24,6 +24,14 @@ from radiosift.review.session import Session
 from radiosift.review.verdict_store import VerdictStore
 
 INTERESTING, VERDICTS, RUNS, FOLDS = 4, 100, 10, 10
+LIKE_SIZE = 1.25
+FIGURES = (
+    "AUC",
+    "AUC of size alone",
+    "Gain over size",
+    "AUC at like size",
+    "AUC of size alone at like size",
+)
 
 
 def cross_validate(path: Path, given: np.ndarray) -> None:
@@ -46,14 +54,32 @@ def ranked_scores(work: Path, name: str, count: int, *options: str) -> np.ndarra
     return scores
 
 
-def report(name: str, interesting: np.ndarray, scores: np.ndarray) -> None:
+def matched_auc(interesting: np.ndarray, scores: np.ndarray, sizes: np.ndarray) -> float:
+    """Give the share of pairs of like size in which the interesting source has the higher score."""
+    ratios = sizes[interesting, None] / sizes[~interesting]
+    gaps = scores[interesting, None] - scores[~interesting]
+    return float(np.mean(np.sign(gaps[np.abs(np.log(ratios)) < np.log(LIKE_SIZE)]) + 1) / 2)
+
+
+def report(name: str, interesting: np.ndarray, scores: np.ndarray, sizes: np.ndarray) -> None:
+    """Size alone is scored on the same draws, so that the luck of a draw cancels in the gain."""
+
+    def figures(rows: np.ndarray) -> list[float]:
+        ours, by_size = (roc_auc_score(interesting[rows], each[rows]) for each in (scores, sizes))
+        matched = (
+            matched_auc(interesting[rows], each[rows], sizes[rows]) for each in (scores, sizes)
+        )
+        return [ours, by_size, ours - by_size, *matched]
+
     draws = np.random.default_rng(0).integers(len(scores), size=(300, len(scores)))
-    error = np.std([roc_auc_score(interesting[rows], scores[rows]) for rows in draws])
-    top = interesting[np.argsort(-scores)[:VERDICTS]].sum()
+    values, errors = figures(np.arange(len(scores))), np.std(list(map(figures, draws)), axis=0)
+    ours, by_size = (interesting[np.argsort(-each)[:VERDICTS]].sum() for each in (scores, sizes))
     print(
-        f"{name}: AUC {roc_auc_score(interesting, scores):.3f} +- {error:.3f} on {len(scores)}; "
-        f"the top {VERDICTS} hold {top} of {interesting.sum()}"
+        f"{name}, on {len(scores)}: the top {VERDICTS} hold {ours} of {interesting.sum()}, "
+        f"and the largest {VERDICTS} hold {by_size}"
     )
+    for title, value, error in zip(FIGURES, values, errors, strict=True):
+        print(f"  {title}: {value:.3f} +- {error:.3f}")
 
 
 def simulate_reviews(work: Path, truth: np.ndarray) -> list[int]:
@@ -90,8 +116,9 @@ def evaluate(work: Path, data: dict[str, np.ndarray]) -> None:
     interesting, unseen = data["labels"] >= INTERESTING, scored & (given <= 0)
     blind = ranked_scores(work, "unusual", len(given))
     taught = ranked_scores(work, "learned", len(given), "--labels", str(work / "labels.csv"))
-    report("No labels", interesting[scored], blind[scored])
-    report("400 labels", interesting[unseen], taught[unseen])
+    sizes = data["size_pixels"].astype(float)
+    report("No labels", interesting[scored], blind[scored], sizes[scored])
+    report("400 labels", interesting[unseen], taught[unseen], sizes[unseen])
     found = simulate_reviews(work, data["labels"])
     print(f"{VERDICTS} verdicts find {np.mean(found):.1f} of {interesting.sum()}: {found}")
 
