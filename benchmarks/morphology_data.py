@@ -11,10 +11,11 @@ from radiosift.morphology.pictures import BEAM_PIX
 from radiosift.morphology.selecting import SAME_SOURCE_ARCSEC
 
 FOLDER = Path(os.environ["RADIOSIFT_DATA"], "morphology")
-GALAXIES, MIRABEST, FRDEEP = (
-    FOLDER / f"{name}.npz" for name in ("radiogalaxydataset", "mirabest", "frdeep_v2")
+GALAXIES, MIRABEST, FRDEEP, SAMUDRE = (
+    FOLDER / f"{name}.npz" for name in ("radiogalaxydataset", "mirabest", "frdeep_v2", "samudre")
 )
 CONFIDENT = ("confident=True", "class!=hybrid")
+TWIN_ARCSEC = 10
 
 
 def load(path):
@@ -31,6 +32,20 @@ def nearest(these, those):
 
 def apart(these, those):
     return nearest(these, those)[1] > SAME_SOURCE_ARCSEC
+
+
+def test_positions(sets, fold=None):
+    """List the sources of every set's test, and those of one of RadioGalaxyDataset's folds."""
+    chosen = [
+        np.isin(each["cv_fold"], [-1, -1 if fold is None else fold])
+        if "cv_fold" in each
+        else each["split"] == "test"
+        for each in sets
+    ]
+    return {
+        name: np.concatenate([each[name][rows] for each, rows in zip(sets, chosen, strict=True)])
+        for name in ("ra", "dec")
+    }
 
 
 def compact_sources(count, seed, side=150):

@@ -13,7 +13,7 @@ from scipy import ndimage
 import radiosift
 from radiosift.evaluate.classes import ClassScores, class_indices
 
-_PIXEL_ARCSEC, _BEAM_ARCSEC, _TWIN_ARCSEC = 1.8, 5.4, 10
+_PIXEL_ARCSEC, _BEAM_ARCSEC = 1.8, 5.4
 
 
 def write(path, image, angle_deg=0.0, mirror=False, pixel_arcsec=_PIXEL_ARCSEC, order=1):
@@ -36,7 +36,9 @@ def unclipped_twins(galaxies, rows):
     twins = {}
     for other in map(data.load, (data.FRDEEP, data.MIRABEST)):
         index, distance = data.nearest(galaxies, other)
-        twins |= {row: other["flux"][index[row]] for row in rows if distance[row] < _TWIN_ARCSEC}
+        twins |= {
+            row: other["flux"][index[row]] for row in rows if distance[row] < data.TWIN_ARCSEC
+        }
     return twins
 
 
