@@ -106,3 +106,12 @@ def test_two_bright_points_that_are_plainly_unresolved_stay_apart(data):
     rows = radiosift.find(data / "continuum" / "vast_epoch2.fits").catalogue
     assert len(rows) == 7
     assert np.sum(rows["flags"] & radiosift.Quality.BLENDED > 0) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "jy"), [("first_3C230", [3.3]), ("jvla_a2744_halo", [0.05, 0.0113, 0.008])]
+)
+def test_a_close_double_is_one_row_and_a_halo_is_not_its_relics(data, name, jy):
+    rows = radiosift.find(data / "continuum" / f"{name}.fits").catalogue
+    fluxes = np.sort(rows["flux"][rows["snr"] > 10].value)[::-1]
+    assert fluxes == pytest.approx(jy, rel=0.1)

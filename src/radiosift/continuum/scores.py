@@ -21,7 +21,8 @@ THRESHOLD_CALIBRATION = Calibration(
 )
 """Of the scores that need no network. As in every calibration for images, a voxel is a beam."""
 
-_BATCH = 512
+# Each batch also costs a pass over the whole field, so it grows with that.
+_BATCH, _MOST_BATCHES = 1024, 48
 # Beyond this a score only orders the sources, and all of them are certain.
 _CERTAIN_SCORE = 25.0
 
@@ -98,12 +99,14 @@ def _by_network(
 ) -> tuple[np.ndarray, ...]:
     """Each row's score, its Kind, and whether it looks like part of one of the field's own."""
 
+    size = max(_BATCH, len(field.fitted) // _MOST_BATCHES)
+
     def answer(start: int) -> tuple[np.ndarray, np.ndarray]:
-        inputs, neighbours = field.view(rows[start : start + _BATCH], rows is field.fitted)
+        inputs, neighbours = field.view(rows[start : start + size], rows is field.fitted)
         return model.run(**inputs), neighbours
 
     done = [(np.zeros((0, layout.LINKS.stop)), np.zeros((0, layout.NEIGHBOURS), int))]
-    done += mapper(answer, range(0, len(rows), _BATCH))
+    done += mapper(answer, range(0, len(rows), size))
     answers, neighbours = map(np.concatenate, zip(*done, strict=True))
     attached = np.any((answers[:, layout.LINKS] > 0) & (neighbours >= 0), axis=1)
     return answers[:, layout.SCORE], answers[:, layout.KINDS].argmax(axis=1), attached

@@ -5,7 +5,7 @@ The sky is positive, but sidelobes, negative bowls and calibration errors come i
 
 import numpy as np
 
-from radiosift.continuum.records import CLEAR_SNR
+from radiosift.continuum.records import CLEAR_SNR, STRONG_SNR
 from radiosift.continuum.reject.sidelobes import LEAST_LIKENESS
 from radiosift.core.gaussians import shape_axes
 from radiosift.core.neighbours import near_pairs
@@ -63,7 +63,7 @@ def local_errors(
     like = size[below[witness]] < 2 * own_size[row[pair]]
     failed[row[np.bincount(pair[like], minlength=len(row)) > 1]] = True
 
-    failed |= own["mirrored"] & (own["snr"] > OBVIOUS_SNR)
+    failed |= own["mirrored"] & (own["snr"] > STRONG_SNR)
     return np.select([own["beyond"], failed], [Outcome.EDGE, Outcome.SIDELOBE], Outcome.LISTED)
 
 
