@@ -10,9 +10,11 @@ from skies import galaxy, positions, sky
 
 import radiosift
 from radiosift import Quality
+from radiosift.evaluate.matching import match
 from radiosift.evaluate.random_skies import failures
 from radiosift.line.evidence import blocks
 from radiosift.line.evidence.windows import IslandWindows
+from radiosift.simulate import preset
 from radiosift.simulate.random_skies.sky import RandomSky
 
 CONTINUUM_KMS = 1e9
@@ -227,3 +229,13 @@ def test_foreground_does_not_swallow_the_galaxies_behind_it():
     for (x, y, z, *_), flux in zip(places, true, strict=True):
         (row,) = catalogue[np.abs(positions(catalogue) - [x, y, z]).max(axis=1) < 4]
         assert row["flux"].value == pytest.approx(flux, rel=0.25)
+
+
+@pytest.mark.usefixtures("either_way")
+def test_survey_cube_keeps_its_galaxies_among_foreground_and_bowls():
+    mock = preset("survey", (160, 176, 176), galaxies=30, seed=3)
+    found = match(positions(radiosift.find(mock.hdu()).catalogue), mock.truth)
+    # The foreground, in channels 80 to 95, hides what is no brighter than itself.
+    clear = np.flatnonzero((mock.truth["snr"] > 10) & (np.abs(mock.truth["z"] - 87) > 10))
+    assert len(clear) > 2
+    assert set(clear) <= set(found)

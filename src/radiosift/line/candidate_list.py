@@ -173,6 +173,7 @@ def _evidence(
     """The islands, and a scan of what they leave. That is `found`, unless they disturbed it."""
     search = IslandSearch(IslandWindows.within_memory(found.noise, workers), scan.region)
     evidence = search.run(found, measured_by_network(found, workers), negative, workers)
+    evidence = replace(evidence, islands=obvious.without_doubts(evidence.islands, found.candidates))
     islands = obvious.substantial(evidence.islands, found.candidates, found.seeds)
     disturbed = any(disturbs(each, found.noise) for each in islands)
     if not (disturbed and is_modest(lengths(scan.region.window))):

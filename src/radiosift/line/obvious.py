@@ -1,5 +1,7 @@
 """Join the islands to the network's candidates. Where they differ, the islands win."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from radiosift.core.outcomes import OBVIOUS_SNR, Outcome
@@ -11,6 +13,17 @@ from radiosift.line.vetting import LARGEST_PIX, is_familiar
 _OBVIOUS_SCORE = 20.0
 # An island that covers this many blocks of a channel may lie in front of other sources.
 _SHEET_BLOCKS = 1000
+
+
+def without_doubts(islands: list[Island], candidates: np.ndarray) -> list[Island]:
+    """Clear each island that only seemed too faint, if the network is certain of a source in it."""
+    certain = set(owners(islands, candidates[is_familiar(candidates)]).tolist())
+    return [
+        replace(each, outcome=Outcome.LISTED)
+        if each.outcome == Outcome.FAINT and number in certain
+        else each
+        for number, each in enumerate(islands)
+    ]
 
 
 def substantial(islands: list[Island], candidates: np.ndarray, seeds: np.ndarray) -> list[Island]:

@@ -13,7 +13,7 @@ from radiosift.core.windows import moved
 from radiosift.line.detect.network_inputs import NormalisedBlock
 from radiosift.line.detect.peaks import THRESHOLDS, find_peaks
 from radiosift.line.evidence.blocks import block_sums
-from radiosift.line.evidence.islands import Island
+from radiosift.line.evidence.islands import Island, bounds
 from radiosift.line.evidence.seeds import LEAST_WIDE_SNR, SEED
 from radiosift.line.noise.chunk import NoiseChunk
 from radiosift.line.noise.filters import filter_noise
@@ -75,6 +75,9 @@ class Overview:
         channels = self.grid.cube_channels(self.chunk.span)
         for island in islands:
             if island.window[0].start < channels.stop and island.window[0].stop > channels.start:
+                if island.sheet:
+                    ends = self._index(bounds([island])[:, 0])[:, 0].clip(0)
+                    means[ends[0] : ends[1] + 1] = 0
                 index = self._index(island.blocks.centres(np.argwhere(island.mask)))
                 means[*index[np.all((index >= 0) & (index < means.shape), axis=1)].T] = 0
         return means
@@ -94,6 +97,8 @@ class Overview:
         peaks = find_peaks(Level(self.means, 0, 0), self.chunk.span.start, sky, rms, margin)
         peaks = peaks[(peaks["xyz"][:, 2] >= core.start) & (peaks["xyz"][:, 2] < core.stop)]
         peaks = peaks[(peaks["snr"] >= LEAST_WIDE_SNR) & _has_one_sign(peaks)]
+        # What is as long as half of the band is the sum of many traces of continuum.
+        peaks = peaks[2 * WIDTHS[peaks["boxcar"]] <= self.grid.shape[0]]
         seeds, scale = np.zeros(len(peaks), SEED), np.array([self.side, self.side, 1])
         across = np.hypot(2, KERNEL_FWHM[peaks["level"]])
         sizes = np.column_stack([across, across, WIDTHS[peaks["boxcar"]]])

@@ -184,7 +184,7 @@ class IslandWindows:
                     wider = self._with_free_channels(wider)
             elif not self.plain:
                 # The search fits no baseline in a narrow band, so continuum may still be there.
-                is_long = any(lengths(each.window)[0] == depth for each in own)
+                is_long = any(lengths(each.window)[0] == depth for each in main)
                 if refit := is_long or self._is_on_baseline(seed[0]):
                     window = self._with_free_channels(wider)
                     continue
