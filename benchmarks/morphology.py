@@ -1,10 +1,11 @@
-"""Train the shipped classifier, or test the MiraBest recipe."""
+"""Train the shipped classifier or a candidate to succeed it, or test a recipe on one public set."""
 
 import argparse
 from pathlib import Path
 
 import morphology_data as data
 import numpy as np
+from morphology_examples import write_examples, write_impostors
 from morphology_simulated import write_galaxies
 
 from radiosift import train_classifier, validate
@@ -14,6 +15,15 @@ CREDIT = (
     "RadioGalaxyDataset (Griese et al. 2023, MIT), with labels by Gendre et al., Capetti et al., "
     "Baldi et al., Proctor, and Miraghaei & Best; its 400 test sources are left out",
     "Its images are from the FIRST survey (Becker, White & Helfand 1995), and are for scholarly, "
+    "educational and private non-commercial use",
+    "The simulated sources are from benchmarks/morphology.py",
+)
+CANDIDATE_CREDIT = (
+    "RadioGalaxyDataset (Griese et al. 2023, MIT), with labels by Gendre et al., Capetti et al., "
+    "Baldi et al., Proctor, and Miraghaei & Best",
+    "The sets of Samudre et al. 2022, MiraBest (Porter & Scaife 2023) and FR-DEEP (Tang et al. "
+    "2019). Sources within 60 arcsec of the test of any of these four sets are left out",
+    "Their images are from the FIRST survey (Becker, White & Helfand 1995), and are for scholarly, "
     "educational and private non-commercial use",
     "The simulated sources are from benchmarks/morphology.py",
 )
@@ -38,22 +48,61 @@ def shipped(out, threads):
     print(card.training)
 
 
-def mirabest(out, threads):
-    images, accuracies = f"{data.MIRABEST}:flux", []
+def candidate(out, threads, fold):
+    """Train on all four sets at several beams and depths, and on what is no radio galaxy."""
+    work = out.with_name(f"{out.name}-work")
+    work.mkdir(exist_ok=True)
+    simulated = [work / f"simulated-{name}.npz" for name in ("galaxies", "impostors")]
+    pretrained = work / "pretrained"
+    if not (pretrained / CARD).exists():
+        write_galaxies(simulated[0], 24_000, seed=0)
+        write_impostors(simulated[1], 4000, seed=0)
+        networks = "polar,polar,residual,polar"
+        train_classifier(
+            pretrained, simulated, network=networks, members=4, steps=2500, threads=threads
+        )
+    options = {"start": pretrained, "members": 8, "credit": CANDIDATE_CREDIT}
+    print(train_classifier(out, write_examples(work, fold), threads=threads, **options).training)
+
+
+def three_seeds(out, images, taught, tested, threads, **options):
+    accuracies = []
     for seed in range(3):
-        model, taught = out / f"seed{seed}", ("split=train", *data.CONFIDENT)
-        options = {"network": "polar", "members": 2, "steps": 450, "seed": seed}
-        train_classifier(model, images, where=taught, threads=threads, **options)
-        scores = validate(model, images, where=("split=test", *data.CONFIDENT), threads=threads)
-        accuracies.append(scores.accuracy)
+        model = out / f"seed{seed}"
+        if not (model / CARD).exists():
+            train_classifier(model, images, where=taught, threads=threads, seed=seed, **options)
+        accuracies.append(validate(model, images, where=tested, threads=threads).accuracy)
         print(f"Seed {seed}: {accuracies[-1]:.2%}", flush=True)
     print(f"Mean {np.mean(accuracies):.2%}, standard deviation {np.std(accuracies, ddof=1):.2%}")
 
 
+def mirabest(out, threads):
+    taught, tested = ((f"split={split}", *data.CONFIDENT) for split in ("train", "test"))
+    options = {"network": "polar", "members": 2, "steps": 450}
+    three_seeds(out, f"{data.MIRABEST}:flux", taught, tested, threads, **options)
+
+
+def samudre(out, threads, start, validating):
+    """Learn from the training split and check on the validation split, or use both and test."""
+    taught, tested = ("split=train", "split=valid") if validating else ("split!=test", "split=test")
+    options = {"start": start, "members": 3, "steps": 600}
+    three_seeds(out, data.SAMUDRE, [taught], [tested], threads, **options)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=("shipped", "mirabest"))
+    parser.add_argument("model", choices=("shipped", "candidate", "mirabest", "samudre"))
     parser.add_argument("out", type=Path)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--fold", type=int, help="candidate: leave this validation fold out too")
+    parser.add_argument("--start", default="scratch", help="samudre: a model of simulations alone")
+    parser.add_argument("--validate", action="store_true", help="samudre: keep off the test split")
     options = parser.parse_args()
-    {"shipped": shipped, "mirabest": mirabest}[options.model](options.out, options.threads)
+    if options.model == "shipped":
+        shipped(options.out, options.threads)
+    elif options.model == "candidate":
+        candidate(options.out, options.threads, options.fold)
+    elif options.model == "samudre":
+        samudre(options.out, options.threads, options.start, options.validate)
+    else:
+        mirabest(options.out, options.threads)
