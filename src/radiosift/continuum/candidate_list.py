@@ -14,6 +14,7 @@ from radiosift.continuum.measure.combining import combine
 from radiosift.continuum.measure.sizes import deconvolve_sizes
 from radiosift.continuum.records import CLEAR_SNR, COMPONENT, EXTENDED_BEAMS
 from radiosift.continuum.reject.local_errors import local_errors
+from radiosift.continuum.rescaling import as_measured
 from radiosift.continuum.scores import ScanScores
 from radiosift.core.gaussians import determinants, peak_of, shape_axes, shape_matrices
 from radiosift.core.neighbours import ranges
@@ -104,7 +105,7 @@ def _measured(
 
     # A sum of pixels has exactly these Gaussians taken out.
     summed = np.append(scan.extended.from_pixels, [False])[fitted["patch"]]
-    fitted, kept = rejoin_pairs(fitted, grouping.source, summed)
+    fitted, kept = rejoin_pairs(as_measured(fitted), grouping.source, summed)
     rows, source = grouping.rows[kept], grouping.source[kept]
     components, members = np.zeros(len(fitted), COMPONENT), np.bincount(source)
     # Lobes are larger than single sources tend to be, so each kind has its own sizes.
@@ -154,7 +155,7 @@ def _with_patches(
     replaced = own & fitted["in_pixels"] & np.append(extended.from_pixels, [False])[fitted["patch"]]
     components["flags"] |= replaced * Quality.FROM_PIXELS
     summed = extended.from_pixels & (owners >= 0)
-    moments = extended.moments[summed]
+    moments = as_measured(extended.moments[summed])
     patches = deconvolve_sizes(
         moments, scan.local_beam, np.ones(len(moments)), scan.grid.step, True
     )

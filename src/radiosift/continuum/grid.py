@@ -17,6 +17,7 @@ from radiosift.core.statistics import correlation_fwhm_pix, median_present, robu
 from radiosift.errors import InputError
 from radiosift.execution.workers import start_workers
 from radiosift.io.averaging import averaged
+from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 from radiosift.io.region import Region
 from radiosift.io.wcs.sub_bands import wideband_image
 
@@ -121,7 +122,9 @@ def _estimate_beam(cube: Cube) -> np.ndarray:
         wider = tile.with_halo(grid)
         with start_workers(1, None) as workers:
             overview = Overview.of(grid, wider.y, wider.x, workers)
-        fitted = tile.search(grid, overview, LocalBeam(grid.beam), tile).fitted
+        fitted = tile.search(
+            grid, overview, LocalBeam(grid.beam), tile, NoiseAndPrimaryBeam()
+        ).fitted
         shapes = fitted["ellipse"][
             (fitted["snr"] > OBVIOUS_SNR) & (fitted["sign"] > 0) & ~fitted["point"]
         ]

@@ -114,6 +114,9 @@ RING_RADII = (1.0, 1.6, 2.6, 4.5, 8.0)
 RAYS = ((1.5, 1), (3.0, 1), (5.0, 2))
 """The radius and level at which the residual is sampled, to show faint bridges."""
 
+RESCALING = np.dtype([("gain", float), ("shift", np.float32, 2), ("widening", np.float32, (2, 2))])
+"""What a noise map or a primary beam does to a Gaussian's flux, `xy` and `ellipse`."""
+
 FITTED = np.dtype(
     [
         *FIT.descr,
@@ -135,7 +138,8 @@ FITTED = np.dtype(
             )
         ),
         *((name, np.int64) for name in ("patch", "basin")),
-        *((name, np.float32) for name in ("underlay", "ridge")),
+        *((name, np.float32) for name in ("underlay", "ridge", "rms_scale")),
+        *((name, RESCALING) for name in ("rescaling", "whole_rescaling")),
         ("rings", np.float16, (len(RING_RADII), 4)),
         ("rays", np.float16, (DIRECTIONS, len(RAYS))),
     ]
@@ -159,4 +163,6 @@ patch, underlay
 basin, ridge
     Gaussians that no deep valley in the image parts share a basin, unless it is -1. `ridge` is the
     most that the image shows just outside the Gaussian, over its peak.
+rms_scale, rescaling, whole_rescaling
+    What turns its `rms`, itself and its `whole` from the searched image's into the measured one's.
 """

@@ -15,6 +15,7 @@ from radiosift.continuum.measure.sources import ImageSources, measure_sources
 from radiosift.continuum.noise.local import CELL, at_places
 from radiosift.continuum.noise.maps import ImageNoise, interpolate
 from radiosift.continuum.reject.blemishes import without_hot_pixels, without_padding
+from radiosift.continuum.rescaling import read_scale
 from radiosift.continuum.reserve import ImageReserve
 from radiosift.continuum.scores import ScanScores
 from radiosift.continuum.targets import at_targets
@@ -99,9 +100,11 @@ class ImageSurvey:
         plain = request.method == THRESHOLD
         model = None if plain else request.load_model(DEFAULT_IMAGE_FINDER, False, workers)
         grid = image_grid(noise_inputs.searched(cube), request.discard, request.layers)
-        search = ImageScan.run(grid, region, workers, noise_inputs.rms, request.negative)
+        search = ImageScan.run(grid, region, workers, noise_inputs, request.negative)
         step = CELL * grid.step
-        scale = _scale_map(noise_inputs, search.rms.shape, step, cube)
+        down, across = (slice(0, count) for count in search.rms.shape)
+        if (scale := read_scale(noise_inputs, grid, down, across, CELL)) is None:
+            scale = np.ones_like(search.rms)
         rms = search.rms * scale
         only_gain = NoiseAndPrimaryBeam.read(channels, None, request.primary_beam)
         noise = ImageNoise(
@@ -154,7 +157,7 @@ class ImageSurvey:
                 shortlist = shortlist.taken(np.arange(ranked))
             else:
                 shortlist, targets = at_targets(
-                    shortlist, targets, search, workers, request.negative
+                    shortlist, targets, search, self.noise, workers, request.negative
                 )
             for rows in (shortlist.sources, shortlist.components):
                 _finish(rows, self.scale, self.noise.step, region, search.beam)
@@ -246,30 +249,14 @@ def _inside(rows: np.ndarray, region: Region, margin: np.ndarray) -> np.ndarray:
     )
 
 
-def _scale_map(
-    noise_inputs: NoiseAndPrimaryBeam, shape: tuple[int, ...], step: np.ndarray, cube: Cube
-) -> np.ndarray:
-    """On cells, what turns searched values into measured ones; NaN where that is unknown."""
-    if noise_inputs.pattern is None and noise_inputs.primary_beam is None:
-        return np.ones(shape, np.float32)
-    y, x = (
-        np.minimum(np.rint(np.arange(count) * each), size - 1).astype(int)
-        for count, each, size in zip(shape, step[::-1], cube.shape[1:], strict=True)
-    )
-    whole = slice(0, cube.shape[2])
-    rows = [noise_inputs.scale((slice(0, 1), slice(row, row + 1), whole)) for row in y.tolist()]
-    return np.array([np.ravel(row)[x] for row in rows], np.float32)
-
-
 def _finish(
     rows: np.ndarray, scale: np.ndarray, step: np.ndarray, region: Region, beam: np.ndarray
 ) -> None:
-    """Put brightness in the measured unit, and flag the rows that an edge cuts."""
+    """Blank the brightness where the `scale` is unknown, and flag the rows that an edge cuts."""
     cells = np.column_stack([rows["x"], rows["y"]]) / step
     known = interpolate(np.isfinite(scale).astype(np.float32), cells)
-    factor = interpolate(np.nan_to_num(scale), cells) / np.where(known > 0.5, known, np.nan)
     for name in ("integrated_flux", "integrated_flux_err", "fitted_flux", "peak", "rms"):
-        rows[name] *= factor
+        rows[name][~(known > 0.5)] = np.nan
     reach = np.sqrt(rows["major"] ** 2 + np.trace(beam) / 2)
     rows["flags"] |= ~_inside(rows, region, 0.8 * reach) * Quality.SKY_EDGE
 

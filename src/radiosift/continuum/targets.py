@@ -39,6 +39,7 @@ def at_targets(
     shortlist: ImageCandidateList,
     targets: TargetTable,
     scan: ImageScan,
+    noise: ImageNoise,
     workers: Workers,
     negative: bool = False,
 ) -> tuple[ImageCandidateList, TargetTable]:
@@ -46,7 +47,7 @@ def at_targets(
 
     If `negative` sources are sought, a clearly negative flux is a detection and no upper limit.
     """
-    shown, samples, notes = _as_shown(targets.parts, scan.beam), Samples.of(scan), []
+    shown, samples, notes = _as_shown(targets.parts, scan.beam), Samples.of(scan, noise), []
     apertures = None
     if targets.held:
         counterpart, suits = np.full(len(targets.xyz), -1), np.ones(len(targets.xyz), bool)

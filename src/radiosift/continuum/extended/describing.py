@@ -92,15 +92,22 @@ def _anchors(fitted: np.ndarray, count: int) -> np.ndarray:
     return anchors[:-1]
 
 
+def _above_zero(flux: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give fluxes and errors that can be divided by."""
+    error = np.sqrt(np.where(variance > 0, variance, 1))
+    return np.where(flux > 0, flux, error), error
+
+
 def _moments(patches: Patches, beam: np.ndarray) -> np.ndarray:
     sums, rows = patches.sums, np.zeros(len(patches), FITTED)
-    error = np.sqrt(np.where(sums["variance"] > 0, sums["variance"], 1))
-    flux = np.where(sums["flux"] > 0, sums["flux"], error)
-    rows["xy"] = xy = sums["first"] / flux[:, None]
-    spread = sums["second"] / flux[:, None, None] - xy[:, :, None] * xy[:, None]
+    flux, error = _above_zero(sums["flux"], sums["variance"])
+    measured, measured_error = _above_zero(sums["measured_flux"], sums["measured_variance"])
+    rows["rescaling"]["gain"], rows["rms_scale"] = measured / flux, measured_error / error
+    rows["xy"] = xy = sums["first"] / measured[:, None]
+    spread = sums["second"] / measured[:, None, None] - xy[:, :, None] * xy[:, None]
     major, minor, angle = shape_axes(FWHM_PER_SIGMA**2 * spread - blur(1) - beam)
     rows["ellipse"] = beam + shape_matrices({"major": major, "minor": minor, "angle": angle})
-    rows["integrated_flux"], rows["integrated_flux_err"] = flux, error / flux
+    rows["integrated_flux"], rows["integrated_flux_err"] = flux, measured_error / measured
     for name in ("snr", "seed_snr", "distinct"):
         rows[name] = np.maximum(flux / error, patches.peak_snr)
     rows["xy_err"] = np.sqrt(rows["ellipse"].diagonal(0, 1, 2)) / rows["snr"][:, None]

@@ -28,14 +28,17 @@ SUMS = np.dtype(
     [
         ("flux", float),
         ("variance", float),
+        ("measured_flux", float),
+        ("measured_variance", float),
         ("first", float, 2),
         ("second", float, (2, 2)),
         ("pixels", float),
         ("rms", float),
     ]
 )
-"""What adds up over a patch's pixels: flux in the unit of `integrated_flux`, with its variance and
-its moments about the grid's origin; the number of pixels; and their noise."""
+"""What adds up over a patch's pixels: flux in the unit of `integrated_flux`, with its variance, in
+the searched image and in the measured one; the moments of the measured flux about the grid's
+origin; the number of pixels; and their noise."""
 
 # A Gaussian that is longer than this, in beams and with the beam, describes extended emission.
 _BROAD_BEAMS = 2.0
@@ -131,6 +134,7 @@ def find_patches(
     owned: tuple[slice, slice],
     corner: np.ndarray,
     unit: float,
+    scale: np.ndarray | None,
 ) -> tuple[Patches, np.ndarray]:
     """Find a tile's patches of the sign that is upward, and note in `fitted` where each lies.
 
@@ -144,6 +148,8 @@ def find_patches(
         The pixels of `residual_image` that this tile sums.
     corner, unit : ndarray and float
         The grid's (x, y) at its first pixel, which is even, and the unit of its values.
+    scale : ndarray or None
+        What turns each of its pixels into a measured one.
 
     Returns
     -------
@@ -186,23 +192,27 @@ def find_patches(
     patch, xy = places[2], 2.0 * places[1::-1].T
     per_pixel = 2 * 2 * unit / gaussian_area(beam)
     flux = diffuse[y, x].astype(float) * per_pixel
+    gain = 1.0 if scale is None else scale[2 * y, 2 * x].astype(float)
+    measured = flux * gain
 
     def summed(values: np.ndarray) -> np.ndarray:
         return np.bincount(patch, values, len(island))
 
     sums = np.zeros(len(island), SUMS)
     sums["flux"], sums["rms"] = summed(flux), summed(rms[y, x]) * unit
+    sums["measured_flux"] = summed(measured)
     sums["pixels"] = np.bincount(patch, minlength=len(island))
     for one in (0, 1):
-        sums["first"][:, one] = summed(flux * xy[:, one])
+        sums["first"][:, one] = summed(measured * xy[:, one])
         for other in (0, 1):
-            sums["second"][:, one, other] = summed(flux * xy[:, one] * xy[:, other])
+            sums["second"][:, one, other] = summed(measured * xy[:, one] * xy[:, other])
     # The variance of a sum is that of the level whose noise is correlated over the same area.
     areas = np.array([gaussian_area(beam + 2 * blur(n + 1)) / 2**2 for n in range(len(noise))])
     power = np.interp(sums["pixels"], areas, areas * noise**2)
     # The background was measured over an area that is not much larger than a large patch.
     power *= _EDGE_VARIANCE + sums["pixels"] / (BACKGROUND_WIDTH * CELL / 2) ** 2
     sums["variance"] = summed(rms[y, x] ** 2) * power * per_pixel**2
+    sums["measured_variance"] = summed((rms[y, x] * gain) ** 2) * power * per_pixel**2
     peak_snr = np.zeros(len(island))
     np.maximum.at(peak_snr, patch, scaled[y, x] / noise[0])
     runs, signs = make_runs(*places), np.full(len(island), sign)

@@ -18,6 +18,7 @@ from radiosift.core.gaussians import determinants
 from radiosift.core.grid import Grid
 from radiosift.core.neighbours import near_pairs
 from radiosift.execution.workers import Workers
+from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 from radiosift.io.region import Region
 
 # Beyond these, helper processes repay the time that they take to start.
@@ -48,7 +49,7 @@ class ImageScan:
         grid: Grid,
         region: Region,
         workers: Workers,
-        rms: float | None = None,
+        noise_inputs: NoiseAndPrimaryBeam | None = None,
         negative: bool = False,
     ) -> Self:
         area = ImageTile(*grid.pixels_of(region.y, region.x, after=1))
@@ -64,7 +65,7 @@ class ImageScan:
             overview=overview,
             local_beam=local_beam,
             area=area,
-            rms=rms,
+            noise_inputs=noise_inputs or NoiseAndPrimaryBeam(),
             negative=negative,
         )
         found = workers.run("search", search, tiles)

@@ -18,10 +18,12 @@ from radiosift.continuum.noise.maps import enlarge
 from radiosift.continuum.noise.overview import Overview
 from radiosift.continuum.records import FITTED
 from radiosift.continuum.reject.sidelobes import in_dirty_beam, sidelobes
+from radiosift.continuum.rescaling import note_scale, read_scale, without_blanks
 from radiosift.core.cube import Cube
 from radiosift.core.grid import Grid
 from radiosift.core.windows import Window, divided, indices, moved
 from radiosift.execution.workers import timed
+from radiosift.io.noise_and_primary_beam import NoiseAndPrimaryBeam
 
 _LEAST_COVER = 0.4
 _HALO = 64
@@ -80,7 +82,7 @@ class ImageTile:
         overview: Overview,
         local_beam: LocalBeam,
         area: "ImageTile",
-        rms: float | None = None,
+        noise_inputs: NoiseAndPrimaryBeam,
         negative: bool = False,
     ) -> ImageTileResult:
         """Fit Gaussians of both signs, and find the patches, in this part of the searched `area`.
@@ -92,13 +94,14 @@ class ImageTile:
         corner = np.array([x.start, y.start])
         with timed("reading"):
             image, pedestal, sky = _read(grid, overview, read)
+            scale = without_blanks(read_scale(noise_inputs, grid, y, x))
         # Single precision could not hold the square of every unit's noise.
         unit = float(np.abs(image).mean(dtype=float)) or 1.0
         image /= np.float32(unit)
         if (noise := rough_noise(image, sky)) is None:
             blank = np.full([part.stop - part.start for part in self.cells], np.nan, np.float32)
             return ImageTileResult(np.zeros(0, FITTED), blank, blank, 0, Patches.none())
-        sides, patches = [], []
+        sides, patches, rms, owned = [], [], noise_inputs.rms, self._owned(area, read)
         with timed("fitting"):
             noise = measure_local_noise(image, image != 0, sky, noise)
             residual_image = ResidualImage(
@@ -109,7 +112,7 @@ class ImageTile:
                 side = sample_surroundings(residual_image, fits)
                 if residual_image.sign > 0 or negative:
                     found, obvious = find_patches(
-                        residual_image, side, pedestal / unit, self._owned(area, read), corner, unit
+                        residual_image, side, pedestal / unit, owned, corner, unit, scale
                     )
                     patches.append(found)
                     points = leftover_points(residual_image, side, obvious)
@@ -126,6 +129,7 @@ class ImageTile:
         fitted["mirrored"] = sidelobes(fitted, residual_image.image, grid.beam)
         if fitted["dirty"].any():
             joined, fitted["patch"] = Patches.none(), -1
+        note_scale(fitted, scale)
         for fits in (fitted, fitted["whole"]):
             fits["xy"] += corner
             fits["integrated_flux"] *= unit

@@ -4,7 +4,7 @@ The search's grid will not do: resampling leaves a faint ring around a bright so
 large error in a source beside it that is a hundred times fainter.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,9 +13,9 @@ from scipy import ndimage
 from radiosift.continuum.fit.scan import ImageScan
 from radiosift.continuum.measure.footprints import Apparent, read_image
 from radiosift.continuum.noise.correlation import measure_correlation
-from radiosift.continuum.noise.local import CELL
 from radiosift.continuum.noise.maps import ImageNoise, enlarge
 from radiosift.continuum.records import CLEAR_SNR
+from radiosift.continuum.rescaling import as_measured
 from radiosift.core.gaussians import add_gaussians, determinants, peak_of
 from radiosift.core.statistics import correlation_fwhm_pix, robust_rms
 from radiosift.core.windows import divided
@@ -62,23 +62,20 @@ class Samples:
     trusted: bool
 
     @classmethod
-    def of(cls, scan: ImageScan) -> Self:
+    def of(cls, scan: ImageScan, noise: ImageNoise) -> Self:
         # Fainter Gaussians may well be noise, and noise must stay in for the flux to be unbiased.
-        clear, step = scan.fitted[scan.fitted["snr"] >= CLEAR_SNR], scan.grid.step
+        clear, step = as_measured(scan.fitted[scan.fitted["snr"] >= CLEAR_SNR]), scan.grid.step
         found = np.zeros(len(clear), GAUSSIAN)
         found["xy"], found["ellipse"] = clear["xy"] * step, clear["ellipse"] * np.outer(step, step)
         found["flux"] = clear["sign"] * clear["integrated_flux"]
         known = scan.rms[np.isfinite(scan.rms)]
-        noise = ImageNoise(
-            cube=scan.grid.cube,
-            channels=scan.grid.cube,
-            step=CELL * step,
-            rms_map=np.nan_to_num(scan.rms, nan=np.median(known) if len(known) else 1),
-            background_map=np.nan_to_num(scan.background),
-            beam=scan.beam,
+        noise = replace(
+            noise,
+            rms_map=np.nan_to_num(noise.rms_map, nan=1),
+            background_map=np.nan_to_num(noise.background_map) * np.isfinite(scan.background),
         )
         # Only a level that the user gave is the same everywhere.
-        trusted = bool(np.ptp(noise.rms_map) < 1e-5 * noise.rms_map.max())
+        trusted = bool(not len(known) or np.ptp(known) < 1e-5 * known.max())
         stride = np.maximum(step.astype(int), 1)
         return cls(noise, stride, sampled(found, stride), trusted)
 
