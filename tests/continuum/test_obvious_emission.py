@@ -14,7 +14,10 @@ from scipy import ndimage
 import radiosift
 from radiosift import Quality
 from radiosift.continuum.extended.basins import basins
+from radiosift.continuum.extended.describing import Extended
+from radiosift.continuum.extended.patches import SUMS, Patches
 from radiosift.continuum.fit import tiles
+from radiosift.continuum.records import FITTED
 from radiosift.continuum.runs import make_runs, read_labels, sources_at
 from radiosift.core.beam import gaussian_area
 from radiosift.evaluate.image_audit import unexplained_peaks
@@ -296,3 +299,20 @@ def test_peaks_that_no_fit_can_follow_are_not_lost(data):
 def test_a_bright_point_in_its_own_bowl_is_not_taken_for_foreground():
     hdu = sky((150, 150, 5000), (150, 150, -6 * 145, 12, 12, 0), shape=(300, 300))
     assert not scan_image(radiosift.open_cube(hdu)).fitted["foreground"].any()
+
+
+@pytest.mark.parametrize(("claimed", "summed"), [(7, False), (10, False), (16, True)])
+def test_a_rough_sum_replaces_gaussians_that_claim_far_more(claimed, summed):
+    sums, gaussian, beam = np.zeros(1, SUMS), np.zeros(1, FITTED), TELESCOPE.beam_matrix
+    sums["flux"] = sums["measured_flux"] = 7
+    sums["variance"] = sums["measured_variance"] = 1
+    gaussian["integrated_flux"], gaussian["broad"] = claimed, True
+    patches = replace(Patches.none(), sums=sums, peak_snr=np.array([9.5]), sign=np.array([1]))
+    assert Extended.of(patches, gaussian, beam)[0].from_pixels.tolist() == [summed]
+
+
+def test_real_emission_at_an_edge_has_the_flux_of_its_pixels(data):
+    """The pixels of its mask hold 0.228 Jy."""
+    rows = radiosift.find(data / "continuum" / "scorpio_s17.fits").catalogue
+    row = rows[np.argmin(np.hypot(rows["x"] - 940, rows["y"] - 475))]
+    assert row["flux"].value == pytest.approx(0.228, rel=0.1)

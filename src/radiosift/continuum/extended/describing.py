@@ -8,7 +8,7 @@ import numpy as np
 from radiosift.continuum.extended.patches import Patches
 from radiosift.continuum.fit.levels import blur
 from radiosift.continuum.fit.surroundings import LEAST_SHOWN
-from radiosift.continuum.records import FITTED, MODEL_ERROR, NEARLY_OBVIOUS_SNR
+from radiosift.continuum.records import CLEAR_SNR, FITTED, MODEL_ERROR, NEARLY_OBVIOUS_SNR
 from radiosift.core.gaussians import determinants, shape_axes, shape_matrices
 from radiosift.core.sampling import FWHM_PER_SIGMA
 
@@ -52,7 +52,9 @@ class Extended:
         fitted = np.concatenate([fitted, added])
         summable = obvious & (flux > NEARLY_OBVIOUS_SNR * error)
         better = (np.abs(left) > 2 * error) | (error < MODEL_ERROR * np.abs(parts - 1) * flux)
-        from_pixels = missed | summable & better
+        # A Gaussian at an edge, or among others, can claim far more light than the pixels hold.
+        overdrawn = obvious & (np.minimum(flux, -left) > CLEAR_SNR * error)
+        from_pixels = missed | overdrawn | summable & better
         anchor = np.where(obvious, _anchors(fitted, count), -1)
         return cls(moments, anchor, from_pixels, patches.island, patches.runs), fitted
 
