@@ -136,12 +136,11 @@ def real_fields(models):
 
 def _report_gas(name, model, cutouts):
     rows, beam = cutouts.catalogue, cutouts.image.beam.major_deg * u.deg
-    large = np.flatnonzero(rows["extent"] > _LONG_BEAMS * beam)
-    large = large[np.argsort(-rows["flux"][large])]
-    marked = answers(model, cutouts, large).flags & PictureFlag.UNFAMILIAR > 0
+    large = rows["extent"] > _LONG_BEAMS * beam
+    marked = answers(model, cutouts, range(len(rows))).flags & PictureFlag.UNFAMILIAR > 0
     print(
-        f"{name}, {model.card.name}: {marked.sum()} of {len(large)} rows over {_LONG_BEAMS} beams "
-        f"are unfamiliar, and the brightest is{' not' * (not marked[0])}"
+        f"{name}, {model.card.name}: {marked[large].sum()} of {large.sum()} rows over "
+        f"{_LONG_BEAMS} beams are unfamiliar; the brightest row: {marked[rows['flux'].argmax()]}"
     )
 
 

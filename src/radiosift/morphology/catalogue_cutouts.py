@@ -15,6 +15,8 @@ from radiosift.morphology.own_light import mask_weights
 
 _HALF_SIDE_BEAMS = 24
 _UNKNOWN_BEAM_PIX = 5.0
+# A source all but fills so small a box, and reading its mask would take half as long again.
+_FILLED_BOX_BEAMS = 3
 _BOUNDS = ("x_min", "x_max", "y_min", "y_max")
 
 
@@ -73,7 +75,7 @@ class CatalogueCutouts:
                 )
                 mask = self._own_mask(index, moved(box[0], bottom), moved(box[1], left))
                 share = mask_weights(pixels.shape, box, mask, self._beam_pix)
-            blend = self._blends and self._blends.share(index, (left, bottom), len(pixels))
+            blend = self._blends.share(index, (left, bottom), len(pixels)) if self._blends else None
             if blend is not None:
                 share = blend if share is None else share * blend
         return Cutout(
@@ -83,6 +85,9 @@ class CatalogueCutouts:
     def _own_mask(self, index: int, rows: slice, columns: slice) -> np.ndarray | None:
         """Say which of some pixels of the image the mask gives to a row, if it gives any."""
         if self._mask is None or self._ids is None:
+            return None
+        longest = max(rows.stop - rows.start, columns.stop - columns.start)
+        if longest <= _FILLED_BOX_BEAMS * (self._beam_pix or 0):
             return None
         _, height, width = self._mask.shape
         if not (
