@@ -22,7 +22,7 @@ from radiosift.continuum.runs import make_runs, read_labels, sources_at
 from radiosift.core.beam import gaussian_area
 from radiosift.evaluate.image_audit import unexplained_peaks
 from radiosift.evaluate.image_changes import CHANGES, changed_image
-from radiosift.evaluate.image_skies import random_sky
+from radiosift.evaluate.image_skies import FLUX_TOLERANCE, random_sky
 from radiosift.training.continuum.examples import scan_image
 
 SEEDS = st.integers(0, 10**6)
@@ -316,3 +316,16 @@ def test_real_emission_at_an_edge_has_the_flux_of_its_pixels(data):
     rows = radiosift.find(data / "continuum" / "scorpio_s17.fits").catalogue
     row = rows[np.argmin(np.hypot(rows["x"] - 940, rows["y"] - 475))]
     assert row["flux"].value == pytest.approx(0.228, rel=0.1)
+
+
+def test_wide_faint_sources_keep_their_wings_in_a_field_with_a_noisy_rim():
+    outward = np.hypot(*np.mgrid[-1:1:320j, -1:1:320j])
+    rim = np.where(outward < 1, 1 + 6 * outward**12, np.nan)
+    light, shares = 3 * np.exp(-4 * np.log(2) * (outward / 0.75) ** 2), []
+    for seed in range(6):
+        hdu = sky(shape=(320, 320), seed=seed)
+        hdu.data = (hdu.data * rim + RMS * light).astype(np.float32)
+        flux = sigmas(radiosift.find(hdu).catalogue["flux"]).max(initial=0)
+        shares.append(flux * gaussian_area(TELESCOPE.beam_matrix) / light.sum())
+    assert np.mean(shares) == pytest.approx(1, abs=FLUX_TOLERANCE)
+    assert min(shares) > 0.75

@@ -35,6 +35,12 @@ _LEAST_FILLED, _LEAST_WINGS = 0.2, 0.02
 _SKY_SHARE = 0.4
 # In cells: emission that is wider than this is beyond the widest Gaussian.
 _VAST_WIDTH = 43
+# A mask of at least this radius, in cells, has wings that reach this share further. Under this
+# many sigma in a cell, it is a faint source, whose wings hold much of its flux.
+_LEAST_RADIUS, _WING_REACH, _FAINT_SNR = 2.5, 0.6, 30.0
+# The noise may soar in so many outer cells. In its logarithm: the least rise that counts at
+# one depth, and the least at the edge, since a smooth map follows anything gentler.
+_RIM_CELLS, _LEAST_RISE, _STEEP_RISE = 6, 0.2, 0.5
 
 
 @dataclass(frozen=True)
@@ -101,8 +107,10 @@ def _separate(level: np.ndarray, roughness: np.ndarray) -> tuple[np.ndarray, ...
     around = sliding_window_view(np.pad(level, 1, constant_values=np.nan), (_AROUND, _AROUND))
     level = np.where(covered, median_present(around.reshape(*level.shape, -1)), np.nan)
     logs = np.log(np.where(rough, roughness, 1))
+    rim = _rim(logs, rough, covered)
+    logs -= rim
     typical = np.median(logs[rough])
-    rms = np.exp(typical + _smoothed(logs - typical, rough, BACKGROUND_WIDTH / 2))
+    rms = np.exp(typical + rim + _smoothed(logs - typical, rough, BACKGROUND_WIDTH / 2))
     plane = _plane(level)
     masks = _masks((level - plane) / rms)
     free = covered & ~masks[0] & ~masks[1]
@@ -110,7 +118,11 @@ def _separate(level: np.ndarray, roughness: np.ndarray) -> tuple[np.ndarray, ...
         plane = _plane(np.where(free, level, np.nan))
         masks = _masks((level - plane) / rms)
     _follow_wings(plane, masks, level, rms)
-    background = plane + _smoothed(level - plane, covered & ~masks[0] & ~masks[1], BACKGROUND_WIDTH)
+    widened = _widen(masks, level - plane, rms)
+    free = covered & ~masks[0] & ~masks[1]
+    if widened:
+        plane += np.median((level - plane)[free])
+    background = plane + _smoothed(level - plane, free, BACKGROUND_WIDTH)
     above, pedestal = np.nan_to_num(level - background), np.zeros(level.shape)
     for sign, mask in zip((1, -1), masks, strict=True):
         if (floor := ndimage.grey_opening((sign * above * mask).clip(0), _VAST_WIDTH)).any():
@@ -156,6 +168,60 @@ def _follow_wings(
         plane -= sign * fall
         masks[which] |= seeded(above + fall > max(noise, np.std(far)), source)
         masks[1 - which] &= above + fall < 0
+
+
+def _widen(masks: list[np.ndarray], above: np.ndarray, rms: np.ndarray) -> bool:
+    """Add their wings to the `masks` of wide, faint sources, and say whether there were any.
+
+    A mask ends where single cells are lost in the noise, but a whole ring of cells shows more.
+    """
+    covered, widened = np.isfinite(above), False
+    for sign, mask in zip((1, -1), masks, strict=True):
+        labels, count = ndimage.label(mask & covered)
+        if not count or labels.all():
+            continue
+        radii, peaks = np.zeros((2, count + 1))
+        np.maximum.at(radii, labels, ndimage.distance_transform_edt(labels))
+        np.fmax.at(peaks, labels.ravel(), (sign * above / rms).ravel())
+        for label, box in enumerate(ndimage.find_objects(labels), 1):
+            if radii[label] < _LEAST_RADIUS or peaks[label] > _FAINT_SNR:
+                continue
+            reach = int(2 * radii[label]) + 1
+            box = tuple(slice(max(part.start - reach, 0), part.stop + reach) for part in box)
+            free = covered[box] & ~masks[0][box] & ~masks[1][box]
+            wings = _wings(sign * above[box], labels[box] == label, free, radii[label])
+            mask[box] |= wings
+            widened |= bool(wings.any())
+    return widened
+
+
+def _wings(above: np.ndarray, source: np.ndarray, free: np.ndarray, radius: float) -> np.ndarray:
+    """The ring of `free` cells around a source, if it is brighter than the sky beyond it."""
+    if not free.any():
+        return free
+    distance = ndimage.distance_transform_edt(~source)
+    ring = free & (distance <= min(_WING_REACH * radius, np.median(distance[free])))
+    if not ring.any() or not (beyond := free & ~ring).any():
+        return np.zeros_like(ring)
+    excess = np.median(above[ring]) - np.median(above[beyond])
+    error = np.std(above[ring]) * _AROUND / np.sqrt(ring.sum())
+    return ring & (excess > max(error, _LEAST_WINGS * above[source].max()))
+
+
+def _rim(logs: np.ndarray, rough: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """How far the logarithm of the noise rises in the field's rim, depth by depth."""
+    depth = ndimage.distance_transform_cdt(np.pad(covered, 1), "taxicab")[1:-1, 1:-1]
+    rises, inner = np.zeros(depth.max() + 1), rough & (depth > min(_RIM_CELLS, depth.max() // 2))
+    if not inner.any():
+        return rises[depth]
+    usual, rise = np.median(logs[inner]), 0.0
+    for each in range(depth[inner].min() - 1, 0, -1):
+        if len(own := logs[rough & (depth == each)]):
+            found = np.median(own) - usual
+            clear = found > max(_LEAST_RISE, 3 * np.std(own) / np.sqrt(len(own)))
+            rise = max(rise, found * clear)
+        rises[each] = rise
+    return rises[depth] * (rise > _STEEP_RISE)
 
 
 def _plane(values: np.ndarray) -> np.ndarray:
