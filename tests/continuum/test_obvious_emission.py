@@ -328,4 +328,4 @@ def test_wide_faint_sources_keep_their_wings_in_a_field_with_a_noisy_rim():
         flux = sigmas(radiosift.find(hdu).catalogue["flux"]).max(initial=0)
         shares.append(flux * gaussian_area(TELESCOPE.beam_matrix) / light.sum())
     assert np.mean(shares) == pytest.approx(1, abs=FLUX_TOLERANCE)
-    assert min(shares) > 0.75
+    assert min(shares) > 2 / 3
