@@ -12,7 +12,7 @@ from radiosift.execution.workers import Workers
 from radiosift.io.region import Region
 from radiosift.line.candidate_list import NO_MASK, CandidateList, measure_in_order
 from radiosift.line.measure.pixels import measure_pixels
-from radiosift.line.measure.sources import edge_flags
+from radiosift.line.measure.sources import summed_source
 from radiosift.line.measure.sums import MaskSums
 from radiosift.line.noise.correlation import Correlation
 from radiosift.line.noise.model import NoiseModel
@@ -106,10 +106,7 @@ def measure_mask(
     snr = total / error if error > 0 else np.nan
     if total < 0 and not snr > -LIMIT_SIGMA:
         sums, sign, snr = _sums(window, mask, -1, noise, variance), -1, -snr
-    flags = Quality.FROM_PIXELS | edge_flags(window, noise.grid.cube.shape)
-    flags |= Quality.TOUCHES_BLANK * sums.touches_blank
-    flags |= Quality.ON_CONTINUUM * noise.has_baseline(window)
-    flags |= Quality.UPPER_LIMIT * bool(snr < LIMIT_SIGMA)
+    flags = Quality.FROM_PIXELS | Quality.UPPER_LIMIT * bool(snr < LIMIT_SIGMA)
     # The user has said where the source ends, so no flux is left unseen.
     line = None if snr < LIMIT_SIGMA else measure_pixels(sums, np.inf, noise)
     if line is None:
@@ -117,18 +114,7 @@ def measure_mask(
         line = _placed(window, mask, sums.total(sign) if has_data else Estimate(np.nan, np.nan))
     else:
         line = replace(line, integrated_flux=line.integrated_flux._replace(value=total))
-    flags |= Quality.UNRESOLVED * bool(line.major.value < 2 * line.major.error)
-    return Source(
-        line=line,
-        window=window,
-        mask=mask,
-        mask_flux=sums.total(sign),
-        score=np.nan,
-        snr=float(snr),
-        peak=sign * sums.peak,
-        rms=sums.rms,
-        flags=Quality(flags),
-    )
+    return summed_source(line, mask, sums, sign, flags, noise, score=np.nan, snr=snr)
 
 
 def _sums(

@@ -42,8 +42,7 @@ def measure_source(candidate: Candidate, island: Island | None, noise: NoiseMode
     grid, line, sign = noise.grid, candidate.line, candidate.sign
     window, mask = cube_mask(line, island, grid)
     sums = MaskSums.gather(window, mask, sign, noise, island.variance if island else None)
-    flags = edge_flags(window, grid.cube.shape) | Quality.TOUCHES_BLANK * sums.touches_blank
-    flags |= Quality.ON_CONTINUUM * noise.has_baseline(window)
+    flags = Quality(0)
     snr, rms = candidate.snr, sums.rms
     if island is not None:
         flags |= Quality.BLENDED * island.blended
@@ -62,16 +61,35 @@ def measure_source(candidate: Candidate, island: Island | None, noise: NoiseMode
             line = replace(line, integrated_flux=sums.total(sign))
         if np.isnan(rms):
             rms = island.rms * float(np.nanmedian(noise.noise_inputs.scale(window)))
+    source = summed_source(line, mask, sums, sign, flags, noise, score=candidate.score, snr=snr)
+    return replace(source, rms=rms)
+
+
+def summed_source(
+    line: Line,
+    mask: np.ndarray,
+    sums: MaskSums,
+    sign: int,
+    flags: Quality,
+    noise: NoiseModel,
+    *,
+    score: float,
+    snr: float,
+) -> Source:
+    """Make the source that `sums` are of, with `flags` and those that its mask and line earn."""
+    flags |= edge_flags(sums.window, noise.grid.cube.shape)
+    flags |= Quality.TOUCHES_BLANK * sums.touches_blank
+    flags |= Quality.ON_CONTINUUM * noise.has_baseline(sums.window)
     flags |= Quality.UNRESOLVED * bool(line.major.value < 2 * line.major.error)
     return Source(
         line=line,
-        window=window,
+        window=sums.window,
         mask=mask,
         mask_flux=sums.total(sign),
-        score=candidate.score,
+        score=score,
         snr=float(snr),
         peak=sign * sums.peak,
-        rms=rms,
+        rms=sums.rms,
         flags=Quality(flags),
     )
 
