@@ -147,8 +147,7 @@ def _taken(
     for island in islands:
         z, y, x = map(overlap, island.window, window)
         if z and y and x:
-            mask = island.blocks.expand(island.mask)
-            taken[within((z, y, x), window)] |= mask[within((z, y, x), island.window)]
+            taken[within((z, y, x), window)] |= island.blocks.expand(island.mask, (z, y, x))
     return taken
 
 

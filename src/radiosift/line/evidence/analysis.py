@@ -231,6 +231,8 @@ class Analysis:
 
     def _sidelobes(self, part: slice, height: float) -> Sidelobes | None:
         """In some channels of the blocks, for an island that is `height` times the noise."""
+        if height < OBVIOUS_SNR:
+            return None
         z, window = indices(part), self.blocks.part((part, *whole(self.data.shape)[1:])).window
         excess = self.smoothing.excess_at(np.array([0, _SIDELOBE_LEVEL]), z, 0, 0)[0]
         known = _scan_variance(self.model, self.blocks)
@@ -239,7 +241,7 @@ class Analysis:
         else:
             # The scan gave little weight to the channels that it found disturbed.
             excess = excess / dilated(known, *(0,) * 2**_SIDELOBE_LEVEL)[z]
-        if height < OBVIOUS_SNR or excess.max() <= 1:
+        if excess.max() <= 1:
             return None
         return Sidelobes(window, excess.clip(1).repeat(self.blocks.step[0]))
 
