@@ -17,7 +17,7 @@ from radiosift.continuum.reject.local_errors import local_errors
 from radiosift.continuum.rescaling import as_measured
 from radiosift.continuum.scores import ScanScores
 from radiosift.core.gaussians import determinants, peak_of, shape_axes, shape_matrices
-from radiosift.core.neighbours import ranges
+from radiosift.core.neighbours import best_of_each, ranges
 from radiosift.core.outcomes import OBVIOUS_SNR, Outcome, considered
 from radiosift.core.quality import Quality
 from radiosift.core.reliability import LOWEST_SCORE
@@ -84,8 +84,7 @@ class ImageCandidateList:
 def _tops(fitted: np.ndarray, grouping: Grouping) -> np.ndarray:
     """Each source's most significant Gaussian, with the `snr` of them all."""
     snr = fitted["snr"][grouping.rows]
-    order = np.lexsort((-snr, grouping.source))
-    tops = fitted[grouping.rows[order[np.unique(grouping.source[order], return_index=True)[1]]]]
+    tops = fitted[grouping.rows[best_of_each(grouping.source, -snr)]]
     tops["snr"] = np.sqrt(np.bincount(grouping.source, snr**2))
     return tops
 

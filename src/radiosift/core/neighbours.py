@@ -110,3 +110,9 @@ def linked_groups(
 def split_by(items: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
     """The items of each group number, in their order."""
     return np.split(items[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups)))[:-1]
+
+
+def best_of_each(groups: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """Give the index of the lowest cost in each group."""
+    order = np.lexsort((costs, groups))
+    return order[np.diff(groups[order], prepend=-1) != 0]

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from radiosift.core.gaussians import determinants, squared_distance
-from radiosift.core.neighbours import chained
+from radiosift.core.neighbours import best_of_each, chained
 from radiosift.core.sampling import FWHM_PER_SIGMA
 from radiosift.survey.sphere import (
     bearing_of_north,
-    best_of_each,
     ellipses,
     make_tree,
     offsets_arcsec,

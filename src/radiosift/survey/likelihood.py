@@ -9,9 +9,10 @@ from typing import Self
 import numpy as np
 from scipy import optimize, special
 
+from radiosift.core.neighbours import best_of_each
 from radiosift.survey.candidates import Candidates
 from radiosift.survey.hosts import KINDS, MULTIPLE, SITES, USUAL_SITES, Sources
-from radiosift.survey.sphere import best_of_each, offsets_arcsec, pairs_within
+from radiosift.survey.sphere import offsets_arcsec, pairs_within
 
 _MOST_FITTED, _NEAREST = 2000, 6
 # Priors, as a median and the sigma of its logarithm: beams, then km/s.

@@ -70,9 +70,3 @@ def pairs_within(
         found = tree.query_ball_point(centres[some], radii_arcsec[some] / ARCSEC_PER_RADIAN)
         counts = np.fromiter(map(len, found), int)
         yield np.repeat(some, counts), np.fromiter(chain.from_iterable(found), int)
-
-
-def best_of_each(groups: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Give the index of the lowest cost in each group."""
-    order = np.lexsort((costs, groups))
-    return order[np.diff(groups[order], prepend=-1) != 0]

@@ -10,7 +10,7 @@ from radiosift.continuum.measure.footprints import Apparent
 from radiosift.continuum.runs import read_labels
 from radiosift.core.beam import gaussian_area
 from radiosift.core.gaussians import shape_axes
-from radiosift.core.neighbours import chained
+from radiosift.core.neighbours import best_of_each, chained
 from radiosift.io.tables.writing import plain_values
 from radiosift.io.wcs.stored_axes import header_comments
 from radiosift.products.columns import Places
@@ -50,11 +50,11 @@ def pybdsf_lists(findings: ImageFindings, channels: bool = False) -> dict[str, F
         spectral = _measured("Spec_Indx", plain_values(index), plain_values(error), None)
 
     position, fluxes, shapes = _fields(findings, rows)
-    highest = np.lexsort((-np.abs(np.nan_to_num(parts["peak"])), owners))
+    highest = best_of_each(owners, -np.abs(np.nan_to_num(parts["peak"])))
     # A source with no Gaussians stands for itself.
-    tops, (having, first) = rows.copy(), np.unique(owners[highest], return_index=True)
+    tops = rows.copy()
     for name in ("x", "y", "x_err", "y_err"):
-        tops[name][having] = parts[name][highest[first]]
+        tops[name][owners[highest]] = parts[name][highest]
     top = {f"{name}_max": field for name, field in _fields(findings, tops)[0].items()}
     ids: Fields = {"Source_id": (findings.ids - 1, None), "Isl_id": (island, None)}
     sources = ids | position | fluxes | top | shapes | ending | {"S_Code": (code, None)} | spectral
